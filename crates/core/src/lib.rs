@@ -1,1 +1,2 @@
 //! What the Hubside services share.
+pub mod quantity;
