@@ -1,0 +1,11 @@
+//! Answers Karmada's resource interpreter webhook, natively and from Lua.
+//!
+//! It watches no cluster and writes to none: it reads a certificate and a folder of scripts.
+
+mod answer;
+mod dependency;
+mod error;
+mod label;
+mod operation;
+mod patch;
+mod request;
