@@ -1,2 +1,3 @@
 //! What the Hubside services share.
+pub mod manifest;
 pub mod quantity;

@@ -1,0 +1,138 @@
+//! Reads Kubernetes objects from files, folders and standard input, as kubectl does.
+
+mod files;
+mod json;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use std::{fmt, path::PathBuf, sync::Arc};
+
+use anyhow::{Result, anyhow, bail};
+use serde_json::Value;
+
+pub use self::files::{File, load};
+
+/// One object of a file. The items of a list are documents of their own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    /// Always a JSON object.
+    pub value: Value,
+    /// Where the object starts.
+    pub origin: Origin,
+}
+
+/// A place in a file, shown as `file:line`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    file: Arc<str>,
+    line: usize,
+}
+
+impl Origin {
+    /// The line, counted from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// A top-level value, with the line of each element if it is an array or has `items`.
+struct Root {
+    value: Value,
+    line: usize,
+    item_lines: Vec<usize>,
+}
+
+struct SyntaxError {
+    line: usize,
+    message: String,
+}
+
+/// Reads the objects in files, in folders and their subfolders, and on standard input (`-`).
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
+    let mut documents = Vec::new();
+    for file in load(paths, true)? {
+        documents.extend(parse(&file.name, &file.text)?);
+    }
+    Ok(documents)
+}
+
+/// Parses the objects in JSON or YAML text. `name` stands for the file in origins and errors.
+pub fn parse(name: &str, text: &str) -> Result<Vec<Document>> {
+    let text = text.trim_start_matches('\u{feff}');
+    let roots = if text.trim_start().starts_with(['{', '[']) {
+        // YAML's flow style starts the same way. If neither fits, the parser that got further knows why.
+        json::parse(text).or_else(|as_json| {
+            yaml::parse(text).map_err(|as_yaml| if as_yaml.line > as_json.line { as_yaml } else { as_json })
+        })
+    } else {
+        yaml::parse(text)
+    };
+    let roots = roots.map_err(|error| anyhow!("{name}:{}: {}", error.line.max(1), error.message))?;
+
+    let file = Arc::<str>::from(name);
+    let mut documents = Vec::new();
+    for Root { mut value, line, item_lines } in roots {
+        make_whole_numbers_integers(&mut value);
+        flatten(value, Origin { file: file.clone(), line }, &item_lines, &mut documents)?;
+    }
+    Ok(documents)
+}
+
+/// Adds `value` to `documents`, or its items if it is a list.
+fn flatten(value: Value, origin: Origin, item_lines: &[usize], documents: &mut Vec<Document>) -> Result<()> {
+    let (items, list) = match value {
+        Value::Null => return Ok(()),
+        Value::Array(items) => (items, Value::Null),
+        mut list if is_list(&list) => match list["items"].take() {
+            Value::Array(items) => (items, list),
+            Value::Null => return Ok(()),
+            _ => bail!("{origin}: the items of a list must be an array"),
+        },
+        Value::Object(_) => {
+            documents.push(Document { value, origin });
+            return Ok(());
+        }
+        _ => bail!("{origin}: expected an object, found a single value"),
+    };
+    // The API server leaves the type out of the items of a typed list.
+    let kind =
+        list["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).filter(|kind| !kind.is_empty());
+    for (index, mut item) in items.into_iter().enumerate() {
+        if let (Some(kind), Some(item)) = (kind, item.as_object_mut()) {
+            item.entry("kind").or_insert_with(|| kind.into());
+            if let Some(api_version) = list.get("apiVersion") {
+                item.entry("apiVersion").or_insert_with(|| api_version.clone());
+            }
+        }
+        let line = item_lines.get(index).copied().unwrap_or(origin.line);
+        flatten(item, Origin { file: origin.file.clone(), line }, &[], documents)?;
+    }
+    Ok(())
+}
+
+/// A kind such as `AllowList` is an ordinary object unless it has `items`.
+fn is_list(value: &Value) -> bool {
+    value.get("items").is_some() && value["kind"].as_str().is_some_and(|kind| kind.ends_with("List"))
+}
+
+/// kubectl sends `1.0`, `1e3` and `08` as integers.
+fn make_whole_numbers_integers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_whole_numbers_integers),
+        Value::Object(members) => members.values_mut().for_each(make_whole_numbers_integers),
+        Value::Number(number) if number.is_f64() => {
+            // Rust prints a whole float with no point and no exponent.
+            if let Some(integer) = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok()) {
+                *value = integer.into();
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,125 @@
+use std::{fmt::Write, fs, os::unix::fs::symlink};
+
+use serde_json::json;
+
+use super::*;
+
+fn values(text: &str) -> Vec<Value> {
+    parse("f", text).unwrap().into_iter().map(|document| document.value).collect()
+}
+
+fn refusal(text: &str) -> String {
+    parse("f", text).unwrap_err().to_string()
+}
+
+#[test]
+fn every_way_to_save_two_objects_gives_the_same_two_and_their_lines() {
+    let (a, b) = (r#"{"apiVersion":"v1","kind":"Pod","x":1}"#, r#"{"apiVersion":"v1","kind":"Pod","x":2}"#);
+    let plain = "apiVersion: v1\nkind: Pod\nx: 1\n---\napiVersion: v1\nkind: Pod\nx: 2\n";
+    let cases = [
+        ("documents", plain.to_owned(), [1, 5]),
+        ("BOM and CRLF", format!("\u{feff}{}", plain.replace('\n', "\r\n")), [1, 5]),
+        ("comments, empty documents", format!("# a\n---\n---\n{plain}---\n# b\n"), [4, 8]),
+        ("JSON values", format!("\u{feff}\n{a}\n\n{b}"), [2, 4]),
+        ("JSON documents", format!("{a}\n---\n{b}"), [1, 3]),
+        ("JSON array", format!("[\n{a},\n{b}]"), [2, 3]),
+        ("JSON List", format!("{{\"items\": [\n{a},\n\t{b}], \"kind\": \"List\"}}"), [2, 3]),
+        ("YAML List", format!("items:\n- {a}\n- {b}\nkind: List"), [2, 3]),
+        ("typed list", "apiVersion: v1\nkind: PodList\nitems:\n- x: 1\n- x: 2".to_owned(), [4, 5]),
+        ("anchors", format!("kind: List\nitems:\n- &a {a}\n- <<: *a\n  x: 2"), [3, 4]),
+    ];
+    for (name, text, lines) in cases {
+        let documents = parse("f", &text).unwrap();
+        let got: Vec<_> = documents.iter().map(|d| (d.value.to_string(), d.origin.to_string())).collect();
+        let want = [(a.to_owned(), format!("f:{}", lines[0])), (b.to_owned(), format!("f:{}", lines[1]))];
+        assert_eq!(got, want, "{name}");
+    }
+}
+
+#[test]
+fn only_a_list_kind_with_items_is_a_list() {
+    for empty in ["", "# nothing", "kind: List\nitems: []", "kind: List\nitems:"] {
+        assert_eq!(values(empty), [Value::Null; 0], "{empty}");
+    }
+    for object in [json!({"kind": "AllowList"}), json!({"kind": "Cart", "items": [1]}), json!({"items": 1.5})]
+    {
+        assert_eq!(values(&format!("# YAML\n{object}")), [object]);
+    }
+}
+
+#[test]
+fn scalars_follow_kubectl() {
+    let text = "v: [1.0, 1e3, 08, 0644, 0x1F, 1_000, 0.5, yes, '1.0', 2025-01-02, 9007199254740993]\nk: 1\nk: 2\n3: x";
+    let list = json!([1, 1000, 8, 420, 31, 1000, 0.5, true, "1.0", "2025-01-02", 9_007_199_254_740_993_i64]);
+    assert_eq!(values(text), [json!({"v": list, "k": 2, "3": "x"})]);
+}
+
+#[test]
+fn errors_name_the_file_and_line() {
+    let cases = [
+        ("a: 1\nb: c: d\n", "f:2: "),
+        ("{\n\"a\": 1\n\"b\": 2}", "f:3: expected `,` or `}`"),
+        ("a: 1\n---\nwords", "f:3: expected an object"),
+        ("kind: List\nitems:\n- a: 1\n- 7", "f:4: expected an object"),
+        ("kind: List\nitems: 7", "f:1: the items of a list"),
+        ("a: 1\nb: *missing", "f:2: "),
+    ];
+    for (text, start) in cases {
+        assert!(refusal(text).starts_with(start), "{text}: {}", refusal(text));
+    }
+}
+
+#[test]
+fn bombs_are_refused() {
+    let mut nodes = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_owned();
+    for level in 1..12 {
+        writeln!(nodes, "a{level}: &a{level} [{}]", format!("*a{},", level - 1).repeat(9)).unwrap();
+    }
+    let bytes = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(10_000));
+    for text in [nodes, bytes, "[".repeat(100_000), format!("a:\n{}", "- ".repeat(100_000))] {
+        let message = refusal(&text);
+        assert!(message.contains("limit") || message.contains("too large"), "{message}");
+    }
+}
+
+#[test]
+fn a_large_fleet_and_deep_nesting_load() {
+    let item = "- kind: Pod\n  metadata: {name: a, labels: {a: b, c: d, e: f}}\n";
+    assert_eq!(values(&format!("kind: List\nitems:\n{}", item.repeat(20_000))).len(), 20_000);
+    assert_eq!(values(&"a: 1\n---\n".repeat(2_000)).len(), 2_000);
+    assert_eq!(values(&format!("a: {}{}", "[".repeat(63), "]".repeat(63))).len(), 1);
+}
+
+#[test]
+fn a_mounted_volume_gives_each_file_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    fs::create_dir_all(at("..2025/more")).unwrap();
+    fs::write(at("..2025/a.yaml"), "x: 1").unwrap();
+    fs::write(at("..2025/more/b.JSON"), r#"{"x": 2}"#).unwrap();
+    fs::write(at("README.md"), "words").unwrap();
+    let links =
+        [("..2025", "..data"), ("..data/a.yaml", "a.yaml"), ("..data/more", "more"), ("gone", ".#a.yaml")];
+    for (target, link) in links {
+        symlink(target, at(link)).unwrap();
+    }
+    let documents = read(&[folder.path().into(), at("a.yaml")]).unwrap();
+    let origins: Vec<_> = documents.iter().map(|document| document.origin.to_string()).collect();
+    assert_eq!(origins, ["a.yaml:1", "more/b.JSON:1"].map(|name| at(name).display().to_string()));
+    assert_eq!(load(&[folder.path().into()], false).unwrap().len(), 1);
+}
+
+#[test]
+fn utf16_is_read_and_an_unreadable_file_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = [folder.path().join("a.yaml")];
+    let failure = || format!("{:#}", read(&path).unwrap_err());
+    assert!(failure().contains("a.yaml: No such file"));
+    fs::write(&path[0], "\u{feff}x: é".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
+        .unwrap();
+    assert_eq!(read(&path).unwrap()[0].value, json!({"x": "é"}));
+    fs::write(&path[0], b"a: 1\nx: \xe9").unwrap();
+    assert!(failure().ends_with("a.yaml: line 2 is not valid UTF-8"));
+    fs::File::create(&path[0]).unwrap().set_len(513 << 20).unwrap();
+    assert!(failure().ends_with("limit of 512 MiB"));
+}
