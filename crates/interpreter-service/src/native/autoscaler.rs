@@ -1,0 +1,25 @@
+//! `HorizontalPodAutoscaler`.
+
+use super::{
+    Outcome,
+    api::{self, Fields, Object, Unread},
+    counters::Counters,
+    path::Source,
+    status::{self, Status},
+};
+use crate::request::Request;
+
+const COUNTERS: Counters = Counters { always: &["desiredReplicas"], unless_zero: &["currentReplicas"] };
+
+pub(crate) fn status(request: &Request<'_>) -> Outcome {
+    let Some(own) = Source::desired(request)?.get("status")? else { return status::none() };
+    COUNTERS.copy(&own)?.report()
+}
+
+pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {
+    let object: Object<Unread, Fields<'_>> = Object::of(request)?;
+    let mut status = COUNTERS.sum(Status::default(), &api::members(request)?)?;
+    // The API server writes this null. Without it, Karmada would see a change every time.
+    status.set("currentMetrics", &())?;
+    status.replace(&object.status)
+}

@@ -1,0 +1,46 @@
+//! `CronJob`.
+
+use serde::Deserialize;
+
+use super::{
+    Outcome,
+    api::{self, Fields, Member, Object, Unread, WithSpec, WithTemplate},
+    references,
+    status::Status,
+    time::Time,
+};
+use crate::{answer::Answer, request::Request};
+
+pub(crate) fn dependencies(request: &Request<'_>) -> Outcome {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Spec {
+        job_template: WithSpec<WithTemplate<references::PodSpec>>,
+    }
+    let Object::<Spec> { metadata, spec, .. } = Object::of(request)?;
+    Ok(Answer::Dependencies(spec.job_template.spec.template.spec.dependencies(&metadata.namespace)))
+}
+
+pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Reported<'a> {
+        #[serde(borrow)]
+        active: Vec<Fields<'a>>,
+        last_schedule_time: Option<Time>,
+        last_successful_time: Option<Time>,
+    }
+    let object: Object<Unread, Fields<'_>> = Object::of(request)?;
+    let members: Vec<Member<Reported<'_>>> = api::members(request)?;
+    let reported = || api::reported(&members);
+
+    let mut status = Status::default();
+    status.set_or_omit("active", &reported().flat_map(|member| &member.active).collect::<Vec<_>>())?;
+    status
+        .set_or_omit("lastScheduleTime", &reported().filter_map(|member| member.last_schedule_time).max())?;
+    status.set_or_omit(
+        "lastSuccessfulTime",
+        &reported().filter_map(|member| member.last_successful_time).max(),
+    )?;
+    status.replace(&object.status)
+}

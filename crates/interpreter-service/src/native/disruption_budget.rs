@@ -1,0 +1,49 @@
+//! `PodDisruptionBudget`.
+
+use std::collections::BTreeMap;
+
+use smol_str::SmolStr;
+
+use super::{
+    Outcome,
+    api::{self, Fields, Object, Unread},
+    counters::Counters,
+    path::Source,
+    status::{self, Status},
+    time::Time,
+};
+use crate::{answer::Answer, request::Request};
+
+const COUNTERS: Counters = Counters {
+    always: &["currentHealthy", "desiredHealthy", "disruptionsAllowed", "expectedPods"],
+    unless_zero: &[],
+};
+
+type DisruptedPods = BTreeMap<SmolStr, Option<Time>>;
+
+pub(crate) fn status(request: &Request<'_>) -> Outcome {
+    let Some(own) = Source::desired(request)?.get("status")? else { return status::none() };
+    let mut status = COUNTERS.copy(&own)?;
+    status.set_or_omit("disruptedPods", &own.read::<DisruptedPods>("disruptedPods", "object.status")?)?;
+    status.report()
+}
+
+pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {
+    let object: Object<Unread, Fields<'_>> = Object::of(request)?;
+    let members = api::members(request)?;
+    let mut status = COUNTERS.sum(Status::default(), &members)?;
+    let mut disrupted = BTreeMap::new();
+    for member in &members {
+        for (pod, time) in member.read::<DisruptedPods>("disruptedPods")? {
+            disrupted.insert(format!("{}/{pod}", member.cluster_name), time);
+        }
+    }
+    status.set_or_omit("disruptedPods", &disrupted)?;
+    status.replace(&object.status)
+}
+
+pub(crate) fn health(request: &Request<'_>) -> Outcome {
+    let object: Object<Unread, Fields<'_>> = Object::of(request)?;
+    let count = |name| object.status.read::<i32>(name, "object.status");
+    Ok(Answer::Healthy(count("currentHealthy")? >= count("desiredHealthy")?))
+}
