@@ -1,0 +1,137 @@
+//! The plain HTTP port: `/healthz`, `/readyz`, `/metrics`, and a service's own routes.
+
+mod listen;
+mod readiness;
+mod server;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use http::{StatusCode, header};
+pub use listen::ListenAddress;
+pub use readiness::{Readiness, Requirement};
+use tokio::net::TcpListener;
+
+use crate::{client::Program, metrics, shutdown::CancellationToken};
+
+/// The flag that places the port.
+#[derive(Clone, Debug, clap::Args)]
+pub struct AdminArgs {
+    /// Where to serve probes, metrics and the API, over plain HTTP
+    #[arg(long, default_value = ":8080", value_name = "ADDRESS")]
+    pub(crate) listen: ListenAddress,
+}
+
+/// A server that is listening but not yet answering.
+pub struct Admin {
+    listener: TcpListener,
+    readiness: Readiness,
+    stopping: CancellationToken,
+    before_scrape: Vec<Box<dyn Fn() + Send + Sync>>,
+}
+
+impl Admin {
+    /// Takes the port, and logs which. `/readyz` fails once `stopping` is cancelled.
+    pub async fn bind(
+        program: Program,
+        args: &AdminArgs,
+        stopping: CancellationToken,
+    ) -> anyhow::Result<Self> {
+        let listener = args.listen.bind().await?;
+        tracing::info!(service = program.name, version = program.version, listen = %listener.local_addr()?, "starting");
+        metrics::gauges("hubside_build_info", "Always 1.", &["name", "version"])
+            .with_label_values(&[program.name, program.version])
+            .set(1);
+        Ok(Self { listener, readiness: Readiness::default(), stopping, before_scrape: Vec::new() })
+    }
+
+    /// What `/readyz` waits for.
+    pub fn readiness(&self) -> &Readiness {
+        &self.readiness
+    }
+
+    /// Calls `refresh` before each scrape, for gauges that are cheaper to count than to keep.
+    pub fn before_scrape(&mut self, refresh: impl Fn() + Send + Sync + 'static) {
+        self.before_scrape.push(Box::new(refresh));
+    }
+
+    /// Answers, `routes` included, until `until` is done. Then it waits briefly for answers under way.
+    pub async fn serve(self, routes: Router, until: impl Future<Output = ()>) {
+        let Self { listener, readiness, stopping, before_scrape } = self;
+        let before_scrape = Arc::new(before_scrape);
+        let scrape = move || {
+            before_scrape.iter().for_each(|refresh| refresh());
+            std::future::ready(exposition())
+        };
+        let app = routes
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(move || std::future::ready(readyz(&readiness, &stopping))))
+            .route("/metrics", get(scrape))
+            .fallback(async || ApiError::not_found("no such route"))
+            .method_not_allowed_fallback(async || {
+                ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
+            });
+        server::serve(listener, app, until).await;
+    }
+}
+
+fn readyz(readiness: &Readiness, stopping: &CancellationToken) -> (StatusCode, String) {
+    match readiness.missing() {
+        _ if stopping.is_cancelled() => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n".to_owned()),
+        missing if missing.is_empty() => (StatusCode::OK, "ok\n".to_owned()),
+        missing => (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for {}\n", missing.join(", "))),
+    }
+}
+
+fn exposition() -> Response {
+    match prometheus::TextEncoder::new().encode_to_string(&prometheus::gather()) {
+        Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
+        Err(error) => ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+    }
+}
+
+/// A refusal, sent as `{"message": …}`.
+#[derive(Debug)]
+pub struct ApiError {
+    status: StatusCode,
+    message: String,
+}
+
+impl ApiError {
+    /// A refusal with any status.
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
+    }
+
+    /// 400.
+    pub fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    /// 404.
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
+    /// 503, with `Retry-After: 1`.
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let advice = match self.status {
+            StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, "Bearer")]),
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => {
+                Some([(header::RETRY_AFTER, "1")])
+            }
+            _ => None,
+        };
+        (self.status, advice, Json(serde_json::json!({"message": self.message}))).into_response()
+    }
+}

@@ -1,0 +1,105 @@
+//! A [`Store`] that follows the hub.
+
+mod follow;
+mod store;
+mod watched;
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+pub use store::{Change, Store};
+
+use crate::{
+    client::{Client, Error, Filter},
+    object::{Key, Kind, Object},
+};
+
+/// Which objects to list or watch.
+#[derive(Clone, Debug)]
+pub struct Watch {
+    pub(crate) kind: Kind,
+    pub(crate) filter: Filter,
+    pub(crate) optional: bool,
+    fallback: Option<Kind>,
+}
+
+impl Watch {
+    /// Every object of `kind`.
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, filter: Filter::default(), optional: false, fallback: None }
+    }
+
+    /// Only the objects that pass `filter`. One that stops passing counts as deleted.
+    #[must_use]
+    pub fn filter(self, filter: Filter) -> Self {
+        Self { filter, ..self }
+    }
+
+    /// Uses the `older` version of the kind whenever discovery does not list the first.
+    #[must_use]
+    pub fn or_else(self, older: Kind) -> Self {
+        Self { fallback: Some(older), ..self }
+    }
+
+    /// Takes a missing CRD for an empty list.
+    #[must_use]
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
+    }
+
+    pub(crate) async fn served_kind(&self, client: &Client) -> Result<Kind, Error> {
+        match self.fallback {
+            Some(older) => client.discover(self.kind, &[older]).await,
+            None => Ok(self.kind),
+        }
+    }
+}
+
+/// A shared handle to the objects of one kind. `Controller::watch` keeps it filled.
+///
+/// It can be behind the hub by a minute without knowing, so confirm with the [`Client`] before doing harm.
+#[derive(Debug)]
+pub struct Cache<V>(Arc<Shared<V>>);
+
+#[derive(Debug)]
+struct Shared<V> {
+    watch: Watch,
+    served: Mutex<Kind>,
+    store: RwLock<Store<V>>,
+    relist: tokio::sync::Notify,
+}
+
+impl<V> Clone for Cache<V> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<V> Cache<V> {
+    /// A cache that fills `store`, with its indexes.
+    pub fn new(watch: Watch, store: Store<V>) -> Self {
+        let (served, relist) = (Mutex::new(watch.kind), tokio::sync::Notify::new());
+        Self(Arc::new(Shared { watch, served, store: RwLock::new(store), relist }))
+    }
+
+    /// The store. Never hold it across an `await`.
+    pub fn read(&self) -> RwLockReadGuard<'_, Store<V>> {
+        self.0.store.read()
+    }
+
+    /// The object with this key.
+    pub fn get(&self, key: &Key) -> Option<Arc<Object<V>>> {
+        self.read().get(key).cloned()
+    }
+
+    /// The kind, at the version in use.
+    pub fn kind(&self) -> Kind {
+        *self.0.served.lock()
+    }
+
+    /// Tells the cache that a direct read found it behind. Unless its watch then shows a sign of life
+    /// within a few seconds, it lists again.
+    pub fn suspect_stale(&self) {
+        self.0.relist.notify_waiters();
+    }
+}

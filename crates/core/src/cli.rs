@@ -1,0 +1,114 @@
+//! The command line that every service shares: Go's spellings, `HUBSIDE_` variables and one-line errors.
+
+mod duration;
+mod output;
+
+use std::process::{ExitCode, Termination};
+
+use anyhow::Context;
+use clap::{Arg, ArgAction, Command, Parser, builder::BoolishValueParser};
+pub use clap_complete::Shell;
+pub use duration::{duration, format_duration};
+pub use output::{Output, Table, escape, print};
+
+/// Parses the command line as `C`, calls `run`, and reports its error in one line.
+///
+/// Every long flag is also a `HUBSIDE_` variable, every `bool` flag takes `=true` and `=false`, and of a
+/// repeated flag the last counts.
+pub fn main<C: Parser, T: Termination>(run: impl FnOnce(C) -> anyhow::Result<T>) -> ExitCode {
+    let matches = with_conventions(C::command()).get_matches();
+    match run(C::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())) {
+        Ok(outcome) => outcome.report(),
+        Err(error) => {
+            if tracing::dispatcher::has_been_set() {
+                tracing::error!(error = format!("{error:#}"), "exiting");
+            } else {
+                eprintln!("error: {}", escape(&format!("{error:#}")));
+            }
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Runs `work` on a runtime with one thread, which is all that a controller needs.
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().context("starting the runtime")?;
+    let outcome = runtime.block_on(work);
+    // A hung DNS lookup must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Prints the completion script of `C` for `shell`.
+pub fn completions<C: Parser>(shell: Shell) -> anyhow::Result<()> {
+    let mut command = with_conventions(C::command());
+    let name = command.get_name().to_owned();
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, name, &mut script);
+    print(&String::from_utf8(script)?)
+}
+
+fn with_conventions(command: Command) -> Command {
+    command
+        .args_override_self(true)
+        .mut_args(|arg| with_variable(with_go_boolean(arg)))
+        .mut_subcommands(with_conventions)
+}
+
+fn with_variable(arg: Arg) -> Arg {
+    let Some(long) = arg.get_long() else { return arg };
+    let variable: &str = format!("HUBSIDE_{}", long.to_uppercase().replace('-', "_")).leak();
+    arg.env(variable).hide_env_values(true)
+}
+
+fn with_go_boolean(arg: Arg) -> Arg {
+    if !matches!(arg.get_action(), ArgAction::SetTrue) {
+        return arg;
+    }
+    let arg = if arg.get_default_values().is_empty() { arg.default_value("false") } else { arg };
+    arg.action(ArgAction::Set)
+        .value_parser(BoolishValueParser::new())
+        .value_name("BOOL")
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("true")
+        .hide_possible_values(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, FromArgMatches};
+
+    use super::*;
+
+    #[derive(Debug, Parser)]
+    struct Flags {
+        #[arg(long, default_value_t = true)]
+        leader_elect: bool,
+        #[arg(long)]
+        dry_run: bool,
+    }
+
+    #[test]
+    fn booleans_are_spelled_as_in_go_and_the_last_one_counts() {
+        let cases: [(&[&str], (bool, bool)); 4] = [
+            (&[], (true, false)),
+            (&["--leader-elect=false", "--dry-run"], (false, true)),
+            (&["--leader-elect=0", "--dry-run=T"], (false, true)),
+            (&["--leader-elect=false", "--leader-elect", "--dry-run=False"], (true, false)),
+        ];
+        for (args, want) in cases {
+            let matches = with_conventions(Flags::command()).get_matches_from([&["test"], args].concat());
+            let flags = Flags::from_arg_matches(&matches).unwrap();
+            assert_eq!((flags.leader_elect, flags.dry_run), want, "{args:?}");
+        }
+    }
+
+    #[test]
+    fn every_flag_has_a_variable() {
+        let command = with_conventions(Flags::command());
+        let variables: Vec<_> = command.get_arguments().filter_map(Arg::get_env).collect();
+        assert_eq!(variables, ["HUBSIDE_LEADER_ELECT", "HUBSIDE_DRY_RUN"]);
+    }
+}

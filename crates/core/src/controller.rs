@@ -1,0 +1,199 @@
+//! The life of a controller: fill the caches, win the election, work, and stop.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use axum::{
+    Router,
+    extract::Request,
+    middleware::{self, Next},
+};
+use tokio::task::JoinSet;
+
+use crate::{
+    admin::{Admin, AdminArgs, ApiError},
+    auth::AuthArgs,
+    cache::{Cache, Change},
+    client::{Client, ClientArgs, Program},
+    leader::{Election, LeaderArgs, Leadership},
+    logging::LogArgs,
+    object::View,
+    shutdown::{self, CancellationToken},
+};
+
+/// With the release of the Lease and the last answers, this stays inside Kubernetes' 30 s.
+const FINISH_WITHIN: Duration = Duration::from_secs(20);
+
+/// The flags that every controller has. Flatten them after the service's own, as they set help headings.
+#[derive(Clone, Debug, clap::Args)]
+pub struct ControllerArgs {
+    #[command(flatten)]
+    admin: AdminArgs,
+    #[command(flatten)]
+    client: ClientArgs,
+    #[command(flatten)]
+    leader: LeaderArgs,
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+/// What this instance is for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Role<'a> {
+    /// The part of the fleet that it looks after. Each shard has its own Lease.
+    pub shard: Option<&'a str>,
+    /// Whether it takes no Lease, and its client refuses every write.
+    pub dry_run: bool,
+}
+
+/// Wires a service's caches, routes and work to the hub.
+pub struct Controller {
+    admin_args: AdminArgs,
+    admin: Admin,
+    routes: Router,
+    client: Client,
+    /// For the Lease and the reviews, which neither the rate limit nor the fence may hold back.
+    direct: Client,
+    election: Option<Election>,
+    leadership: Leadership,
+    stopping: CancellationToken,
+    background: JoinSet<()>,
+}
+
+impl Controller {
+    /// Starts the log, loads the kubeconfig and takes the port.
+    pub async fn start(program: Program, args: &ControllerArgs, role: Role<'_>) -> anyhow::Result<Self> {
+        args.log.init()?;
+        let stopping = shutdown::on_signal()?;
+        let direct = args.client.kubeconfig.connect(program).await?;
+        let elects = args.leader.enabled && !role.dry_run;
+        let election =
+            elects.then(|| Election::new(program, role.shard, &args.leader, direct.clone())).transpose()?;
+        let leadership = election
+            .as_ref()
+            .map_or_else(|| Leadership::without_election(role.dry_run), Election::leadership);
+        Ok(Self {
+            admin_args: args.admin.clone(),
+            admin: Admin::bind(program, &args.admin, stopping.clone()).await?,
+            routes: Router::new(),
+            client: direct.governed(&args.client, leadership.clone()),
+            direct,
+            election,
+            leadership,
+            stopping,
+            background: JoinSet::new(),
+        })
+    }
+
+    /// The client, which writes only while this replica leads.
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// Who leads.
+    pub fn leadership(&self) -> Leadership {
+        self.leadership.clone()
+    }
+
+    /// Cancelled on SIGTERM.
+    pub fn stopping(&self) -> CancellationToken {
+        self.stopping.clone()
+    }
+
+    /// The admin server, for more requirements and gauges.
+    pub fn admin(&mut self) -> &mut Admin {
+        &mut self.admin
+    }
+
+    /// Keeps `cache` filled on every replica, and is not ready until it is. `on_change` runs in the order
+    /// of the watch, after the store has changed and is unlocked.
+    pub fn watch<V: View>(&mut self, cache: &Cache<V>, on_change: impl FnMut(&Change<V>) + Send + 'static) {
+        let listed = self.admin.readiness().require(cache.kind().to_string());
+        self.spawn(cache.follow(self.client(), listed, on_change));
+    }
+
+    /// Runs `task` on every replica. A panic in it ends the process, which a restart cures.
+    pub fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        self.background.spawn(task);
+    }
+
+    /// Serves `routes` on every replica, behind `--api-auth`, with 503 while the caches are not filled.
+    pub fn serve(&mut self, routes: Router, auth: &AuthArgs) {
+        let readiness = self.admin.readiness().clone();
+        let when_ready = middleware::from_fn(move |request: Request, next: Next| {
+            let missing = readiness.missing();
+            async move {
+                if missing.is_empty() {
+                    Ok(next.run(request).await)
+                } else {
+                    Err(ApiError::unavailable(format!("waiting for {}", missing.join(", "))))
+                }
+            }
+        });
+        self.routes = auth.guard(routes.route_layer(when_ready), &self.admin_args, self.direct.clone());
+    }
+
+    /// Starts `work` once the caches are filled and this replica leads. `work` must end soon after
+    /// [`Self::stopping`]. Losing the Lease drops it at once, and is an error.
+    pub async fn run(self, work: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let Self { admin, routes, mut election, stopping, mut background, .. } = self;
+        let (readiness, finished) = (admin.readiness().clone(), CancellationToken::new());
+        let server = tokio::spawn(admin.serve(routes, finished.clone().cancelled_owned()));
+        let life = async {
+            if stopping.run_until_cancelled(readiness.ready()).await.is_none() {
+                return Ok(());
+            }
+            tracing::info!("ready");
+            let work = finish_in_time(work, &stopping);
+            match &mut election {
+                Some(election) => lead(election, work, &stopping).await,
+                None => work.await,
+            }
+        };
+        tokio::select! {
+            outcome = life => outcome?,
+            error = first_panic(&mut background) => return Err(error),
+        }
+        finished.cancel();
+        server.await.context("the admin server failed")
+    }
+}
+
+async fn lead(
+    election: &mut Election,
+    work: impl Future<Output = anyhow::Result<()>>,
+    stopping: &CancellationToken,
+) -> anyhow::Result<()> {
+    if stopping.run_until_cancelled(election.win()).await.is_some() {
+        tokio::select! {
+            biased;
+            lost = election.keep() => return Err(lost),
+            outcome = work => outcome?,
+        }
+    }
+    // Also after a campaign that was cut short, as its last write may have won.
+    election.release().await;
+    Ok(())
+}
+
+async fn finish_in_time(work: impl Future<Output = ()>, stopping: &CancellationToken) -> anyhow::Result<()> {
+    let overdue = async {
+        stopping.cancelled().await;
+        tokio::time::sleep(FINISH_WITHIN).await;
+    };
+    tokio::select! {
+        () = work => {}
+        () = overdue => tracing::warn!(after = ?FINISH_WITHIN, "dropping work that has not finished"),
+    }
+    anyhow::ensure!(stopping.is_cancelled(), "the work ended by itself");
+    Ok(())
+}
+
+async fn first_panic(tasks: &mut JoinSet<()>) -> anyhow::Error {
+    while let Some(outcome) = tasks.join_next().await {
+        if let Err(error) = outcome {
+            return anyhow!(error).context("a background task failed");
+        }
+    }
+    std::future::pending().await
+}

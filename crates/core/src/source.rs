@@ -1,0 +1,109 @@
+//! Where a command gets its objects: the hub, or files.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::{Context, bail};
+
+use crate::{
+    cache::Watch,
+    client::{Client, Error, KubeconfigArgs, Program},
+    manifest::{self, Document},
+    object::{Kind, Object, View},
+};
+
+/// The flags that choose between the hub and files.
+#[derive(Clone, Debug, clap::Args)]
+pub struct SourceArgs {
+    /// Read objects from this file or folder, or - for standard input, and not from the hub. May be repeated
+    #[arg(short, long, value_name = "FILE")]
+    filename: Vec<PathBuf>,
+
+    #[command(flatten)]
+    kubeconfig: KubeconfigArgs,
+}
+
+impl SourceArgs {
+    /// Reads the files, or loads the kubeconfig.
+    pub async fn open(&self, program: Program) -> anyhow::Result<Source> {
+        if self.filename.is_empty() {
+            self.kubeconfig.connect(program).await.map(Source::Hub)
+        } else {
+            manifest::read(&self.filename).map(Source::Files)
+        }
+    }
+}
+
+/// Objects to answer a question from.
+pub enum Source {
+    /// The API server, with the user's permissions.
+    Hub(Client),
+    /// Documents of any kinds.
+    Files(Vec<Document>),
+}
+
+impl Source {
+    /// The objects that `watch` names. From files, that is every object of the group and kind, at any
+    /// version and whatever the filter.
+    pub async fn list<V: View>(&self, watch: &Watch) -> anyhow::Result<Vec<Object<V>>> {
+        let client = match self {
+            Self::Hub(client) => client,
+            Self::Files(documents) => return objects_of(watch.kind, documents),
+        };
+        match async { client.list(watch.served_kind(client).await?, &watch.filter).await }.await {
+            Err(Error::NotServed(_)) if watch.optional => Ok(Vec::new()),
+            list => Ok(list.with_context(|| format!("listing {}", watch.kind.plural))?.objects),
+        }
+    }
+}
+
+/// The objects of `kind` among `documents`, by key. Two that differ under one key are an error.
+pub fn objects_of<V: View>(kind: Kind, documents: &[Document]) -> anyhow::Result<Vec<Object<V>>> {
+    let mut found = BTreeMap::new();
+    for document in documents.iter().filter(|document| document.value["kind"] == kind.name) {
+        let Document { value, origin } = document;
+        // Other projects have a Placement and a ManagedCluster too.
+        if value["apiVersion"].as_str().is_some_and(|api| api.split('/').next() != Some(kind.group)) {
+            continue;
+        }
+        let mut object = Object::<V>::from_value(value)
+            .with_context(|| format!("{origin}: this {} is unreadable", kind.name))?;
+        // As kubectl does.
+        if !kind.namespaced {
+            object.key.namespace = "".into();
+        } else if object.key.namespace.is_empty() {
+            object.key.namespace = "default".into();
+        }
+        let key = object.key.clone();
+        if let Some((earlier, _)) = found.insert(key.clone(), (document, object))
+            && earlier.value != *value
+        {
+            bail!("{origin}: {} {key} differs from the one at {}", kind.name, earlier.origin);
+        }
+    }
+    Ok(found.into_values().map(|(_, object)| object).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::Exists;
+
+    fn leases(yaml: &str) -> anyhow::Result<Vec<String>> {
+        let objects = objects_of::<Exists>(Kind::LEASE, &manifest::parse("f.yaml", yaml)?)?;
+        Ok(objects.iter().map(|object| object.key.to_string()).collect())
+    }
+
+    const LEASE: &str = "apiVersion: coordination.k8s.io/v1\nkind: Lease\nmetadata: {name: a}\n";
+
+    #[test]
+    fn other_kinds_and_exact_repeats_are_passed_over() {
+        let foreign = "apiVersion: example.com/v1\nkind: Lease\nmetadata: {name: b}\n";
+        assert_eq!(leases(&[LEASE, foreign, LEASE].join("---\n")).unwrap(), ["default/a"]);
+    }
+
+    #[test]
+    fn two_versions_of_one_object_are_ambiguous() {
+        let error = leases(&format!("{LEASE}---\n{LEASE}spec: {{}}\n")).unwrap_err().to_string();
+        assert!(error.contains("Lease default/a differs from the one at f.yaml:1"), "{error}");
+    }
+}
