@@ -1,0 +1,152 @@
+//! Accepts connections, and answers each call by way of the hub or of a fault.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use bytes::Bytes;
+use http::{Request, Response, StatusCode, header};
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Mutex;
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use super::call::{Call, Verb};
+use super::faults::{Fault, State};
+use super::watch;
+use crate::hub::Setup;
+
+/// An error, in a body or in place of a response, closes the connection.
+pub(super) type Body = BoxBody<Bytes, anyhow::Error>;
+
+/// Each connection to the proxy has its own to the hub, once it needs one.
+type Upstream = Mutex<Option<SendRequest<Full<Bytes>>>>;
+
+struct Server {
+    state: Arc<State>,
+    acceptor: TlsAcceptor,
+    connector: TlsConnector,
+    hub_port: u16,
+}
+
+/// Gives the port.
+pub(super) async fn start(hub: &Setup, state: Arc<State>) -> Result<u16> {
+    let certificate = CertificateDer::from_pem_slice(hub.identity.certificate.as_bytes())?;
+    let key = PrivateKeyDer::from_pem_slice(hub.identity.key.as_bytes())?;
+    let serving = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key)?;
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_slice(hub.authority.as_bytes())?)?;
+    let calling = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+
+    let (acceptor, connector) = (Arc::new(serving).into(), Arc::new(calling).into());
+    let server = Arc::new(Server { state, acceptor, connector, hub_port: hub.port });
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let port = listener.local_addr()?.port();
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(Arc::clone(&server).serve(stream));
+        }
+    });
+    Ok(port)
+}
+
+impl Server {
+    async fn serve(self: Arc<Self>, stream: TcpStream) -> Result<()> {
+        stream.set_nodelay(true)?;
+        let stream = TokioIo::new(self.acceptor.accept(stream).await?);
+        let upstream = Upstream::default();
+        let service = service_fn(|request| self.answer(request, &upstream));
+        Ok(http1::Builder::new().serve_connection(stream, service).await?)
+    }
+
+    async fn answer(&self, request: Request<Incoming>, upstream: &Upstream) -> Result<Response<Body>> {
+        let (mut head, body) = request.into_parts();
+        let body = body.collect().await?.to_bytes();
+        let call = Call::new(&head.method, &head.uri, &body);
+        let is_watch = call.verb == Verb::Watch;
+        let entry = self.state.record(call);
+        // Events must stay readable, to be cut at the right place.
+        head.headers.remove(header::ACCEPT_ENCODING);
+
+        let on_arrival = |fault| !matches!(fault, Fault::Stall | Fault::Lag(_) | Fault::CutMidEvent);
+        let struck = self.state.strike(&entry, on_arrival);
+        if let Some((id, Fault::Hang)) = struck {
+            self.state.until_removed(id).await;
+        }
+        let fault = struck.map(|(_, fault)| fault);
+        let response = match fault {
+            Some(Fault::Disconnect) => bail!("disconnected"),
+            Some(Fault::Status(code)) => refusal(code, None)?,
+            Some(Fault::Throttle(seconds)) => refusal(429, Some(seconds))?,
+            _ => self.forward(Request::from_parts(head, Full::new(body)), upstream).await?,
+        };
+        entry.lock().status = Some(response.status().as_u16());
+        if fault == Some(Fault::LoseReply) {
+            bail!("the reply is lost");
+        }
+        if is_watch && response.status().is_success() {
+            return Ok(response.map(|events| watch::relay(events, entry, Arc::clone(&self.state))));
+        }
+        Ok(response)
+    }
+
+    async fn forward(&self, request: Request<Full<Bytes>>, upstream: &Upstream) -> Result<Response<Body>> {
+        let mut upstream = upstream.lock().await;
+        let is_usable = match upstream.as_mut() {
+            Some(sender) => sender.ready().await.is_ok(),
+            None => false,
+        };
+        let sender = match upstream.take() {
+            Some(sender) if is_usable => sender,
+            _ => self.connect().await?,
+        };
+        let response = upstream.insert(sender).send_request(request).await?;
+        Ok(response.map(|body| body.map_err(Into::into).boxed()))
+    }
+
+    async fn connect(&self) -> Result<SendRequest<Full<Bytes>>> {
+        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.hub_port)).await?;
+        stream.set_nodelay(true)?;
+        let stream = self.connector.connect(Ipv4Addr::LOCALHOST.into(), stream).await?;
+        let (sender, connection) = handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        Ok(sender)
+    }
+}
+
+fn refusal(code: u16, retry_after: Option<u32>) -> Result<Response<Body>> {
+    let mut response = Response::builder().status(code).header(header::CONTENT_TYPE, "application/json");
+    if let Some(seconds) = retry_after {
+        response = response.header(header::RETRY_AFTER, seconds);
+    }
+    Ok(response.body(Full::from(failure(code).to_string()).map_err(Into::into).boxed())?)
+}
+
+/// The `Status` object that an API server sends with `code`.
+pub(super) fn failure(code: u16) -> Value {
+    let phrase = StatusCode::from_u16(code).ok().and_then(|status| status.canonical_reason());
+    let reason = match code {
+        410 => "Expired".to_owned(),
+        500 => "InternalError".to_owned(),
+        _ => phrase.unwrap_or_default().replace(' ', ""),
+    };
+    json!({
+        "apiVersion": "v1",
+        "kind": "Status",
+        "metadata": {},
+        "status": "Failure",
+        "code": code,
+        "reason": reason,
+        "message": "a fault injected by the test proxy",
+    })
+}
