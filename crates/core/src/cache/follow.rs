@@ -155,7 +155,10 @@ impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
                 return;
             }
             Event::InitApply(watched) | Event::Apply(watched) => store.share(watched.object),
-            Event::Delete(watched) => store.delete(&watched.object.key).into_iter().collect(),
+            Event::Delete(Watched { object, .. }) => {
+                let dated = |change| Change { revision: object.revision(), ..change };
+                store.delete(&object.key).map(dated).into_iter().collect()
+            }
             Event::InitDone => store.end_list(),
         };
         metrics::set_count(&self.objects, store.objects().len());

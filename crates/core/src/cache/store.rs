@@ -18,6 +18,8 @@ pub struct Change<V> {
     pub new: Option<Arc<Object<V>>>,
     /// Whether the first list was still being read.
     pub initial: bool,
+    /// The hub's revision at the change. 0 for a deletion that only a list revealed.
+    pub revision: u64,
 }
 
 impl<V> Change<V> {
@@ -154,7 +156,8 @@ impl<V> Store<V> {
     fn record(&mut self, old: Option<Arc<Object<V>>>, new: Option<Arc<Object<V>>>) -> Change<V> {
         let unreadable = |object: Option<&Object<V>>| usize::from(object.is_some_and(|o| o.view.is_err()));
         self.unreadable = self.unreadable + unreadable(new.as_deref()) - unreadable(old.as_deref());
-        let change = Change { old, new, initial: !self.listed };
+        let revision = new.as_deref().map_or(0, Object::revision);
+        let change = Change { old, new, initial: !self.listed, revision };
         for index in &mut self.indexes {
             index.update(&change);
         }
