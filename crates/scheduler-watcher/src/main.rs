@@ -1,3 +1,5 @@
-//! The command line.
+//! The `scheduler-watcher` binary.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    hubside_core::cli::main(scheduler_watcher::run)
+}

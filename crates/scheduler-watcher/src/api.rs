@@ -1,0 +1,68 @@
+//! KubeFleet's objects, cut down to the fields that we read.
+
+mod cluster;
+mod placement;
+
+use hubside_core::{
+    cache::Watch,
+    object::{Kind, View},
+};
+use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+pub(crate) use self::{
+    cluster::{Cluster, Health, Taint},
+    placement::{Placement, Policy, Term, Toleration},
+};
+
+pub(crate) const MEMBER_CLUSTER: Kind = Kind {
+    group: "cluster.kubernetes-fleet.io",
+    version: "v1beta1",
+    name: "MemberCluster",
+    plural: "memberclusters",
+    namespaced: false,
+};
+pub(crate) const CLUSTER_PLACEMENT: Kind = Kind {
+    group: "placement.kubernetes-fleet.io",
+    name: "ClusterResourcePlacement",
+    plural: "clusterresourceplacements",
+    ..MEMBER_CLUSTER
+};
+pub(crate) const RESOURCE_PLACEMENT: Kind =
+    Kind { name: "ResourcePlacement", plural: "resourceplacements", namespaced: true, ..CLUSTER_PLACEMENT };
+
+/// Older hubs have no `ResourcePlacement`.
+pub(crate) fn placement_watches() -> [Watch; 2] {
+    [Watch::new(CLUSTER_PLACEMENT), Watch::new(RESOURCE_PLACEMENT).optional()]
+}
+
+impl View for Cluster {
+    const PAGE_SIZE: u32 = 100;
+}
+
+impl View for Placement {
+    /// The status takes over a kilobyte for each selected cluster.
+    const PAGE_SIZE: u32 = 20;
+}
+
+#[derive(Hash, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Condition {
+    r#type: Option<SmolStr>,
+    status: Option<SmolStr>,
+    reason: Option<SmolStr>,
+    message: Option<SmolStr>,
+    observed_generation: Option<i64>,
+    last_transition_time: Option<Timestamp>,
+}
+
+impl Condition {
+    fn find<'a>(conditions: &'a [Self], r#type: &str) -> Option<&'a Self> {
+        conditions.iter().find(|condition| condition.r#type.as_deref() == Some(r#type))
+    }
+
+    fn holds(&self) -> bool {
+        self.status.as_deref() == Some("True")
+    }
+}

@@ -1,0 +1,180 @@
+//! The fields of a `MemberCluster` that scheduling reads.
+
+use hubside_core::{object::or_default, quantity::Quantity};
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, de::IgnoredAny};
+use smol_str::{SmolStr, ToSmolStr};
+
+use super::Condition;
+use crate::shared::{Name, NameMap};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(from = "Wire")]
+pub(crate) struct Cluster {
+    pub(crate) name: Name,
+    pub(crate) deleting: bool,
+    /// Upstream tells absent labels from empty ones.
+    pub(crate) labels: Option<NameMap<Name>>,
+    pub(crate) taints: Box<[Taint]>,
+    pub(crate) agent: Option<Agent>,
+    pub(crate) properties: NameMap<Property>,
+    pub(crate) usage: Usage,
+    pub(crate) namespaces: NameMap<Name>,
+    /// Whether the cluster reports its namespaces at all.
+    pub(crate) collects_namespaces: bool,
+}
+
+impl Cluster {
+    pub(crate) fn named(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<&Name> {
+        self.labels.as_ref()?.get(key)
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Taint {
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) key: Name,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) value: Name,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) effect: Name,
+}
+
+/// What the member agent last reported.
+#[derive(Debug)]
+pub(crate) struct Agent {
+    pub(crate) heartbeat: Option<Timestamp>,
+    pub(crate) joined: bool,
+    pub(crate) health: Health,
+}
+
+#[derive(Debug)]
+pub(crate) enum Health {
+    Unreported,
+    Healthy,
+    Unhealthy { since: Option<Timestamp> },
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Property {
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) value: SmolStr,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Usage {
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) capacity: NameMap<Amount>,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) allocatable: NameMap<Amount>,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) available: NameMap<Amount>,
+}
+
+/// A quantity as written, so that one we cannot parse spoils only the selectors that read it.
+#[derive(Debug, Deserialize)]
+#[serde(from = "WireAmount")]
+pub(crate) struct Amount(pub(crate) SmolStr);
+
+impl PartialEq for Amount {
+    fn eq(&self, other: &Self) -> bool {
+        let value = |amount: &Self| amount.0.parse::<Quantity>().ok();
+        self.0 == other.0 || value(self).is_some_and(|one| Some(one) == value(other))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a quantity")]
+enum WireAmount {
+    Text(SmolStr),
+    Number(serde_json::Number),
+    Null,
+}
+
+impl From<WireAmount> for Amount {
+    fn from(wire: WireAmount) -> Self {
+        Self(match wire {
+            WireAmount::Text(text) => text.trim().into(),
+            WireAmount::Number(number) => number.to_smolstr(),
+            WireAmount::Null => "0".into(),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Metadata,
+    spec: Option<Spec>,
+    #[serde(default, deserialize_with = "or_default")]
+    status: Status,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    name: Name,
+    labels: Option<NameMap<Name>>,
+    deletion_timestamp: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Spec {
+    taints: Option<Box<[Taint]>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    conditions: Option<Vec<Condition>>,
+    #[serde(rename = "agentStatus")]
+    agents: Option<Vec<WireAgent>>,
+    properties: Option<NameMap<Property>>,
+    resource_usage: Option<Usage>,
+    namespaces: Option<NameMap<Name>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireAgent {
+    r#type: Option<SmolStr>,
+    #[serde(default, deserialize_with = "or_default")]
+    conditions: Vec<Condition>,
+    last_received_heartbeat: Option<Timestamp>,
+}
+
+impl From<WireAgent> for Agent {
+    fn from(wire: WireAgent) -> Self {
+        let health = match Condition::find(&wire.conditions, "Healthy") {
+            None => Health::Unreported,
+            Some(healthy) if healthy.holds() => Health::Healthy,
+            Some(healthy) => Health::Unhealthy { since: healthy.last_transition_time },
+        };
+        let joined = Condition::find(&wire.conditions, "Joined").is_some_and(Condition::holds);
+        Self { heartbeat: wire.last_received_heartbeat, joined, health }
+    }
+}
+
+impl From<Wire> for Cluster {
+    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+        let mut agents = status.agents.into_iter().flatten();
+        let conditions = status.conditions.unwrap_or_default();
+        Self {
+            name: metadata.name,
+            deleting: metadata.deletion_timestamp.is_some(),
+            labels: metadata.labels,
+            taints: spec.and_then(|spec| spec.taints).unwrap_or_default(),
+            agent: agents.find(|agent| agent.r#type.as_deref() == Some("MemberAgent")).map(Agent::from),
+            properties: status.properties.unwrap_or_default(),
+            usage: status.resource_usage.unwrap_or_default(),
+            namespaces: status.namespaces.unwrap_or_default(),
+            collects_namespaces: Condition::find(&conditions, "NamespaceCollectionSucceeded").is_some(),
+        }
+    }
+}

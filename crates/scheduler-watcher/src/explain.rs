@@ -1,0 +1,94 @@
+//! `explain`: why a placement is not on a cluster.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use hubside_core::{
+    cache::Watch,
+    cli::Table,
+    object::{Key, Object},
+    source::Source,
+};
+use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
+use smol_str::SmolStr;
+
+use crate::{
+    api::{CLUSTER_PLACEMENT, Cluster, MEMBER_CLUSTER, Placement, Policy, RESOURCE_PLACEMENT},
+    fit::refusals,
+    input::{self, QueryArgs},
+};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// NAME or NAMESPACE/NAME on the hub; with --clusters, a file that holds one placement
+    placement: String,
+
+    /// Read the clusters from this file or folder, or - for standard input, and nothing from the hub
+    #[arg(long, value_name = "FILE")]
+    clusters: Option<PathBuf>,
+
+    #[command(flatten)]
+    query: QueryArgs,
+}
+
+#[derive(Serialize)]
+struct Row {
+    cluster: SmolStr,
+    fits: bool,
+    reason: String,
+}
+
+pub(crate) async fn run(args: &Args) -> Result<()> {
+    let (placement, clusters) = if let Some(clusters) = &args.clusters {
+        let file = Path::new(&args.placement);
+        input::ensure_one_stdin([file, clusters])?;
+        let placement = input::one_in(file, &[CLUSTER_PLACEMENT, RESOURCE_PLACEMENT])?;
+        (placement, input::all_in(clusters, &[MEMBER_CLUSTER])?)
+    } else {
+        from_hub(args).await?
+    };
+    let rows = rows(&placement, &clusters, args.query.now());
+    args.query.output.print(&rows, |rows| {
+        let yes_or_no = |row: &Row| if row.fits { "yes" } else { "no" }.to_owned();
+        let cells = rows.iter().map(|row| [row.cluster.to_string(), yes_or_no(row), row.reason.clone()]);
+        Table::new(["CLUSTER", "FITS", "REASON"], cells)
+    })?;
+    if let Policy::Fixed(names) = &placement.policy {
+        for name in names.as_slice().iter().filter(|name| rows.iter().all(|row| row.cluster != ***name)) {
+            eprintln!("clusterNames has {name:?}, and there is no such cluster");
+        }
+    }
+    Ok(())
+}
+
+async fn from_hub(args: &Args) -> Result<(Placement, Vec<Object<Cluster>>)> {
+    let key = Key::parse(&args.placement);
+    ensure!(!key.name.is_empty(), "{:?} is not NAME or NAMESPACE/NAME", args.placement);
+    let client = args.query.connect().await?;
+    let kind = if key.namespace.is_empty() { CLUSTER_PLACEMENT } else { RESOURCE_PLACEMENT };
+    let hint = "name a ResourcePlacement as NAMESPACE/NAME, or give --clusters to read a file";
+    let found = client.get(kind, &key).await.with_context(|| format!("reading {} {key}", kind.name))?;
+    let placement =
+        input::readable(found.with_context(|| format!("the hub has no {} {key}; {hint}", kind.name))?)?;
+    Ok((placement, Source::Hub(client).list(&Watch::new(MEMBER_CLUSTER)).await?))
+}
+
+fn rows(placement: &Placement, clusters: &[Object<Cluster>], now: Timestamp) -> Vec<Row> {
+    let row = |object: &Object<Cluster>| {
+        let (fits, reason) = match &object.view {
+            Err(why) => (false, format!("cannot read the cluster: {why}")),
+            Ok(cluster) => {
+                let against: Vec<_> = refusals(placement, cluster, now).map(|why| why.to_string()).collect();
+                match (against.is_empty(), placement.selected.contains(&cluster.name)) {
+                    (true, true) => (true, "selected".to_owned()),
+                    (true, false) => (true, "not selected".to_owned()),
+                    (false, true) => (false, format!("{}; selected earlier", against.join("; "))),
+                    (false, false) => (false, against.join("; ")),
+                }
+            }
+        };
+        Row { cluster: object.key.name.clone(), fits, reason }
+    };
+    clusters.iter().map(row).collect()
+}

@@ -1,0 +1,79 @@
+//! What `check` and `explain` have in common: their flags, and objects from a file or the hub.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use hubside_core::{
+    cli::Output,
+    client::{Client, KubeconfigArgs},
+    manifest,
+    object::{Kind, Object, View},
+    source::{Source, objects_of},
+};
+use k8s_openapi::jiff::Timestamp;
+
+use crate::PROGRAM;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct QueryArgs {
+    /// Judge heartbeats as of this time, such as 2026-03-01T12:00:00Z [default: the present]
+    #[arg(long, value_name = "TIME")]
+    now: Option<Timestamp>,
+
+    /// How to print the answer
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    pub(crate) output: Output,
+
+    #[command(flatten)]
+    kubeconfig: KubeconfigArgs,
+}
+
+impl QueryArgs {
+    pub(crate) fn now(&self) -> Timestamp {
+        self.now.unwrap_or_else(Timestamp::now)
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Client> {
+        self.kubeconfig.connect(PROGRAM).await
+    }
+
+    pub(crate) async fn hub(&self) -> Result<Source> {
+        self.connect().await.map(Source::Hub)
+    }
+}
+
+/// The objects of these kinds in a file or folder. One with only other kinds is taken for a mistake.
+pub(crate) fn all_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
+    let documents = manifest::read(&[path.to_owned()])?;
+    let mut objects = Vec::new();
+    for kind in kinds {
+        objects.extend(objects_of(*kind, &documents)?);
+    }
+    ensure!(documents.is_empty() || !objects.is_empty(), "{} has no {}", path.display(), either(kinds));
+    Ok(objects)
+}
+
+/// The one object of these kinds in a file.
+pub(crate) fn one_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<V> {
+    match <[_; 1]>::try_from(all_in(path, kinds)?) {
+        Ok([object]) => readable(object).map_err(|error| error.context(path.display().to_string())),
+        Err(all) => bail!("{} must hold one {}, and has {}", path.display(), either(kinds), all.len()),
+    }
+}
+
+pub(crate) fn readable<V>(object: Object<V>) -> Result<V> {
+    object.view.map_err(|why| anyhow!("cannot read {}: {why}", object.key))
+}
+
+/// Standard input can be read only once, and would then pass for an empty file.
+pub(crate) fn ensure_one_stdin<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    ensure!(
+        paths.into_iter().filter(|path| *path == "-").count() < 2,
+        "only one file can be - (standard input)"
+    );
+    Ok(())
+}
+
+fn either(kinds: &[Kind]) -> String {
+    kinds.iter().map(|kind| kind.name).collect::<Vec<_>>().join(" or ")
+}

@@ -1,0 +1,233 @@
+//! The placements that are due, and who holds them. Time is an argument, so nothing here waits.
+
+mod causes;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    mem,
+    time::{Duration, Instant},
+};
+
+pub(crate) use self::causes::{Cause, Causes, Freshness, Trigger};
+use crate::shared::Name;
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(5);
+const MAX_BACKOFF: Duration = Duration::from_secs(1000);
+/// All retries share a bucket of 100 that refills at 10 a second, as upstream's do.
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
+const RETRY_BURST: u32 = 100;
+
+/// Numbers each stay of a placement in a state. That of a claim is its id.
+pub(crate) type Ticket = u64;
+
+#[derive(Default)]
+pub(crate) struct Queue {
+    entries: HashMap<Name, Entry>,
+    /// Tickets rise, so the first has waited longest.
+    waiting: BTreeMap<Ticket, Name>,
+    /// Claims and backoffs, and when they end.
+    timed: HashMap<Ticket, Name>,
+    timers: BTreeSet<(Instant, Ticket)>,
+    last_ticket: Ticket,
+    bucket_full_at: Option<Instant>,
+}
+
+pub(crate) struct Entry {
+    pub(crate) state: State,
+    pub(crate) since: Instant,
+    /// When the claim or the backoff ends.
+    pub(crate) until: Option<Instant>,
+    pub(crate) failures: u32,
+    /// Why it is due, or was when it was claimed.
+    pub(crate) causes: Causes,
+    ticket: Ticket,
+    afterwards: Afterwards,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    Waiting,
+    Claimed,
+    BackingOff,
+}
+
+/// What happened to a placement while it was claimed.
+#[derive(Default)]
+enum Afterwards {
+    #[default]
+    Nothing,
+    Woken(Box<Causes>),
+    Deleted,
+}
+
+pub(crate) struct Claim {
+    pub(crate) ticket: Ticket,
+    pub(crate) placement: Name,
+    pub(crate) attempt: u32,
+    pub(crate) causes: Causes,
+}
+
+/// The claim has expired or was answered before.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Gone;
+
+impl Queue {
+    /// Makes the placement due: now, which cuts a backoff short, or when its claim ends.
+    pub(crate) fn wake(&mut self, placement: &Name, cause: &Cause, now: Instant) {
+        let Some(entry) = self.entries.get_mut(placement) else {
+            return self.enter(placement.clone(), cause.into(), 0, State::Waiting, None, now);
+        };
+        match (entry.state, &mut entry.afterwards) {
+            (State::Claimed, Afterwards::Woken(causes)) => causes.add(cause),
+            (State::Claimed, afterwards) => *afterwards = Afterwards::Woken(Box::new(cause.into())),
+            (State::Waiting, _) => entry.causes.add(cause),
+            (State::BackingOff, _) => {
+                entry.causes.add(cause);
+                self.requeue(placement, now);
+            }
+        }
+    }
+
+    /// Forgets a placement that no longer exists. A claim on it stays, as its name may come back.
+    pub(crate) fn remove(&mut self, placement: &Name) {
+        match self.entries.get_mut(placement) {
+            Some(entry) if entry.state == State::Claimed => entry.afterwards = Afterwards::Deleted,
+            _ => drop(self.take(placement)),
+        }
+    }
+
+    /// Ends the claims and backoffs whose time is up, and returns the placements whose claims expired.
+    pub(crate) fn advance(&mut self, now: Instant) -> Vec<Name> {
+        let mut expired = Vec::new();
+        while let Some(&(at, ticket)) = self.timers.first().filter(|(at, _)| *at <= now) {
+            self.timers.pop_first();
+            let Some(placement) = self.timed.get(&ticket).cloned() else { continue };
+            if let Some(entry) = self.entries.get_mut(&placement).filter(|one| one.state == State::Claimed) {
+                entry.failures = entry.failures.saturating_add(1);
+                expired.push(placement.clone());
+            }
+            self.requeue(&placement, at);
+        }
+        expired
+    }
+
+    /// Hands out the placement that has waited longest.
+    pub(crate) fn claim(&mut self, ttl: Duration, now: Instant) -> Option<Claim> {
+        let placement = self.waiting.first_key_value()?.1.clone();
+        let Entry { causes, failures, .. } = self.take(&placement)?;
+        self.enter(placement.clone(), causes.clone(), failures, State::Claimed, Some(now + ttl), now);
+        Some(Claim { ticket: self.last_ticket, placement, attempt: failures.saturating_add(1), causes })
+    }
+
+    /// Ends a claim and forgets the placement's failures.
+    pub(crate) fn done(&mut self, ticket: Ticket, again: Option<&Cause>, now: Instant) -> Result<(), Gone> {
+        let placement = self.holder(ticket, now)?;
+        match self.take(&placement).ok_or(Gone)?.afterwards {
+            Afterwards::Deleted => return Ok(()),
+            Afterwards::Woken(causes) => self.enter(placement.clone(), *causes, 0, State::Waiting, None, now),
+            Afterwards::Nothing => {}
+        }
+        if let Some(cause) = again {
+            self.wake(&placement, cause, now);
+        }
+        Ok(())
+    }
+
+    /// Ends a claim as failed. A placement that was woken meanwhile does not back off.
+    pub(crate) fn retry(&mut self, ticket: Ticket, now: Instant) -> Result<(), Gone> {
+        let placement = self.holder(ticket, now)?;
+        let entry = self.entries.get_mut(&placement).ok_or(Gone)?;
+        let backoff = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(entry.failures)).min(MAX_BACKOFF);
+        entry.failures = entry.failures.saturating_add(1);
+        if !matches!(entry.afterwards, Afterwards::Nothing) {
+            self.requeue(&placement, now);
+            return Ok(());
+        }
+        let Entry { causes, failures, .. } = self.take(&placement).ok_or(Gone)?;
+        let until = now + backoff.max(self.draw_from_bucket(now));
+        self.enter(placement, causes, failures, State::BackingOff, Some(until), now);
+        Ok(())
+    }
+
+    /// Makes a claim last for `ttl` from now.
+    pub(crate) fn extend(&mut self, ticket: Ticket, ttl: Duration, now: Instant) -> Result<(), Gone> {
+        let placement = self.holder(ticket, now)?;
+        let until = self.entries.get_mut(&placement).and_then(|entry| entry.until.as_mut()).ok_or(Gone)?;
+        self.timers.remove(&(mem::replace(until, now + ttl), ticket));
+        self.timers.insert((now + ttl, ticket));
+        Ok(())
+    }
+
+    /// When [`Self::advance`] next has something to do.
+    pub(crate) fn next_timer(&self) -> Option<Instant> {
+        self.timers.first().map(|(at, _)| *at)
+    }
+
+    /// Those in one state, longest there first.
+    pub(crate) fn entries(&self, state: State) -> Vec<(&Name, &Entry)> {
+        let mut entries: Vec<_> = self.entries.iter().filter(|(_, entry)| entry.state == state).collect();
+        entries.sort_unstable_by_key(|(_, entry)| entry.ticket);
+        entries
+    }
+
+    fn holder(&self, ticket: Ticket, now: Instant) -> Result<Name, Gone> {
+        let placement = self.timed.get(&ticket).ok_or(Gone)?;
+        let live = |entry: &Entry| entry.state == State::Claimed && entry.until > Some(now);
+        self.entries.get(placement).is_some_and(live).then(|| placement.clone()).ok_or(Gone)
+    }
+
+    /// How long a retry must wait for its turn among all others.
+    fn draw_from_bucket(&mut self, now: Instant) -> Duration {
+        let full_at = self.bucket_full_at.map_or(now, |at| at.max(now)) + RETRY_INTERVAL;
+        // A wake-up cuts a backoff short, so without a cap the debt could grow for ever.
+        let debt = (full_at - now).min(MAX_BACKOFF);
+        self.bucket_full_at = Some(now + debt);
+        debt.saturating_sub(RETRY_INTERVAL * RETRY_BURST)
+    }
+
+    /// Sends unfinished work to the back of the queue, with all its causes.
+    fn requeue(&mut self, placement: &Name, now: Instant) {
+        let Some(Entry { mut causes, failures, afterwards, .. }) = self.take(placement) else { return };
+        match afterwards {
+            Afterwards::Deleted => return,
+            Afterwards::Woken(later) => causes.merge(&later),
+            Afterwards::Nothing => {}
+        }
+        self.enter(placement.clone(), causes, failures, State::Waiting, None, now);
+    }
+
+    fn take(&mut self, placement: &Name) -> Option<Entry> {
+        let entry = self.entries.remove(placement)?;
+        if let Some(until) = entry.until {
+            self.timers.remove(&(until, entry.ticket));
+            self.timed.remove(&entry.ticket);
+        } else {
+            self.waiting.remove(&entry.ticket);
+        }
+        Some(entry)
+    }
+
+    fn enter(
+        &mut self,
+        placement: Name,
+        causes: Causes,
+        failures: u32,
+        state: State,
+        until: Option<Instant>,
+        since: Instant,
+    ) {
+        self.last_ticket += 1;
+        let ticket = self.last_ticket;
+        if let Some(until) = until {
+            self.timers.insert((until, ticket));
+            self.timed.insert(ticket, placement.clone());
+        } else {
+            self.waiting.insert(ticket, placement.clone());
+        }
+        let afterwards = Afterwards::Nothing;
+        self.entries.insert(placement, Entry { state, since, until, failures, causes, ticket, afterwards });
+    }
+}
+
+#[cfg(test)]
+mod tests;
