@@ -3,9 +3,12 @@
 //! It watches no cluster and writes to none: it reads a certificate and a folder of scripts.
 
 mod answer;
+mod customizations;
 mod dependency;
 mod error;
+mod interpret;
 mod label;
+mod lua;
 mod native;
 mod operation;
 mod patch;

@@ -38,12 +38,12 @@ pub(crate) type Outcome = Result<Answer, Error>;
 
 /// What one pod made from `template` needs from a node.
 pub(crate) fn pod_requirements(template: &RawValue) -> Result<Option<Requirements>, Error> {
-    let template: WithSpec<requirements::PodSpec> = typed::read(template, "template")?;
+    let template: WithSpec<requirements::PodSpec> = typed::read_any_case(template, "template")?;
     Ok(template.spec.requirements())
 }
 
 /// The objects that a pod made from `template` refers to.
 pub(crate) fn pod_dependencies(template: &RawValue, namespace: &str) -> Result<Vec<Dependency>, Error> {
-    let template: WithSpec<references::PodSpec> = typed::read(template, "template")?;
+    let template: WithSpec<references::PodSpec> = typed::read_any_case(template, "template")?;
     Ok(template.spec.dependencies(namespace))
 }

@@ -1,6 +1,7 @@
 //! An RFC 6902 patch, written out step by step.
 
 use serde::Serialize;
+use serde_json::{Value, value::RawValue};
 
 use crate::error::Error;
 
@@ -18,6 +19,11 @@ impl Patch {
         self.push(&Step { op: "add", path: pointer, value: Some(value) })
     }
 
+    /// Sets a member or an element, which must be there.
+    pub(crate) fn replace(&mut self, pointer: &str, value: &(impl Serialize + ?Sized)) -> Result<(), Error> {
+        self.push(&Step { op: "replace", path: pointer, value: Some(value) })
+    }
+
     /// Removes a member or an element, which must be there.
     pub(crate) fn remove(&mut self, pointer: &str) -> Result<(), Error> {
         self.push(&Step::<()> { op: "remove", path: pointer, value: None })
@@ -26,6 +32,14 @@ impl Patch {
     /// The patch as JSON, or `None` if it changes nothing.
     pub(crate) fn json(&self) -> Option<&[u8]> {
         (!self.json.is_empty()).then_some(&self.json)
+    }
+
+    /// What Karmada makes of `object` with this patch.
+    pub(crate) fn apply(&self, object: &RawValue) -> anyhow::Result<Value> {
+        let mut object = serde_json::from_str(object.get())?;
+        let steps: json_patch::Patch = serde_json::from_slice(self.json().unwrap_or(b"[]"))?;
+        json_patch::patch(&mut object, &steps)?;
+        Ok(object)
     }
 
     fn push(&mut self, step: &impl Serialize) -> Result<(), Error> {

@@ -22,7 +22,19 @@ const MAX_ENTRIES: usize = 200_000;
 
 /// `what` names `json` in an error.
 pub(crate) fn read<'a, T: Deserialize<'a>>(json: &'a RawValue, what: &str) -> Result<T, Error> {
-    let progress = Progress::default();
+    read_with(&Progress::default(), json, what)
+}
+
+/// As [`read`], but names match in any letter case: Karmada reads what a script returns that way.
+pub(crate) fn read_any_case<'a, T: Deserialize<'a>>(json: &'a RawValue, what: &str) -> Result<T, Error> {
+    read_with(&Progress { any_case: true, ..Progress::default() }, json, what)
+}
+
+fn read_with<'a, T: Deserialize<'a>>(
+    progress: &Progress,
+    json: &'a RawValue,
+    what: &str,
+) -> Result<T, Error> {
     let mut parser = serde_json::Deserializer::from_str(json.get());
     T::deserialize(progress.wrap(&mut parser)).map_err(|error| {
         let path: String = progress.failed_at.take().into_iter().rev().collect();
@@ -35,6 +47,7 @@ pub(crate) fn read<'a, T: Deserialize<'a>>(json: &'a RawValue, what: &str) -> Re
 
 #[derive(Default)]
 struct Progress {
+    any_case: bool,
     entries: Cell<usize>,
     /// The steps to the value that failed, the innermost first.
     failed_at: RefCell<Vec<String>>,
@@ -76,16 +89,16 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Typed<'_, D> {
     read_as!(List: deserialize_seq);
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        self.inner.deserialize_any(Object { visitor: self.progress.wrap(visitor), keeps_entries: true })
+        self.inner.deserialize_any(Object { visitor: self.progress.wrap(visitor), fields: None })
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _name: &'static str,
-        _fields: &'static [&'static str],
+        fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, D::Error> {
-        self.inner.deserialize_any(Object { visitor: self.progress.wrap(visitor), keeps_entries: false })
+        self.inner.deserialize_any(Object { visitor: self.progress.wrap(visitor), fields: Some(fields) })
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
@@ -146,8 +159,8 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Elements<'_, A> {
 struct Members<'p, A> {
     object: A,
     progress: &'p Progress,
-    /// A map does. A struct skips what it does not know, at no cost in memory.
-    keeps_entries: bool,
+    /// A map has none, and keeps every entry. A struct skips what it does not know, at no cost in memory.
+    fields: Option<&'static [&'static str]>,
     key: SmolStr,
 }
 
@@ -156,11 +169,13 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Members<'_, A> {
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error> {
         let Some(key) = self.object.next_key()? else { return Ok(None) };
-        if self.keeps_entries {
+        if self.fields.is_none() {
             self.progress.count_entry()?;
         }
         self.key = key;
-        seed.deserialize(self.key.as_str().into_deserializer()).map(Some)
+        let fields = self.fields.filter(|_| self.progress.any_case).unwrap_or_default();
+        let field = fields.iter().find(|field| field.eq_ignore_ascii_case(&self.key));
+        seed.deserialize(field.map_or(self.key.as_str(), |field| field).into_deserializer()).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {

@@ -59,7 +59,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for List<'_, V> {
 
 pub(super) struct Object<'p, V> {
     pub(super) visitor: Typed<'p, V>,
-    pub(super) keeps_entries: bool,
+    pub(super) fields: Option<&'static [&'static str]>,
 }
 
 impl<'de, V: Visitor<'de>> Visitor<'de> for Object<'_, V> {
@@ -74,8 +74,8 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Object<'_, V> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<V::Value, A::Error> {
-        let Self { visitor: Typed { inner, progress }, keeps_entries } = self;
-        inner.visit_map(Members { object, progress, keeps_entries, key: SmolStr::default() })
+        let Self { visitor: Typed { inner, progress }, fields } = self;
+        inner.visit_map(Members { object, progress, fields, key: SmolStr::default() })
     }
 }
 

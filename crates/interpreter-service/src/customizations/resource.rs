@@ -1,0 +1,88 @@
+//! One `ResourceInterpreterCustomization`, as a file holds it.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::operation::Operation;
+
+const API_VERSION: &str = "config.karmada.io/v1alpha1";
+const KIND: &str = "ResourceInterpreterCustomization";
+
+/// The member of `spec.customizations` that holds an operation's script.
+pub(crate) fn key(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Retain => "retention",
+        Operation::InterpretReplica => "replicaResource",
+        Operation::InterpretComponent => "componentResource",
+        Operation::ReviseReplica => "replicaRevision",
+        Operation::InterpretStatus => "statusReflection",
+        Operation::AggregateStatus => "statusAggregation",
+        Operation::InterpretHealth => "healthInterpretation",
+        Operation::InterpretDependency => "dependencyInterpretation",
+    }
+}
+
+pub(crate) struct Customization {
+    pub(crate) name: String,
+    pub(crate) api_version: String,
+    pub(crate) kind: String,
+    /// None is empty.
+    pub(crate) sources: BTreeMap<Operation, String>,
+}
+
+// A misspelt member would otherwise turn a script off without a word.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Spec {
+    target: Target,
+    customizations: Option<BTreeMap<String, Option<Rule>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Target {
+    api_version: String,
+    kind: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Rule {
+    lua_script: Option<String>,
+}
+
+impl Customization {
+    /// Why `object` is not meant to be a customization, if it is not.
+    pub(crate) fn is_foreign(object: &Value) -> Option<String> {
+        let text = |member| object[member].as_str().unwrap_or_default();
+        (text("kind") != KIND)
+            .then(|| format!("not a {KIND}, got {}, Kind={}", text("apiVersion"), text("kind")))
+    }
+
+    pub(crate) fn read(object: &Value) -> Result<Self> {
+        ensure!(object["apiVersion"] == API_VERSION, "apiVersion must be {API_VERSION}");
+        let name = object["metadata"]["name"].as_str().filter(|name| !name.is_empty());
+        let name = name.context("metadata.name is not set")?.to_owned();
+        let spec: Spec = serde_path_to_error::deserialize(&object["spec"]).context("spec")?;
+        ensure!(!spec.target.kind.is_empty(), "spec.target.kind is not set");
+        ensure!(!spec.target.api_version.is_empty(), "spec.target.apiVersion is not set");
+
+        let mut sources = BTreeMap::new();
+        for (member, rule) in spec.customizations.unwrap_or_default() {
+            let Some(operation) = Operation::ALL.into_iter().find(|&operation| key(operation) == member)
+            else {
+                bail!(
+                    "spec.customizations has {member:?}, which is none of {}",
+                    Operation::ALL.map(key).join(", ")
+                );
+            };
+            if let Some(source) = rule.and_then(|rule| rule.lua_script).filter(|source| !source.is_empty()) {
+                sources.insert(operation, source);
+            }
+        }
+        Ok(Self { name, api_version: spec.target.api_version, kind: spec.target.kind, sources })
+    }
+}

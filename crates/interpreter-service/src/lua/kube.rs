@@ -1,0 +1,99 @@
+//! The library that a script gets from `require("kube")`.
+
+use hubside_core::quantity::Quantity;
+use mlua::{Error, IntoLua, Lua, Result, Table, Value, Variadic};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{
+    empties::{Empties, Empty},
+    from_json::from_json,
+    sandbox::{Deadline, describe},
+    to_json::to_json,
+};
+use crate::native;
+
+type Function = fn(&Lua, &Deadline, &[Value]) -> Result<Value>;
+
+const FUNCTIONS: [(&str, Function); 4] = [
+    ("resourceAdd", resource_add),
+    ("getResourceQuantity", resource_quantity),
+    ("accuratePodRequirements", pod_requirements),
+    ("getPodDependencies", pod_dependencies),
+];
+
+/// Each function returns its result, or nil and a message for the prelude to raise.
+pub(super) fn library(lua: &Lua, deadline: &Deadline) -> Result<Table> {
+    let library = lua.create_table()?;
+    for (name, function) in FUNCTIONS {
+        let deadline = deadline.clone();
+        let call = move |lua: &Lua, arguments: Variadic<Value>| {
+            Ok(match function(lua, &deadline, &arguments) {
+                Ok(result) => (result, None),
+                Err(error) => (Value::Nil, Some(describe(error))),
+            })
+        };
+        library.set(name, lua.create_function(call)?)?;
+    }
+    Ok(library)
+}
+
+fn resource_add(lua: &Lua, deadline: &Deadline, arguments: &[Value]) -> Result<Value> {
+    let mut sum = Quantity::default();
+    for argument in arguments {
+        deadline.check()?;
+        sum += &quantity(argument)?;
+    }
+    sum.to_string().into_lua(lua)
+}
+
+fn resource_quantity(_: &Lua, _: &Deadline, arguments: &[Value]) -> Result<Value> {
+    let [argument] = arguments else { return Err(Error::runtime("expected one argument")) };
+    match quantity(argument)?.to_f64() {
+        number if number < 0.0 => Err(Error::runtime("the quantity is negative")),
+        number if number.is_infinite() => Err(Error::runtime("the quantity is too large for a number")),
+        number => Ok(Value::Number(number)),
+    }
+}
+
+fn pod_requirements(lua: &Lua, deadline: &Deadline, arguments: &[Value]) -> Result<Value> {
+    let [template] = arguments else { return Err(Error::runtime("expected one argument")) };
+    let requirements =
+        native::pod_requirements(&pod_template(template, deadline)?).map_err(Error::runtime)?;
+    to_lua(lua, deadline, &requirements)
+}
+
+fn pod_dependencies(lua: &Lua, deadline: &Deadline, arguments: &[Value]) -> Result<Value> {
+    let [template, namespace] = arguments else { return Err(Error::runtime("expected two arguments")) };
+    let namespace = match lua.coerce_string(namespace.clone())? {
+        Some(text) => text.to_string_lossy(),
+        None if namespace.is_nil() => "default".to_owned(),
+        None => return Err(unexpected("a namespace", namespace)),
+    };
+    let found =
+        native::pod_dependencies(&pod_template(template, deadline)?, &namespace).map_err(Error::runtime)?;
+    if found.is_empty() { Ok(Value::Nil) } else { to_lua(lua, deadline, &found) }
+}
+
+fn quantity(value: &Value) -> Result<Quantity> {
+    match value {
+        Value::Nil => Ok(Quantity::default()),
+        Value::String(text) => text.to_str()?.parse().map_err(Error::runtime),
+        other => Err(unexpected("a quantity as a string", other)),
+    }
+}
+
+fn pod_template(value: &Value, deadline: &Deadline) -> Result<Box<RawValue>> {
+    let table = value.as_table().ok_or_else(|| unexpected("a pod template", value))?;
+    to_json(table, deadline, &Empties::default(), Empty::Object)
+}
+
+fn to_lua(lua: &Lua, deadline: &Deadline, value: &impl Serialize) -> Result<Value> {
+    from_json(lua, deadline, &serde_json::to_string(value).map_err(Error::runtime)?, None)
+}
+
+pub(super) fn unexpected(expected: &str, value: &Value) -> Error {
+    // mlua tells integers from other numbers, which Lua does not.
+    let found = if value.is_integer() { "number" } else { value.type_name() };
+    Error::runtime(format!("expected {expected}, got {found}"))
+}

@@ -1,0 +1,168 @@
+-- Builds the libraries that Karmada gives a script, and returns the function that makes one call.
+-- It is compiled without line numbers, so an error names only lines of the script.
+local host = ...
+local clone, find, format, gsub = table.clone, string.find, string.format, string.gsub
+local MAX_STRING = 1000000
+
+local function pick(library, names)
+  local picked = {}
+  for name in string.gmatch(names, "%S+") do picked[name] = library[name] end
+  return picked
+end
+
+local function withdraw(library, names)
+  for name in string.gmatch(names, "%S+") do
+    library[name] = function() error(name .. " is not available to interpreter scripts", 2) end
+  end
+end
+
+local function check_length(text)
+  if type(text) == "string" and #text > MAX_STRING then
+    error(format("a string argument is longer than %d bytes", MAX_STRING), 0)
+  end
+end
+
+-- The libraries hold none of Luau's additions, so a script written here also runs in Karmada.
+local base = pick(_G, "assert error ipairs next pairs pcall select tonumber tostring type unpack xpcall")
+withdraw(base, [[collectgarbage dofile getfenv getmetatable load loadfile loadstring module newproxy
+  rawequal rawget rawset setfenv setmetatable]])
+base._VERSION = "Lua 5.1"
+
+function base.print(...)
+  if not host.print then return end
+  local words = table.pack(...)
+  for i = 1, words.n do words[i] = tostring(words[i]) end
+  host.print(table.concat(words, "\t"))
+end
+
+local strings = pick(string, "byte char find format gmatch len lower match reverse sub upper")
+withdraw(strings, "dump gsub rep")
+
+-- Luau's search for plain text cannot be interrupted, so long text goes to the pattern matcher.
+-- An optional empty set at its end makes it a pattern without changing what it matches.
+function strings.find(text, pattern, start, plain)
+  if type(pattern) == "string" and #pattern > 1000 and (plain or not find(pattern, "[%^$*+?.(%[%%-]")) then
+    return find(text, gsub(pattern, "%p", "%%%0") .. "[^%z\1-\255]?", start)
+  end
+  return find(text, pattern, start, plain)
+end
+
+-- Karmada formats with Go's fmt, where %s and %v take any value.
+function strings.format(template, ...)
+  local values = table.pack(...)
+  for i = 1, values.n do
+    if type(values[i]) ~= "number" then values[i] = tostring(values[i]) end
+  end
+  return format(gsub(template, "%%.", { ["%v"] = "%s" }), unpack(values, 1, values.n))
+end
+
+for name, unchecked in pick(strings, "byte find format gmatch lower match reverse sub upper") do
+  strings[name] = function(text, ...)
+    check_length(text)
+    if name ~= "format" then check_length((...)) end
+    return unchecked(text, ...)
+  end
+end
+strings.gfind = strings.gmatch
+
+local tables = pick(table, "concat getn insert maxn remove")
+
+-- Without a comparison written in Lua, a sort cannot be interrupted.
+local function less(a, b) return a < b end
+function tables.sort(list, before) table.sort(list, before or less) end
+
+local maths = pick(math, [[abs acos asin atan atan2 ceil cos cosh deg exp floor fmod frexp ldexp log10 max min
+  modf pi pow rad random sin sinh sqrt tan tanh]])
+maths.huge = 1.7976931348623157e308
+function maths.log(x) return math.log(x) end
+function maths.mod(a, b) return a % b end
+
+-- A script's seed must not decide the numbers of the next call.
+local next_seed
+function maths.randomseed(seed)
+  next_seed = next_seed or math.random(2 ^ 31 - 1)
+  math.randomseed(seed)
+end
+
+local clock = {}
+
+-- Luau has no dates before 1970 and no 13th month. The calendar repeats every 146,097 days, or 400 years.
+function clock.time(date)
+  if date == nil then return os.time() end
+  local shifted = clone(date)
+  shifted.year = date.year + (date.month - 1) // 12 + 2000
+  shifted.month = (date.month - 1) % 12 + 1
+  return os.time(shifted) - 5 * 146097 * 86400
+end
+
+-- Luau knows only the conversions of C89.
+local CONVERSIONS = { D = "%m/%d/%y", F = "%Y-%m-%d", R = "%H:%M", T = "%H:%M:%S", Z = "UTC", h = "%b", n = "\n", t = "\t" }
+function clock.date(template, time)
+  time = time or os.time()
+  local known = gsub(gsub(template or "%c", "^!+", ""), "%%(.?)", function(letter)
+    if letter == "P" then return string.lower(os.date("!%p", time)) end
+    if letter == "e" then return format("%2d", os.date("!*t", time).day) end
+    return CONVERSIONS[letter] or (find(letter, "[aAbBcdHIjmMpSUwWxXyYz%%]") and "%" or "%%") .. letter
+  end)
+  return os.date("!" .. known, time)
+end
+
+-- The host returns its errors, so that `pcall` gives a script a string.
+local kube = {}
+for name, call in host.kube do
+  kube[name] = function(...)
+    local result, failure = call(...)
+    if failure then error(name .. ": " .. failure, 2) end
+    return result
+  end
+end
+
+local string_metatable = getmetatable("")
+local function open_kube() return clone(kube) end
+
+-- Everything that a script can reach and change is a copy.
+local function new_environment()
+  local globals = clone(base)
+  local loaded = { _G = globals, math = clone(maths), os = clone(clock), string = clone(strings), table = clone(tables) }
+  local preload = { kube = open_kube }
+  loaded.package = { loaded = loaded, preload = preload }
+  for name, library in loaded do globals[name] = library end
+  function globals.require(name)
+    if not loaded[name] then
+      if not preload[name] then error(format("module %s not found: there is only kube", tostring(name)), 2) end
+      loaded[name] = preload[name](name) or true
+    end
+    return loaded[name]
+  end
+
+  string_metatable.__index = loaded.string
+  if next_seed then math.randomseed(next_seed) end
+  next_seed = nil
+  return globals
+end
+
+local function call(script, name, ...)
+  local globals = new_environment()
+  setfenv(script, globals)()
+  if type(globals[name]) ~= "function" then error("the script defines no function " .. name, 0) end
+  local first, second = globals[name](...)
+  return first, second
+end
+
+-- An error from inside a library has no line yet.
+local function locate(failure)
+  local message = type(failure) == "table" and "the script raised a table as an error" or tostring(failure)
+  if find(message, "^<string>:") then return message end
+  for level = 2, 8 do
+    local source, line = debug.info(level, "sl")
+    if source == "<string>" then return format("<string>:%d: %s", line, message) end
+  end
+  return message
+end
+
+local nothing = {}
+return function(script, ...)
+  local ok, first, second = xpcall(call, locate, script, ...)
+  setfenv(script, nothing)
+  return ok, first, second
+end

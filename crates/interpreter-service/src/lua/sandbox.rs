@@ -1,0 +1,140 @@
+//! A Luau state that runs one call at a time, each from a clean environment and within limits.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use mlua::{
+    Function, IntoLuaMulti, Lua, LuaOptions, LuaString, StdLib, Value, VmState,
+    chunk::{ChunkMode, Compiler},
+};
+use parking_lot::Mutex;
+
+use super::{Limits, Script, kube};
+
+/// A state that holds more than this after a call is not kept.
+const MAX_IDLE_BYTES: usize = 8 << 20;
+const MAX_MESSAGE_CHARS: usize = 1000;
+
+/// When the running call must end.
+#[derive(Clone)]
+pub(super) struct Deadline(Arc<Mutex<Instant>>);
+
+impl Deadline {
+    pub(super) fn check(&self) -> mlua::Result<()> {
+        if Instant::now() < *self.0.lock() { Ok(()) } else { Err(mlua::Error::runtime("out of time")) }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("{0}: the script did not finish within {1:?}")]
+    Timeout(String, Duration),
+    #[error("{0}")]
+    Other(String),
+}
+
+/// Where `print` goes. A script may print an object, and a server never logs those.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Print {
+    Nowhere,
+    StandardError,
+}
+
+pub(crate) struct Sandbox {
+    pub(super) lua: Lua,
+    pub(super) deadline: Deadline,
+    limits: Limits,
+    /// What `prelude.lua` returns.
+    run: Function,
+    loaded: HashMap<u64, Function>,
+}
+
+impl Sandbox {
+    pub(crate) fn new(limits: Limits, print: Print) -> Result<Self, Failure> {
+        Self::open(limits, print).map_err(|error| Failure::Other(format!("cannot start Lua: {error}")))
+    }
+
+    fn open(limits: Limits, print: Print) -> mlua::Result<Self> {
+        let libraries = StdLib::STRING | StdLib::TABLE | StdLib::MATH | StdLib::OS | StdLib::DEBUG;
+        let lua = Lua::new_with(libraries, LuaOptions::new())?;
+        let deadline = Deadline(Arc::new(Mutex::new(Instant::now())));
+
+        let host = lua.create_table_from([("kube", kube::library(&lua, &deadline)?)])?;
+        if print == Print::StandardError {
+            let print = |_: &Lua, line: LuaString| {
+                eprintln!("{}", hubside_core::cli::escape(&line.to_string_lossy().replace('\t', " ")));
+                Ok(())
+            };
+            host.set("print", lua.create_function(print)?)?;
+        }
+        // No script sees or changes these globals, so the prelude may use Luau's fast paths.
+        lua.globals().set_safeenv(true);
+        let prelude = lua.load(include_str!("prelude.lua")).set_name("=prelude");
+        let run = prelude.set_compiler(Compiler::new().set_debug_level(0)).call(host)?;
+
+        // Once the time is up this fails at every call, return and loop, so `pcall` cannot outlast it.
+        let watched = deadline.clone();
+        lua.set_interrupt(move |_| watched.check().map(|()| VmState::Continue));
+        lua.set_memory_limit(limits.bytes())?;
+        Ok(Self { lua, deadline, limits, run, loaded: HashMap::new() })
+    }
+
+    /// Dropping a state returns a large call's memory at once, and that of scripts since replaced.
+    pub(super) fn is_worth_keeping(&self) -> bool {
+        self.lua.used_memory() < MAX_IDLE_BYTES.min(self.limits.bytes() / 4)
+    }
+
+    /// Does `work`, conversions included, under one deadline. A failure starts with `name`.
+    pub(super) fn timed<T>(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&mut Self) -> mlua::Result<T>,
+    ) -> Result<T, Failure> {
+        *self.deadline.0.lock() = Instant::now() + self.limits.time;
+        work(self).map_err(|error| {
+            if self.deadline.check().is_err() {
+                return Failure::Timeout(name.into(), self.limits.time);
+            }
+            let message = describe(error);
+            let message: String = message.chars().take(MAX_MESSAGE_CHARS).collect();
+            Failure::Other(if message.contains("not enough memory") {
+                format!("{name}: {message} (the limit is {} MiB)", self.limits.mebibytes)
+            } else {
+                format!("{name}: {message}")
+            })
+        })
+    }
+
+    /// Runs the script's top level and then its `function`, and gives the first two results.
+    pub(super) fn call(
+        &mut self,
+        script: &Script,
+        function: &str,
+        arguments: impl IntoLuaMulti,
+    ) -> mlua::Result<(Value, Value)> {
+        let loaded = match self.loaded.entry(script.id) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let chunk = self.lua.load(&script.bytecode).set_mode(ChunkMode::Binary).set_name("=<string>");
+                // Luau would otherwise bind the script's globals to the prelude's as it loads.
+                entry.insert(chunk.set_environment(self.lua.create_table()?).into_function()?)
+            }
+        };
+        match self.run.call((&*loaded, function, arguments))? {
+            (true, first, second) => Ok((first, second)),
+            (false, Value::String(message), _) => Err(mlua::Error::RuntimeError(message.to_string_lossy())),
+            (false, failure, _) => Err(mlua::Error::RuntimeError(failure.to_string()?)),
+        }
+    }
+}
+
+/// The message alone, without mlua's name for its kind.
+pub(super) fn describe(error: mlua::Error) -> String {
+    match error {
+        mlua::Error::RuntimeError(message) | mlua::Error::MemoryError(message) => message,
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,36 @@
+//! A compiled script.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use mlua::chunk::Compiler;
+
+/// Compiled once, and loaded by each sandbox that comes to run it.
+pub(crate) struct Script {
+    /// Never used twice, so a sandbox cannot mistake an edited script for one that it has loaded.
+    pub(super) id: u64,
+    /// The name of the customization.
+    pub(crate) name: String,
+    pub(super) bytecode: Vec<u8>,
+}
+
+impl Script {
+    /// An error starts with `<string>:LINE:`, as those of a running script do.
+    pub(crate) fn compile(name: &str, source: &str) -> Result<Self, String> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        match Compiler::new().compile(source) {
+            Ok(bytecode) => {
+                Ok(Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), name: name.into(), bytecode })
+            }
+            Err(mlua::Error::SyntaxError { message, .. }) => {
+                let hint = if has_label(source) { " (goto and labels are not supported)" } else { "" };
+                Err(format!("<string>:{message}{hint}"))
+            }
+            Err(error) => Err(error.to_string()),
+        }
+    }
+}
+
+/// The one piece of Karmada's syntax that Luau lacks, and its own message does not mention it.
+fn has_label(source: &str) -> bool {
+    source.contains("goto ") && source.contains("::")
+}

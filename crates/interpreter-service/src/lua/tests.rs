@@ -1,0 +1,79 @@
+mod conversion;
+mod libraries;
+mod limits;
+mod results;
+
+use std::num::NonZeroU16;
+
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
+
+use super::*;
+use crate::operation::Operation;
+
+/// Generous, so that a loaded machine fails no test that is not about time.
+pub(super) const LIMITS: Limits =
+    Limits { time: Duration::from_secs(30), mebibytes: NonZeroU16::new(64).unwrap() };
+
+pub(super) fn sandbox() -> Sandbox {
+    Sandbox::new(LIMITS, Print::Nowhere).unwrap()
+}
+
+fn request(operation: Operation, object: &RawValue) -> Request<'_> {
+    Request {
+        api_version: "",
+        kind: "",
+        operation,
+        object,
+        observed: None,
+        replicas: 7,
+        aggregated_status: None,
+    }
+}
+
+/// Runs `source` on `object`, with `other` as the observed object and as the status items.
+/// A patch is applied, so the answer is the object that Karmada would end up with.
+pub(super) fn ask(
+    sandbox: &mut Sandbox,
+    operation: Operation,
+    source: &str,
+    object: &Value,
+    other: &Value,
+) -> Result<Value, String> {
+    let (raw, other) = (to_raw_value(object).unwrap(), to_raw_value(other).unwrap());
+    let request =
+        Request { observed: Some(&other), aggregated_status: Some(&other), ..request(operation, &raw) };
+    let answer = sandbox.answer(&[Script::compile("sample", source)?], &request);
+    Ok(match answer.map_err(|failure| failure.to_string())? {
+        Answer::Replicas { replicas, requirements } => json!([replicas, requirements]),
+        Answer::Components(components) => json!(components),
+        Answer::Dependencies(dependencies) => json!(dependencies),
+        Answer::Status(status) => serde_json::from_str(status.get()).unwrap(),
+        Answer::Healthy(healthy) => json!(healthy),
+        Answer::Patch(patch) => patch.apply(&raw).unwrap(),
+    })
+}
+
+/// What a `ReflectStatus` with this body gives.
+fn status_in(sandbox: &mut Sandbox, body: &str) -> Result<Value, String> {
+    let source = format!("local kube = require('kube') function ReflectStatus(obj) {body} end");
+    ask(sandbox, Operation::InterpretStatus, &source, &json!({}), &Value::Null)
+}
+
+/// Each row is the body of a `ReflectStatus`, and the status that it gives.
+fn assert_statuses(rows: &[(&str, Value)]) {
+    let mut sandbox = sandbox();
+    for (body, want) in rows {
+        assert_eq!(status_in(&mut sandbox, body).as_ref(), Ok(want), "{body}");
+    }
+}
+
+/// Each row is the body of a `ReflectStatus`, and a part of its failure.
+fn assert_failures(sandbox: &mut Sandbox, rows: &[(&str, &str)]) {
+    for (body, want) in rows {
+        let failure = status_in(sandbox, body).expect_err(body);
+        assert!(failure.contains(want), "{body}: {failure}");
+    }
+}

@@ -1,0 +1,66 @@
+use super::*;
+
+/// Makes `s` half a mebibyte long.
+const LONG: &str = "local s = 'a' for i = 1, 19 do s = s .. s end";
+
+fn with_mebibytes(mebibytes: u16) -> Sandbox {
+    Sandbox::new(Limits { mebibytes: mebibytes.try_into().unwrap(), ..LIMITS }, Print::Nowhere).unwrap()
+}
+
+#[test]
+fn every_runaway_is_stopped_at_the_deadline() {
+    let mut sandbox =
+        Sandbox::new(Limits { time: Duration::from_millis(100), ..LIMITS }, Print::Nowhere).unwrap();
+    let bodies = [
+        "while true do end",
+        "while true do pcall(function() while true do end end) end",
+        "pcall(function() while true do end end) return {}",
+        "xpcall(error, function() while true do end end) return {}",
+        "('aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa'):find('a*a*a*a*a*a*a*a*a*a*a*a*a*a*b')",
+        &format!("{LONG} string.find(s .. s:sub(50000), s:sub(50000) .. 'b', 1, true)"),
+        &format!("{LONG} local t = {{ s, s .. 'b' }} for i = 3, 1e5 do t[i] = t[i - 2] end table.sort(t)"),
+        "local t = { {} } for i = 1, 100 do t = { t, t } end return t",
+    ];
+    assert_failures(
+        &mut sandbox,
+        &bodies.map(|body| (body, "sample: the script did not finish within 100ms")),
+    );
+}
+
+#[test]
+fn a_bomb_fails_its_own_call_only() {
+    let mut sandbox = with_mebibytes(16);
+    let rows = [
+        ("local function down() return 1 + down() end down()", "stack overflow"),
+        ("local function down() table.sort({ 1, 2 }, down) end down()", "stack overflow"),
+        (&format!("{LONG} local t = {{}} for i = 1, 100 do t[i] = s end return t"), "larger than 32 MiB"),
+        ("local s = 'x' while true do s = s .. s end", "not enough memory (the limit is 16 MiB)"),
+        ("local t = {} while true do t = { t } end", "not enough memory (the limit is 16 MiB)"),
+    ];
+    for row in rows {
+        assert_failures(&mut sandbox, &[row]);
+        if !sandbox.is_worth_keeping() {
+            sandbox = with_mebibytes(16);
+        }
+        assert_eq!(status_in(&mut sandbox, "return { 1 }"), Ok(json!([1])), "after {}", row.0);
+    }
+}
+
+#[test]
+fn an_object_too_large_for_the_memory_limit_is_refused() {
+    let object = json!({"items": vec![json!({"a": 1}); 20_000]});
+    let failure =
+        ask(&mut with_mebibytes(1), Operation::InterpretHealth, "", &object, &Value::Null).unwrap_err();
+    assert!(failure.contains("not enough memory") && failure.contains("1 MiB"), "{failure}");
+}
+
+#[test]
+fn a_long_message_is_cut_and_a_deeply_nested_script_does_not_compile() {
+    assert_eq!(
+        status_in(&mut sandbox(), &format!("{LONG} error(s)")).unwrap_err().len(),
+        "sample: ".len() + 1000
+    );
+    for source in [format!("x = {}", "(".repeat(100_000)), format!("x = 1{}", " + 1".repeat(100_000))] {
+        assert!(Script::compile("sample", &source).err().unwrap().contains("recursion"));
+    }
+}

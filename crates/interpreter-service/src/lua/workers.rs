@@ -1,0 +1,94 @@
+//! A bounded number of sandboxes at work, and a bounded line of requests that wait for one.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use hubside_core::metrics;
+use parking_lot::Mutex;
+use prometheus::IntCounter;
+use tokio::{sync::Semaphore, task, time};
+
+use super::{Limits, Print, Sandbox, Script, sandbox::Failure};
+use crate::{answer::Answer, error::Error, operation::Operation, request::Request};
+
+/// Leaves Karmada's client time to try again, perhaps at another replica.
+const MAX_WAIT: Duration = Duration::from_secs(5);
+
+static TIMEOUTS: LazyLock<IntCounter> = LazyLock::new(|| {
+    metrics::counter("hubside_interpreter_lua_timeouts_total", "Calls of a script that ran out of time")
+});
+
+pub(super) struct Workers {
+    /// One permit for each request that runs or waits.
+    admitted: Semaphore,
+    running: Arc<Semaphore>,
+    /// A stack: under light load one sandbox does all the work, and the others are never made.
+    idle: Mutex<Vec<Sandbox>>,
+    limits: Limits,
+}
+
+impl Workers {
+    pub(super) fn new(workers: usize, backlog: usize, limits: Limits) -> Self {
+        LazyLock::force(&TIMEOUTS);
+        Self {
+            admitted: Semaphore::new(workers + backlog),
+            running: Arc::new(Semaphore::new(workers)),
+            idle: Mutex::default(),
+            limits,
+        }
+    }
+
+    pub(super) async fn answer(
+        self: &Arc<Self>,
+        scripts: Arc<[Script]>,
+        request: Request<'_>,
+    ) -> Result<Answer, Error> {
+        let Request { operation, replicas, .. } = request;
+        if operation == Operation::Retain {
+            request.require_observed()?;
+        }
+        let busy = || Error::Busy("every Lua worker is busy".into());
+        let _admitted = self.admitted.try_acquire().map_err(|_| busy())?;
+        let running = time::timeout(MAX_WAIT, self.running.clone().acquire_owned()).await;
+        let running = running.ok().and_then(Result::ok).ok_or_else(busy)?;
+
+        // Copied only now, so that a waiting request takes no more room than its body.
+        let object = request.object.to_owned();
+        let [observed, items] =
+            [request.observed, request.aggregated_status].map(|json| json.map(ToOwned::to_owned));
+        let workers = self.clone();
+        let work = task::spawn_blocking(move || {
+            // A caller that hangs up does not free the worker.
+            let _running = running;
+            let (observed, aggregated_status) = (observed.as_deref(), items.as_deref());
+            // The scripts have been chosen, so the kind is no longer needed.
+            let request = Request {
+                api_version: "",
+                kind: "",
+                operation,
+                object: &object,
+                observed,
+                replicas,
+                aggregated_status,
+            };
+            workers.run(&scripts, &request).map_err(|failure| Error::Script(failure.to_string()))
+        });
+        work.await.unwrap_or_else(|error| Err(Error::Script(format!("the Lua worker failed: {error}"))))
+    }
+
+    fn run(&self, scripts: &[Script], request: &Request) -> Result<Answer, Failure> {
+        let idle = self.idle.lock().pop();
+        let mut sandbox = idle.map_or_else(|| Sandbox::new(self.limits, Print::Nowhere), Ok)?;
+        let answer = sandbox.answer(scripts, request);
+        if let Err(Failure::Timeout(customization, _)) = &answer {
+            tracing::warn!(customization, operation = request.operation.name(), "a script ran out of time");
+            TIMEOUTS.inc();
+        }
+        if sandbox.is_worth_keeping() {
+            self.idle.lock().push(sandbox);
+        }
+        answer
+    }
+}
