@@ -12,6 +12,7 @@ pub use store::{Change, Store};
 use crate::{
     client::{Client, Error, Filter},
     object::{Key, Kind, Object},
+    queue::Next,
 };
 
 /// Which objects to list or watch.
@@ -101,5 +102,19 @@ impl<V> Cache<V> {
     /// within a few seconds, it lists again.
     pub fn suspect_stale(&self) {
         self.0.relist.notify_waiters();
+    }
+
+    /// What a reconcile does when the hub refuses a write that was decided on `object`.
+    pub fn after_refusal(&self, object: &Object<V>, error: Error) -> anyhow::Result<Next> {
+        // The watch has shown a later version, and so has queued it. An admission webhook runs before the
+        // version check, so the refusal of a stale write need not be a conflict.
+        if self.get(&object.key).is_none_or(|held| held.resource_version != object.resource_version) {
+            return Ok(Next::Retry);
+        }
+        if error.is_conflict() || error.is_not_found() {
+            self.suspect_stale();
+            return Ok(Next::Retry);
+        }
+        Err(error.into())
     }
 }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use axum::{
     Router,
     extract::Request,
     middleware::{self, Next},
 };
+use futures::FutureExt;
 use tokio::task::JoinSet;
 
 use crate::{
@@ -57,7 +58,7 @@ pub struct Controller {
     election: Option<Election>,
     leadership: Leadership,
     stopping: CancellationToken,
-    background: JoinSet<()>,
+    background: JoinSet<anyhow::Result<()>>,
 }
 
 impl Controller {
@@ -109,12 +110,12 @@ impl Controller {
     /// of the watch, after the store has changed and is unlocked.
     pub fn watch<V: View>(&mut self, cache: &Cache<V>, on_change: impl FnMut(&Change<V>) + Send + 'static) {
         let listed = self.admin.readiness().require(cache.kind().to_string());
-        self.spawn(cache.follow(self.client(), listed, on_change));
+        self.background.spawn(cache.follow(self.client(), listed, on_change));
     }
 
     /// Runs `task` on every replica. A panic in it ends the process, which a restart cures.
     pub fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
-        self.background.spawn(task);
+        self.background.spawn(task.map(Ok));
     }
 
     /// Serves `routes` on every replica, behind `--api-auth`, with 503 while the caches are not filled.
@@ -152,7 +153,7 @@ impl Controller {
         };
         tokio::select! {
             outcome = life => outcome?,
-            error = first_panic(&mut background) => return Err(error),
+            error = first_failure(&mut background) => return Err(error),
         }
         finished.cancel();
         server.await.context("the admin server failed")
@@ -189,10 +190,10 @@ async fn finish_in_time(work: impl Future<Output = ()>, stopping: &CancellationT
     Ok(())
 }
 
-async fn first_panic(tasks: &mut JoinSet<()>) -> anyhow::Error {
+async fn first_failure(tasks: &mut JoinSet<anyhow::Result<()>>) -> anyhow::Error {
     while let Some(outcome) = tasks.join_next().await {
-        if let Err(error) = outcome {
-            return anyhow!(error).context("a background task failed");
+        if let Err(error) = outcome.context("a background task failed").flatten() {
+            return error;
         }
     }
     std::future::pending().await

@@ -1,3 +1,5 @@
-//! The command line.
+//! The `taint-controller` binary.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    hubside_core::cli::main(taint_controller::run)
+}

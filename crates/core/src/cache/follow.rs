@@ -14,7 +14,7 @@ use super::{
 use crate::{
     admin::Requirement,
     backoff,
-    client::{Client, Error},
+    client::{Client, Error, Filter},
     metrics,
     object::{Kind, View},
 };
@@ -59,13 +59,13 @@ struct Follower<V, F> {
 }
 
 impl<V: View> Cache<V> {
-    /// Follows the hub for ever. `on_change` runs after the store has changed and is unlocked.
+    /// Follows the hub, unless it refuses the label selector. `on_change` runs after the store has changed and is unlocked.
     pub(crate) fn follow(
         &self,
         client: Client,
         ready: Requirement,
         on_change: impl FnMut(&Change<V>) + Send + 'static,
-    ) -> impl Future<Output = ()> + Send + 'static {
+    ) -> impl Future<Output = anyhow::Result<()>> + Send + 'static {
         let kind = [self.kind().name];
         let follower = Follower {
             cache: self.clone(),
@@ -86,12 +86,18 @@ impl<V: View> Cache<V> {
 }
 
 impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
-    async fn run(mut self) {
+    async fn run(mut self) -> anyhow::Result<()> {
         loop {
             let error = self.list_and_watch().await;
             let limit =
                 if self.watching_since.is_some() { PAUSE_WHILE_WATCHES_FAIL } else { PAUSE_WHILE_LISTS_FAIL };
+            let Filter { labels, .. } = &self.cache.0.watch.filter;
             match error.downcast_ref() {
+                Some(Error::Refused { code: 400, .. })
+                    if !labels.is_empty() && !self.cache.read().is_listed() =>
+                {
+                    return Err(error.context(format!("the label selector {labels:?} is invalid")));
+                }
                 Some(Error::NotServed(kind)) if self.cache.0.watch.optional => self.do_without(*kind),
                 Some(Error::NotServed(_)) => {
                     self.ready.set(false);
