@@ -1,3 +1,5 @@
-//! The command line.
+//! The `interpreter-service` binary.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    hubside_core::cli::main(interpreter_service::run)
+}

@@ -1,0 +1,92 @@
+//! The HTTPS port: from a request's bytes to its reply.
+
+mod body;
+mod connections;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
+use http_body_util::Full;
+use hubside_core::shutdown::CancellationToken;
+use hyper::body::Incoming;
+
+use self::body::{Bodies, Charged};
+use crate::{
+    cli::Limits,
+    dispatch,
+    lua::Scripts,
+    metrics::{Counted, HTTP, Series},
+    protocol::{Question, Reply},
+};
+
+pub(crate) const ROUTE: &str = "/interpret";
+
+pub(crate) struct Webhook {
+    scripts: Arc<Scripts>,
+    limits: Limits,
+    bodies: Bodies,
+    stopping: CancellationToken,
+}
+
+impl Webhook {
+    pub(crate) fn new(scripts: Arc<Scripts>, limits: Limits, stopping: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { scripts, limits, bodies: Bodies::new(&limits), stopping })
+    }
+
+    async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
+        let (start, _in_flight) = (Instant::now(), Counted::among(&HTTP.in_flight));
+        let version = request.version();
+        let (status, json) = match self.receive(request).await {
+            Ok(body) => {
+                let Reply { status, json } = self.interpret(body.as_ref()).await;
+                // A reply that its client does not take is memory too.
+                (status, Bytes::from_owner(body.exchange_for(json)))
+            }
+            Err(Reply { status, json }) => (status, json.into()),
+        };
+        HTTP.record(status, start.elapsed());
+
+        let mut response = Response::new(Full::new(json));
+        *response.status_mut() = status;
+        let mut set = |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));
+        set(header::CONTENT_TYPE, "application/json");
+        if status == StatusCode::SERVICE_UNAVAILABLE {
+            set(header::RETRY_AFTER, "1");
+        } else if status == StatusCode::METHOD_NOT_ALLOWED {
+            set(header::ALLOW, "POST");
+        }
+        // Closing an idle HTTP/1.1 connection races with the client's next request, which Go does
+        // not send again. Saying so in a reply does not.
+        if version < Version::HTTP_2 && self.stopping.is_cancelled() {
+            set(header::CONNECTION, "close");
+        }
+        response
+    }
+
+    async fn receive(&self, request: Request<Incoming>) -> Result<Charged, Reply> {
+        let (head, body) = request.into_parts();
+        let status = match (head.uri.path(), head.method) {
+            (ROUTE, Method::POST) => return self.bodies.read(body).await,
+            (ROUTE, _) => StatusCode::METHOD_NOT_ALLOWED,
+            _ => StatusCode::NOT_FOUND,
+        };
+        self.bodies.discard(body);
+        Err(Reply::refusal(status, &format!("only POST {ROUTE} is served here")))
+    }
+
+    async fn interpret(&self, body: &[u8]) -> Reply {
+        match Question::read(body) {
+            Ok(question) => {
+                Reply::to(&question.uid, dispatch::answer(&self.scripts, &question.request()).await)
+            }
+            Err(refusal) => {
+                Series::MALFORMED.record(false, Duration::ZERO);
+                refusal
+            }
+        }
+    }
+}

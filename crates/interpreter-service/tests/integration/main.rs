@@ -1,0 +1,14 @@
+//! Runs the binary as Karmada and an operator would.
+#![cfg(test)]
+
+mod certificates;
+mod commands;
+mod connections;
+mod failed_job;
+mod properties;
+mod recorded;
+mod refusals;
+mod rollout;
+mod webhook;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_interpreter-service");
