@@ -1,3 +1,49 @@
-//! The command line.
+//! Hubside's development tasks, run as `cargo xtask TASK`.
 
-fn main() {}
+mod bench;
+mod cargo;
+mod changes;
+mod demo;
+mod test;
+mod verify;
+mod webhook;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use hubside_testhub::interrupt;
+
+/// Hubside's development tasks
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Show the four services at work on a throwaway hub
+    Demo(demo::Args),
+    /// Run the unit tests, and those on a real hub
+    Test(test::Args),
+    /// Run the checks that need more than etcd and kube-apiserver
+    Verify(verify::Args),
+    /// Measure a service's memory, CPU and latency
+    Bench(bench::Args),
+}
+
+fn run(task: Task) -> Result<()> {
+    interrupt::clean_up_first()?;
+    match task {
+        Task::Demo(args) => demo::run(&args),
+        Task::Test(args) => test::run(&args),
+        Task::Verify(args) => verify::run(&args),
+        Task::Bench(args) => bench::run(&args),
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

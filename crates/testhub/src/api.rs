@@ -92,7 +92,7 @@ impl Api {
         let collection = kind.collection("");
         let list = self.request("GET", &format!("{collection}?limit=1"), &Value::Null)?;
         let version = list["metadata"]["resourceVersion"].as_str().context("a list has no version")?;
-        self.0.lines(&format!("{collection}?watch=true&resourceVersion={version}"))
+        self.0.lines(&format!("{collection}?watch=true&timeoutSeconds=86400&resourceVersion={version}"))
     }
 
     /// Creates the object, and its namespace if that is missing. Its `status` takes a second write.

@@ -7,11 +7,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use rustix::process::{Pid, WaitOptions, waitpgid};
+
+/// The guards that have not acted yet, oldest first.
+static WAITING: Mutex<Vec<Child>> = Mutex::new(Vec::new());
 
 /// A process that blocks on a pipe from us, and acts when the pipe closes, for whatever reason.
 ///
 /// `PR_SET_PDEATHSIG` would need `unsafe`, and fires when the spawning *thread* ends, as a test's does.
-pub(crate) struct Guard(Child);
+pub(crate) struct Guard(Pid);
 
 impl Guard {
     /// Leads a new process group, and kills all of it.
@@ -20,6 +25,7 @@ impl Guard {
     }
 
     fn spawn(action: &str, argument: &OsStr) -> Result<Self> {
+        let mut waiting = WAITING.lock();
         // The kernel sends SIGHUP to an orphaned group that has a stopped member.
         let child = Command::new("/bin/sh")
             .args(["-c", &format!("trap '' HUP; read -r _; {action}"), "hubside-guard"])
@@ -28,20 +34,35 @@ impl Guard {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .process_group(0)
-            .spawn();
-        child.map(Self).context("cannot start /bin/sh")
+            .spawn()
+            .context("cannot start /bin/sh")?;
+        let id = Pid::from_child(&child);
+        waiting.push(child);
+        Ok(Self(id))
     }
 
     pub(crate) fn group(&self) -> i32 {
-        self.0.id().cast_signed()
+        self.0.as_raw_pid()
     }
 }
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        // `wait` closes the pipe first.
-        let _ = self.0.wait();
+        for mut child in WAITING.lock().extract_if(.., |child| Pid::from_child(child) == self.0) {
+            // `wait` closes the pipe first.
+            let _ = child.wait();
+        }
     }
+}
+
+/// Lets every guard act, and exits once all is gone. Meanwhile other threads block rather than start more.
+pub(crate) fn clean_up_and_exit(code: i32) -> ! {
+    let mut waiting = WAITING.lock();
+    while let Some(mut child) = waiting.pop() {
+        let _ = child.wait();
+        while waitpgid(Pid::from_child(&child), WaitOptions::empty()).is_ok() {}
+    }
+    std::process::exit(code)
 }
 
 /// A temporary folder that goes when this value does, or at the latest with this process.

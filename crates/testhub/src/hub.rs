@@ -1,6 +1,7 @@
 //! etcd and kube-apiserver on loopback.
 
 pub(crate) mod accounts;
+mod bulk;
 pub(crate) mod crds;
 
 use std::ffi::OsStr;
@@ -39,7 +40,7 @@ pub(crate) struct Setup {
     pub(crate) authority: String,
     pub(crate) identity: Identity,
     pub(crate) admin_token: String,
-    etcd_url: String,
+    etcd_port: u16,
     folder: Scratch,
 }
 
@@ -148,8 +149,8 @@ impl Setup {
         folder.write("accounts.pub", signer.public_key_pem())?;
         let admin_token = format!("{:032x}", fastrand::u128(..));
         folder.write("tokens.csv", format!("{admin_token},admin,1,system:masters\n"))?;
-        let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
-        Ok(Self { port: free_port()?, authority: authority.pem(), identity, admin_token, etcd_url, folder })
+        let (port, etcd_port) = (free_port()?, free_port()?);
+        Ok(Self { port, authority: authority.pem(), identity, admin_token, etcd_port, folder })
     }
 
     fn spawn_etcd(&self) -> Result<Process> {
@@ -159,8 +160,8 @@ impl Setup {
                 .args(["--data-dir=etcd", "--unsafe-no-fsync", "--quota-backend-bytes=8589934592"])
                 // A lone member need not wait a second to elect itself.
                 .args(["--heartbeat-interval=20", "--election-timeout=100"])
-                .arg(format!("--listen-client-urls={}", self.etcd_url))
-                .arg(format!("--advertise-client-urls={}", self.etcd_url))
+                .arg(format!("--listen-client-urls=http://127.0.0.1:{}", self.etcd_port))
+                .arg(format!("--advertise-client-urls=http://127.0.0.1:{}", self.etcd_port))
                 .arg(format!("--listen-peer-urls=http://127.0.0.1:{}", free_port()?)),
         )
     }
@@ -171,7 +172,7 @@ impl Setup {
                 .current_dir(self.folder.path())
                 // Less garbage collection makes it start sooner.
                 .env("GOGC", "200")
-                .arg(format!("--etcd-servers={}", self.etcd_url))
+                .arg(format!("--etcd-servers=http://127.0.0.1:{}", self.etcd_port))
                 .arg(format!("--secure-port={}", self.port))
                 .args([
                     "--bind-address=127.0.0.1",

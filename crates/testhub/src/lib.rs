@@ -15,6 +15,7 @@ pub mod docs;
 mod guard;
 mod http;
 mod hub;
+pub mod interrupt;
 mod kind;
 mod metrics;
 pub mod objects;

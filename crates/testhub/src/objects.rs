@@ -3,7 +3,7 @@
 pub mod kubefleet;
 pub mod ocm;
 
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 /// Adds to an object.

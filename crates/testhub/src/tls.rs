@@ -9,7 +9,7 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
 };
-use rustls::ClientConfig;
+use rustls::crypto::CryptoProvider;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 /// A self-signed certificate authority.
@@ -67,13 +67,16 @@ impl Identity {
     }
 }
 
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is the workspace's one provider")]
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 /// Trusts only `authority`, or else the public roots.
 pub(crate) fn client_config(authority: Option<&str>) -> Result<TlsConfig> {
     let roots = match authority {
         Some(pem) => RootCerts::new_with_certs(&[Certificate::from_pem(pem.as_bytes())?]),
         None => RootCerts::WebPki,
     };
-    // The one provider that the workspace's features select.
-    let provider = Arc::clone(ClientConfig::builder().crypto_provider());
-    Ok(TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(provider).build())
+    Ok(TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(provider()).build())
 }

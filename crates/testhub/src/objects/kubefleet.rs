@@ -66,3 +66,15 @@ pub fn pick_n(count: u32, labels: &[(&str, &str)]) -> Value {
 pub fn pick_fixed(clusters: &[&str]) -> Value {
     json!({ "placementType": "PickFixed", "clusterNames": clusters })
 }
+
+/// A new [`placement`], with the status of one that the scheduler has fulfilled with these clusters.
+pub fn scheduled(placement: Value, clusters: &[impl AsRef<str>]) -> Value {
+    let scheduled =
+        condition(&format!("{}Scheduled", placement["kind"].as_str().unwrap_or_default()), "True")
+            .with(json!({ "reason": "SchedulingPolicyFulfilled", "observedGeneration": 1 }));
+    let stages = ["Scheduled", "RolloutStarted", "Overridden", "WorkSynchronized", "Applied", "Available"];
+    let stages = stages.map(|stage| condition(stage, "True"));
+    let statuses = clusters.iter().map(|name| json!({ "clusterName": name.as_ref(), "conditions": stages }));
+    let statuses: Vec<_> = statuses.collect();
+    placement.with(json!({ "status": { "conditions": [scheduled], "placementStatuses": statuses } }))
+}

@@ -25,6 +25,7 @@ use super::call::{Call, Verb};
 use super::faults::{Fault, State};
 use super::watch;
 use crate::hub::Setup;
+use crate::tls::provider;
 
 /// An error, in a body or in place of a response, closes the connection.
 pub(super) type Body = BoxBody<Bytes, anyhow::Error>;
@@ -43,10 +44,12 @@ struct Server {
 pub(super) async fn start(hub: &Setup, state: Arc<State>) -> Result<u16> {
     let certificate = CertificateDer::from_pem_slice(hub.identity.certificate.as_bytes())?;
     let key = PrivateKeyDer::from_pem_slice(hub.identity.key.as_bytes())?;
-    let serving = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key)?;
+    let serving = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let serving = serving.with_no_client_auth().with_single_cert(vec![certificate], key)?;
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(hub.authority.as_bytes())?)?;
-    let calling = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    let calling = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let calling = calling.with_root_certificates(roots).with_no_client_auth();
 
     let (acceptor, connector) = (Arc::new(serving).into(), Arc::new(calling).into());
     let server = Arc::new(Server { state, acceptor, connector, hub_port: hub.port });

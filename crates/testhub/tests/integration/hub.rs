@@ -56,3 +56,18 @@ pub(crate) fn objects_outlive_the_api_server(hub: &Hub) -> Result<()> {
     assert!(hub.get(ocm::CLUSTER, "east")?.is_some());
     Ok(())
 }
+
+pub(crate) fn many_objects_are_as_if_created_one_by_one(hub: &Hub) -> Result<()> {
+    let names = || (0..150).map(|number| format!("many-{number}"));
+    hub.create_many(names().map(|name| Kind::NAMESPACE.named(&name)))?;
+    hub.create_many(names().map(|name| ocm::lease(&name)))?;
+    hub.create_many(names().map(|name| ocm::cluster(&name, "True").with_label(&name, "own")))?;
+    assert_eq!(hub.list_where(ocm::CLUSTER, "labelSelector=many-0")?.len(), 1);
+    assert_eq!(hub.list(ocm::CLUSTER)?.len(), 151);
+
+    let (first, last) = (hub.object(ocm::CLUSTER, "many-0")?, hub.object(ocm::CLUSTER, "many-149")?);
+    assert_ne!(last["metadata"]["uid"], first["metadata"]["uid"]);
+    assert_eq!((&last["metadata"]["generation"], &last["status"]), (&json!(1), &first["status"]));
+    hub.patch(Kind::LEASE, &ocm::lease_key("many-149"), &ocm::renewal())?;
+    hub.create(&ocm::installation("many-149", "any")).map(drop)
+}

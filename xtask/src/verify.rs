@@ -1,0 +1,78 @@
+//! `cargo xtask verify`: the checks that need more than etcd and kube-apiserver, or more time.
+//!
+//! A check is a module and a row of [`CHECKS`]. It gets programs from `hubside_testhub::tools`, which
+//! installs what it can and otherwise names what is missing.
+
+mod bench;
+mod crds;
+mod demo;
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use hubside_testhub::workspace;
+
+use self::Run::{Alone, WithShared};
+
+/// The name, what it shows, and how it runs.
+type Check = (&'static str, &'static str, Run);
+
+enum Run {
+    Alone(fn() -> Result<()>),
+    /// Reads the reference material beside the checkout, and is left out where there is none.
+    WithShared(fn(&Path) -> Result<()>),
+}
+
+#[rustfmt::skip]
+const CHECKS: &[Check] = &[
+    ("crds", "The test hub's CRDs and objects agree with upstream's CRDs", WithShared(crds::check)),
+    ("demo", "The demo runs, and leaves nothing behind after Ctrl-C or SIGKILL", Alone(demo::check)),
+    ("bench", "The benchmark runs for each service", Alone(bench::check)),
+];
+
+const SHARED: &str = "../shared";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Only these checks
+    #[arg(value_name = "CHECK", value_parser = check_names())]
+    only: Vec<String>,
+}
+
+fn check_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(CHECKS.iter().map(|(name, about, _)| PossibleValue::new(name).help(about)))
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let shared = workspace::root().join(SHARED);
+    let is_chosen = |(name, ..): &&Check| args.only.is_empty() || args.only.iter().any(|only| only == name);
+    let (mut passed, mut failed, mut not_run) = (0, Vec::new(), Vec::new());
+    for (name, about, run) in CHECKS.iter().filter(is_chosen) {
+        if matches!(run, WithShared(_)) && !shared.is_dir() {
+            not_run.push(*name);
+            continue;
+        }
+        println!("== {name}: {about}");
+        let start = Instant::now();
+        let result = match run {
+            Alone(check) => check(),
+            WithShared(check) => check(&shared),
+        };
+        if let Err(error) = result {
+            println!("== {name} FAILED: {error:#}");
+            failed.push(*name);
+        } else {
+            println!("== {name} passed in {:.1?}", start.elapsed());
+            passed += 1;
+        }
+    }
+    if !not_run.is_empty() {
+        println!("Not run, because {SHARED} is absent: {}", not_run.join(", "));
+    }
+    println!("{passed} passed, {} failed", failed.len());
+    ensure!(failed.is_empty(), "these checks failed: {}", failed.join(", "));
+    ensure!(args.only.is_empty() || not_run.is_empty(), "a check that was asked for needs {SHARED}");
+    Ok(())
+}
