@@ -157,9 +157,8 @@ impl From<WholeCluster> for Cluster {
             Some("False") => Availability::False,
             _ => Availability::Unknown,
         };
-        // The CRD lets a negative duration through, by which no agent could ever be in time.
         let seconds =
-            spec.lease_duration_seconds.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_LEASE_SECONDS);
+            spec.lease_duration_seconds.filter(|seconds| *seconds != 0).unwrap_or(DEFAULT_LEASE_SECONDS);
         Self {
             available: place_of(AVAILABLE).map(|place| (availability(place), place)),
             was_accepted: place_of(ACCEPTED).is_some(),

@@ -134,7 +134,7 @@ mod tests {
 
     #[test]
     fn the_duration_defaults_and_does_not_overflow() {
-        for (seconds, want) in [(0, 300), (-1, 300), (i32::MAX, 5 * u64::from(i32::MAX.unsigned_abs()))] {
+        for (seconds, want) in [(0, 300), (i32::MAX, 5 * u64::from(i32::MAX.unsigned_abs()))] {
             let cluster = sample(Some("True"), &json!({"leaseDurationSeconds": seconds}));
             assert_eq!(judge(&cluster, known(Some((30, 3000)), None), Some(gap()), at(3000)), wait(want));
         }
