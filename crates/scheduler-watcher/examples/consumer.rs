@@ -52,7 +52,8 @@ impl Consumer {
                 let placement = claim["placement"].as_str().context("a claim has no placement")?;
                 let url =
                     format!("{server}/v1/claims/{}", claim["id"].as_str().context("a claim has no id")?);
-                println!("claimed {placement} for {} {}", claim["triggers"], claim["clusters"]);
+                let (version, triggers) = (&claim["resourceVersion"], &claim["triggers"]);
+                println!("claimed {placement} at {version} for {triggers} {}", claim["clusters"]);
                 let finished = self.work(&url)? && self.post(&format!("{url}/done"), &json!({}))?.is_some();
                 println!("{} {placement}", if finished { "done" } else { "lost" });
             }

@@ -1,0 +1,10 @@
+//! The binary, on files and on a real hub.
+#![cfg(test)]
+
+mod api;
+mod commands;
+mod failover;
+mod faults;
+mod manual;
+mod openapi;
+mod support;
