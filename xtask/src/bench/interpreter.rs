@@ -99,7 +99,7 @@ impl Args {
 fn deployment_pair() -> (Value, Value) {
     let (pod, _) = webhook::pod_pair();
     let desired = Kind::new("apps/v1", "Deployment").named("shop/web").with(json!({
-        "metadata": { "generation": 1 },
+        "metadata": { "generation": 1, "annotations": { "resourcetemplate.karmada.io/generation": "1" } },
         "spec": { "replicas": 5, "template": { "spec": pod["spec"] } },
     }));
     let status = json!({
