@@ -4,6 +4,7 @@ mod bench;
 mod cargo;
 mod changes;
 mod demo;
+mod lint;
 mod test;
 mod verify;
 mod webhook;
@@ -20,6 +21,10 @@ use hubside_testhub::interrupt;
 enum Task {
     /// Show the four services at work on a throwaway hub
     Demo(demo::Args),
+    /// Check format, clippy, docs, dependencies, scripts and workflows
+    Lint,
+    /// Print a PATH that has etcd and kube-apiserver, installing them if need be
+    Path,
     /// Run the unit tests, and those on a real hub
     Test(test::Args),
     /// Run the checks that need more than etcd and kube-apiserver
@@ -32,6 +37,8 @@ fn run(task: Task) -> Result<()> {
     interrupt::clean_up_first()?;
     match task {
         Task::Demo(args) => demo::run(&args),
+        Task::Lint => lint::run(),
+        Task::Path => test::print_path(),
         Task::Test(args) => test::run(&args),
         Task::Verify(args) => verify::run(&args),
         Task::Bench(args) => bench::run(&args),

@@ -21,3 +21,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     cargo::run(cargo::command().args(["test", "--workspace", "--no-fail-fast"]).args(&args.arguments))
 }
+
+/// For other programs that start a hub.
+pub(crate) fn print_path() -> Result<()> {
+    let programs = [ETCD.path()?, KUBE_APISERVER.path()?];
+    println!("{}", std::env::join_paths(programs.iter().filter_map(|path| path.parent()))?.display());
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! `cargo xtask lint`: all that can be checked without running the code.
+
+use std::process::Command;
+
+use anyhow::Result;
+use hubside_testhub::{tools::Tool, workspace};
+
+use crate::cargo;
+
+const ACTIONLINT: Tool = Tool { program: "actionlint", package: "actionlint=1.7.12" };
+const CARGO_DENY: Tool = Tool { program: "cargo-deny", package: "cargo-deny=0.19.0" };
+const SHELLCHECK: Tool = Tool { program: "shellcheck", package: "shellcheck=0.11.0" };
+
+pub(crate) fn run() -> Result<()> {
+    cargo::run(cargo::command().args(["fmt", "--all", "--check"]))?;
+    cargo::run(cargo::command().args([
+        "clippy",
+        "--workspace",
+        "--all-targets",
+        "--locked",
+        "--",
+        "-Dwarnings",
+    ]))?;
+    let document = ["doc", "--workspace", "--lib", "--no-deps", "--document-private-items"];
+    cargo::run(cargo::command().args(document).env("RUSTDOCFLAGS", "-Dwarnings"))?;
+
+    let run_tool = |tool: Tool, arguments: &[&str]| {
+        cargo::run(Command::new(tool.path()?).args(arguments).current_dir(workspace::root()))
+    };
+    // Advisories change without a commit and need the internet, so they have a workflow job of their own.
+    run_tool(CARGO_DENY, &["--workspace", "check", "bans", "licenses", "sources"])?;
+    run_tool(SHELLCHECK, &[".ci/run"])?;
+    run_tool(ACTIONLINT, &[&format!("-shellcheck={}", SHELLCHECK.path()?.display())])
+}
