@@ -3,6 +3,7 @@
 mod diff;
 mod empties;
 mod from_json;
+mod key_order;
 mod kube;
 mod operations;
 mod sandbox;

@@ -65,14 +65,7 @@ impl Sandbox {
         let second = match operation {
             Operation::Retain => Some(argument(request.require_observed().map_err(Error::runtime)?)?),
             Operation::ReviseReplica => Some(Value::Number(request.replicas.into())),
-            Operation::AggregateStatus => {
-                let items = request.aggregated_status.map(argument).transpose()?;
-                Some(
-                    items
-                        .filter(|items| items.as_table().is_some_and(|list| !list.is_empty()))
-                        .unwrap_or_default(),
-                )
-            }
+            Operation::AggregateStatus => Some(request.aggregated_status.map_or(Ok(Value::Nil), argument)?),
             _ => None,
         };
         let (result, extra) = match second {

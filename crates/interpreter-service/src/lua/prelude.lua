@@ -23,7 +23,7 @@ local function check_length(text)
 end
 
 -- The libraries hold none of Luau's additions, so a script written here also runs in Karmada.
-local base = pick(_G, "assert error ipairs next pairs pcall select tonumber tostring type unpack xpcall")
+local base = pick(_G, "assert error ipairs next pcall select tonumber tostring type unpack xpcall")
 withdraw(base, [[collectgarbage dofile getfenv getmetatable load loadfile loadstring module newproxy
   rawequal rawget rawset setfenv setmetatable]])
 base._VERSION = "Lua 5.1"
@@ -33,6 +33,44 @@ function base.print(...)
   local words = table.pack(...)
   for i = 1, words.n do words[i] = tostring(words[i]) end
   host.print(table.concat(words, "\t"))
+end
+
+-- For each table that a script made, the rank of each key that is not a number. See key_order.rs.
+local ranks = setmetatable({}, { __mode = "k" })
+local next_rank = 0
+
+local function rank(target, key)
+  local known = ranks[target] or {}
+  ranks[target] = known
+  next_rank += 1
+  known[key] = known[key] or next_rank
+end
+
+local ordered = {}
+function ordered.__newindex(target, key, value)
+  rawset(target, key, value)
+  if value ~= nil and type(key) ~= "number" then rank(target, key) end
+end
+
+local function keep_order(target, ...)
+  for _, key in { ... } do
+    if target[key] ~= nil then rank(target, key) end
+  end
+  return setmetatable(target, ordered)
+end
+
+function base.pairs(target)
+  local known = ranks[target]
+  if not known then return pairs(target) end
+  local keys, ranked = {}, {}
+  for key in target do table.insert(known[key] and ranked or keys, key) end
+  table.sort(ranked, function(a, b) return known[a] < known[b] end)
+  table.move(ranked, 1, #ranked, #keys + 1, keys)
+  local at = 0
+  return function()
+    repeat at += 1 until at > #keys or target[keys[at]] ~= nil
+    return keys[at], target[keys[at]]
+  end, target, nil
 end
 
 local strings = pick(string, "byte char find format gmatch len lower match reverse sub upper")
@@ -47,13 +85,18 @@ function strings.find(text, pattern, start, plain)
   return find(text, pattern, start, plain)
 end
 
--- Karmada formats with Go's fmt, where %s and %v take any value.
+-- Karmada formats with Go's fmt, which has %v and never fails: a value that does not fit is shown as text.
 function strings.format(template, ...)
-  local values = table.pack(...)
-  for i = 1, values.n do
-    if type(values[i]) ~= "number" then values[i] = tostring(values[i]) end
-  end
-  return format(gsub(template, "%%.", { ["%v"] = "%s" }), unpack(values, 1, values.n))
+  local values, used = { ... }, 0
+  return (gsub(template, "(%%[-+ #%d.]*)(.)", function(flags, verb)
+    if verb == "%" then return verb end
+    used += 1
+    local value = values[used]
+    if type(value) ~= "number" then value = tostring(value) end
+    if verb == "v" then verb = "s" end
+    local fits, text = pcall(format, flags .. verb, value)
+    return fits and text or tostring(value)
+  end))
 end
 
 for name, unchecked in pick(strings, "byte find format gmatch lower match reverse sub upper") do
@@ -67,9 +110,27 @@ strings.gfind = strings.gmatch
 
 local tables = pick(table, "concat getn insert maxn remove")
 
--- Without a comparison written in Lua, a sort cannot be interrupted.
+-- A merge sort. Karmada keeps the order of equals in a short list, and accepts `<=` as a comparison.
+-- Luau's own sort does neither, and cannot be interrupted.
 local function less(a, b) return a < b end
-function tables.sort(list, before) table.sort(list, before or less) end
+function tables.sort(list, before)
+  before = before or less
+  local count, width = #list, 1
+  while width < count do
+    local runs = table.move(list, 1, count, 1, {})
+    for start = 1, count - width, 2 * width do
+      local left, right, last = start, start + width, math.min(start + 2 * width - 1, count)
+      for at = start, last do
+        if left == start + width or (right <= last and before(runs[right], runs[left])) then
+          list[at], right = runs[right], right + 1
+        else
+          list[at], left = runs[left], left + 1
+        end
+      end
+    end
+    width *= 2
+  end
+end
 
 local maths = pick(math, [[abs acos asin atan atan2 ceil cos cosh deg exp floor fmod frexp ldexp log10 max min
   modf pi pow rad random sin sinh sqrt tan tanh]])
@@ -143,7 +204,7 @@ end
 
 local function call(script, name, ...)
   local globals = new_environment()
-  setfenv(script, globals)()
+  setfenv(script, globals)(keep_order)
   if type(globals[name]) ~= "function" then error("the script defines no function " .. name, 0) end
   local first, second = globals[name](...)
   return first, second

@@ -69,6 +69,7 @@ fn nothing_survives_a_call_even_of_the_same_script() {
 fn strings_numbers_and_dates_behave_as_in_karmada() {
     assert_statuses(&[
         ("return { ('%s %s %v %%v %d'):format(true, nil, 1.5, 2.9) }", json!(["true nil 1.5 %v 2"])),
+        ("return { ('%5.1f|%-3s|%d|%s|9%'):format(2, 'a', nil) }", json!(["  2.0|a  |nil|nil|9%"])),
         ("return { 2 ^ 53 .. '', tostring(0.1 + 0.2) }", json!(["9007199254740992", "0.30000000000000004"])),
         ("return { math.mod(-7, 3), math.fmod(-7, 3), math.huge < 1 / 0 }", json!([2, -1, true])),
         ("function string.twice(s) return s .. s end return { ('a'):twice() }", json!(["aa"])),
@@ -84,6 +85,43 @@ fn strings_numbers_and_dates_behave_as_in_karmada() {
         ("return { os.date('*t', -86400).year }", json!([1969])),
         ("return { os.date('%F', os.time({ year = 2024, month = 15, day = 0 })) }", json!(["2025-02-28"])),
     ]);
+}
+
+#[test]
+fn pairs_follows_the_order_in_which_a_script_set_the_keys() {
+    let rows = [
+        ("local t = {} t.z = 1 t.a = 1 t.m = 1 t.b = 1 t.z = 2", "zamb"),
+        ("local t = { z = 1, ['a'] = { b = 1 }; 7, 8, m = 1, q = nil } t.b = 1 t.q = 1", "12zambq"),
+        ("local t = {} t.z = 1 t.a = 1 t.m = 1 t.z = nil t.a = nil t.z = 1", "zm"),
+        ("local t = select(1, unpack{{ z = '}', --[=[ } ]=] a = [[{]], -- {é\n m = \"\\\"{\" }})", "zam"),
+        ("local x = 1 local t = { z = function() local a, b = 1 end, x == 1, m = 1, b = nil }", "1zm"),
+        ("local t: { number } = { 7, 8 }", "12"),
+    ];
+    for (setup, want) in rows {
+        let body = format!("{setup} local s = '' for k in pairs(t) do s = s .. k end return {{ s }}");
+        assert_statuses(&[(&body, json!([want]))]);
+    }
+    let cleared =
+        "local t = { a = 1, b = 2, c = 3 } for k, v in pairs(t) do t.b, t[k] = nil, v * 2 end return t";
+    assert_statuses(&[(cleared, json!({"a": 2, "c": 6}))]);
+    assert_failures(
+        &mut sandbox(),
+        &[("local t = {\n a = 1 }\n pairs(nil)", "<string>:3: invalid argument")],
+    );
+}
+
+#[test]
+fn sorting_keeps_the_order_of_equals() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for length in 1..40 {
+        let mut numbers: Vec<_> = (0..length).map(|_| random.u8(..100)).collect();
+        let list = format!("{numbers:?}").replace('[', "{").replace(']', "}");
+        let by_tens = "function(a, b) return a - a % 10 < b - b % 10 end";
+        numbers.sort_by_key(|number| number / 10);
+        assert_statuses(&[(&format!("local t = {list} table.sort(t, {by_tens}) return t"), json!(numbers))]);
+    }
+    let lax = "local t = { 1, 1, 2, 1, 1 } table.sort(t, function(a, b) return a >= b end) return t";
+    assert_statuses(&[(lax, json!([2, 1, 1, 1, 1]))]);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn each_operation_takes_its_result_as_karmada_does() {
             json!([{"name": "", "replicas": 0, "replicaRequirements": {}}]),
         ),
         (ReviseReplica, "{ kind = 'K', count = other }", json!({"kind": "K", "count": 7})),
-        (AggregateStatus, "{ kind = 'K', items = type(other) }", json!({"kind": "K", "items": "nil"})),
+        (AggregateStatus, "{ kind = 'K', items = type(other) }", json!({"kind": "K", "items": "table"})),
         (InterpretHealth, "false, 'why'", json!(false)),
         (InterpretDependency, "{}", json!([])),
         (
