@@ -155,7 +155,7 @@ components:
       description: This replica is starting or stopping. For the queue it may be a standby, which closes the connection.
       headers: *retryAfter
       content: *error
-    Refused: {description: "401 or 403 with `--api-auth`; 413 for a body that is too large.", content: *error}
+    Refused: {description: "401, 403 or 429 from `--api-auth`; 408 or 413 for a slow or large body.", content: *error}
   schemas:
     Placement:
       type: string

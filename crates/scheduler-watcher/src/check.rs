@@ -88,7 +88,7 @@ async fn read_placements(args: &Args) -> Result<Placements> {
     let mut placements = Placements::default();
     for object in objects {
         if let Err(why) = &object.view {
-            eprintln!("{}", escape(&format!("warning: cannot read {}: {why}", object.key)));
+            input::warn(&format!("cannot read {}: {why}", object.key));
         }
         placements.set(&(&object.key).into(), Arc::new(object));
     }

@@ -56,7 +56,7 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
     })?;
     if let Policy::Fixed(names) = &placement.policy {
         for name in names.as_slice().iter().filter(|name| rows.iter().all(|row| row.cluster != ***name)) {
-            eprintln!("clusterNames has {name:?}, and there is no such cluster");
+            input::warn(&format!("clusterNames has {name}, and there is no such cluster"));
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use hubside_core::{
-    cli::Output,
+    cli::{Output, escape},
     client::{Client, KubeconfigArgs},
     manifest,
     object::{Kind, Object, View},
@@ -42,8 +42,25 @@ impl QueryArgs {
     }
 }
 
-/// The objects of these kinds in a file or folder. One with only other kinds is taken for a mistake.
+/// The objects of these kinds in a file or folder. An empty list is fine, but a failed export looks the same.
 pub(crate) fn all_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
+    let objects = read(path, kinds)?;
+    if objects.is_empty() {
+        warn(&format!("{} holds no objects", path.display()));
+    }
+    Ok(objects)
+}
+
+/// The one object of these kinds in a file.
+pub(crate) fn one_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<V> {
+    match <[_; 1]>::try_from(read(path, kinds)?) {
+        Ok([object]) => readable(object).map_err(|error| error.context(path.display().to_string())),
+        Err(all) => bail!("{} must hold one {}, and has {}", path.display(), either(kinds), all.len()),
+    }
+}
+
+/// A file with only other kinds is taken for a mistake.
+fn read<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
     let documents = manifest::read(&[path.to_owned()])?;
     let mut objects = Vec::new();
     for kind in kinds {
@@ -53,12 +70,8 @@ pub(crate) fn all_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<
     Ok(objects)
 }
 
-/// The one object of these kinds in a file.
-pub(crate) fn one_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<V> {
-    match <[_; 1]>::try_from(all_in(path, kinds)?) {
-        Ok([object]) => readable(object).map_err(|error| error.context(path.display().to_string())),
-        Err(all) => bail!("{} must hold one {}, and has {}", path.display(), either(kinds), all.len()),
-    }
+pub(crate) fn warn(text: &str) {
+    eprintln!("warning: {}", escape(text));
 }
 
 pub(crate) fn readable<V>(object: Object<V>) -> Result<V> {

@@ -50,7 +50,13 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
     let mut body = connect(args).await?;
     loop {
         eprintln!("following {}", args.server);
-        let why = follow(body).await?;
+        let why = match follow(body).await {
+            // Our own reader has left, as `head` does.
+            Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {
+                return Ok(());
+            }
+            ended => ended?,
+        };
         eprintln!("{why:#}; changes are missed until it is back");
         let mut pause = Duration::from_secs(1);
         body = loop {

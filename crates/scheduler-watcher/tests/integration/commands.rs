@@ -141,3 +141,15 @@ fn a_file_that_is_not_what_was_meant_is_named() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_empty_file_and_a_misspelt_cluster_name_get_a_warning() -> Result<()> {
+    let folder = Scratch::new()?;
+    folder.write("empty", "")?;
+    let files = [("web", &[placement("web", &pick_fixed(&["esat"]))][..])];
+    let output = on_files(&folder, &files, "explain --clusters empty web")?.output()?;
+    let warnings =
+        "warning: empty holds no objects\nwarning: clusterNames has esat, and there is no such cluster\n";
+    assert_eq!((output.status.success(), &*String::from_utf8(output.stderr)?), (true, warnings));
+    Ok(())
+}

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use hubside_testhub::{
-    Crds, Hub, Lines, Proxy, Service, With, eventually, eventually_eq,
+    Crds, Hub, Lines, Process, Proxy, Service, With, command, eventually, eventually_eq,
     kubefleet::{CLUSTER_PLACEMENT, MEMBER_CLUSTER, RESOURCE_PLACEMENT, member_cluster, pick_all},
 };
 use serde_json::{Value, json};
@@ -57,7 +57,22 @@ fn nothing_is_missed_through_bad_objects_and_broken_watches() -> Result<()> {
     what_cannot_be_read_is_woken(&scene)?;
     a_relist_reveals_what_the_watch_missed(&scene)?;
     a_crd_may_come_and_go(&scene)?;
-    a_leaving_cluster_wakes_all_when_the_flag_says(&scene)
+    a_leaving_cluster_wakes_all_when_the_flag_says(&scene)?;
+    tail_outlives_the_watcher(&scene)
+}
+
+fn tail_outlives_the_watcher(scene: &Scene) -> Result<()> {
+    let tail = Process::spawn(command(BINARY).args(["tail", "--server", scene.watcher.http().url()]))?;
+    tail.wait_for_log("following")?;
+    scene.watcher.kill();
+    tail.wait_for_log("changes are missed")?;
+
+    let port = scene.watcher.port();
+    let flags = ["run", "--leader-elect=false", &format!("--listen=127.0.0.1:{port}")];
+    let _restarted = Service::spawn_on(scene.hub.command(BINARY).args(flags), port)?;
+    eventually("it follows again", || Ok(tail.log().matches("following").count() == 2))?;
+    scene.hub.create(&MEMBER_CLUSTER.named("north").with_label("zone", "a"))?;
+    tail.wait_for_log("north  labels  wakes nothing").map(drop)
 }
 
 fn only_the_scheduled_condition_queues_a_placement(scene: &Scene) -> Result<()> {

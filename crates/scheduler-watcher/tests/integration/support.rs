@@ -3,7 +3,7 @@
 use std::{path::Path, process::Command, sync::LazyLock, time::Duration};
 
 use anyhow::{Result, ensure};
-use hubside_testhub::{Lines, Process, Service, With, command, kubefleet, objects::condition, workspace};
+use hubside_testhub::{Lines, Process, Service, With, command, kubefleet, workspace};
 use serde_json::{Value, json};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_scheduler-watcher");
@@ -11,12 +11,8 @@ pub(crate) const PAGE: &str = "docs/scheduler-watcher.md";
 
 /// A placement whose status says that the scheduler is done with it.
 pub(crate) fn settled(key: &str, policy: &Value, selected: &[&str]) -> Value {
-    let placement = kubefleet::placement(key, policy);
-    let scheduled = condition(&format!("{}Scheduled", placement["kind"].as_str().unwrap()), "True")
-        .with(json!({"reason": "SchedulingPolicyFulfilled", "observedGeneration": 1}));
-    let statuses: Vec<_> = selected.iter().map(|name| json!({"clusterName": name})).collect();
-    let status = json!({"conditions": [scheduled], "placementStatuses": statuses});
-    placement.with(json!({"metadata": {"generation": 1}, "status": status}))
+    kubefleet::scheduled(kubefleet::placement(key, policy), selected)
+        .with(json!({"metadata": {"generation": 1}}))
 }
 
 /// The policy that picks every cluster whose property passes one test.
