@@ -1,3 +1,5 @@
-//! The command line.
+//! The `addon-indexer` binary.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    hubside_core::cli::main(addon_indexer::run)
+}

@@ -1,0 +1,62 @@
+//! The fields that we read of OCM's objects.
+
+mod addon;
+mod decision;
+mod metadata;
+
+pub(crate) use addon::{Addon, Strategy};
+pub(crate) use decision::{Decision, PLACEMENT_LABEL};
+use hubside_core::{cache::Watch, object::Kind};
+pub(crate) use metadata::{Annotation, Cluster, Installation, Owner};
+
+pub(crate) const ADDON_GROUP: &str = "addon.open-cluster-management.io";
+const CLUSTER_GROUP: &str = "cluster.open-cluster-management.io";
+
+/// What hubs up to OCM 1.1 serve. The fields that we read are the same in both versions.
+const OLDER: &str = "v1alpha1";
+
+pub(crate) const ADDON: Kind = Kind {
+    group: ADDON_GROUP,
+    version: "v1beta1",
+    name: "ClusterManagementAddOn",
+    plural: "clustermanagementaddons",
+    namespaced: false,
+};
+pub(crate) const INSTALLATION: Kind =
+    Kind { name: "ManagedClusterAddOn", plural: "managedclusteraddons", namespaced: true, ..ADDON };
+pub(crate) const CLUSTER: Kind = Kind {
+    group: CLUSTER_GROUP,
+    version: "v1",
+    name: "ManagedCluster",
+    plural: "managedclusters",
+    namespaced: false,
+};
+/// Of a placement we need only that it exists.
+pub(crate) const PLACEMENT: Kind =
+    Kind { version: "v1beta1", name: "Placement", plural: "placements", namespaced: true, ..CLUSTER };
+pub(crate) const DECISION: Kind =
+    Kind { name: "PlacementDecision", plural: "placementdecisions", ..PLACEMENT };
+
+pub(crate) fn older(kind: Kind) -> Kind {
+    Kind { version: OLDER, ..kind }
+}
+
+/// Every object of `kind`, at the best version that the hub serves.
+pub(crate) fn watch(kind: Kind) -> Watch {
+    if kind.group == ADDON_GROUP { Watch::new(kind).or_else(older(kind)) } else { Watch::new(kind) }
+}
+
+/// The versions at which a hub serves add-ons.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Versions {
+    pub(crate) in_use: &'static str,
+    pub(crate) older_is_served: bool,
+}
+
+impl Versions {
+    pub(crate) const BOTH: Self = Self { in_use: ADDON.version, older_is_served: true };
+
+    pub(crate) fn serves(self, version: &str) -> bool {
+        version == self.in_use || (self.older_is_served && version == OLDER)
+    }
+}

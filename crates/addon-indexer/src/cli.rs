@@ -1,0 +1,110 @@
+//! The command line.
+
+use std::time::Duration;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, Parser, Subcommand};
+use hubside_core::auth::AuthArgs;
+use hubside_core::cli::{Output, Shell, duration};
+use hubside_core::controller::ControllerArgs;
+use hubside_core::object::Key;
+use hubside_core::source::SourceArgs;
+use smol_str::SmolStr;
+
+use crate::lifecycle::Lifecycle;
+
+/// Indexes Open Cluster Management add-ons, and installs them where their placements decide
+#[derive(Debug, Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Install and remove add-ons, keep their owners and annotations, and answer queries
+    Run(RunArgs),
+    /// Show where an add-on is installed, missing or unwanted
+    Addon {
+        /// The add-on. Without it, each add-on's totals
+        name: Option<SmolStr>,
+        #[command(flatten)]
+        args: QueryArgs,
+    },
+    /// Show which add-ons a cluster has, or should have
+    Cluster {
+        /// The cluster
+        name: SmolStr,
+        #[command(flatten)]
+        args: QueryArgs,
+    },
+    /// Show which add-ons use a placement, and what deleting it would uninstall
+    Placement {
+        /// The placement
+        #[arg(value_name = "NAMESPACE/NAME", value_parser = placement)]
+        placement: Key,
+        #[command(flatten)]
+        args: QueryArgs,
+    },
+    /// Say why an add-on is on a cluster, or why not
+    Explain {
+        /// The add-on
+        addon: SmolStr,
+        /// The cluster
+        cluster: SmolStr,
+        #[command(flatten)]
+        args: QueryArgs,
+    },
+    /// Print the completion script for a shell
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct RunArgs {
+    /// How long a cluster must have been unwanted, without a break, before its installation is removed
+    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = duration)]
+    pub(crate) removal_grace: Duration,
+
+    /// Hold back an add-on's removals while more than this many are due [default: no limit]
+    #[arg(long, value_name = "N")]
+    pub(crate) max_removals: Option<usize>,
+
+    #[command(flatten)]
+    pub(crate) lifecycle: Lifecycle,
+
+    /// Log each write and make none, and take no Lease
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+
+    /// Writes that may be under way at once. Add-ons take turns
+    #[arg(long, default_value = "16", value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    pub(crate) workers: usize,
+
+    #[command(flatten)]
+    pub(crate) auth: AuthArgs,
+
+    #[command(flatten)]
+    pub(crate) controller: ControllerArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct QueryArgs {
+    /// How to print the answer
+    #[arg(short, long, default_value = "table", value_name = "FORMAT")]
+    pub(crate) output: Output,
+
+    #[command(flatten)]
+    pub(crate) lifecycle: Lifecycle,
+
+    #[command(flatten)]
+    pub(crate) source: SourceArgs,
+}
+
+fn placement(text: &str) -> Result<Key, &'static str> {
+    let key = Key::parse(text);
+    if key.namespace.is_empty() || key.name.is_empty() { Err("write it as NAMESPACE/NAME") } else { Ok(key) }
+}

@@ -1,0 +1,36 @@
+//! Runs a query once, on the hub or on files.
+
+use std::collections::BTreeSet;
+
+use hubside_core::cli::{self, Output, escape};
+use hubside_core::source::Source;
+
+use crate::PROGRAM;
+use crate::api;
+use crate::cli::QueryArgs;
+use crate::fleet::Stores;
+use crate::query::{Answer, Query, Unknown};
+
+pub(crate) fn run<A: Answer>(
+    args: &QueryArgs,
+    ask: impl FnOnce(&Query) -> Result<A, Unknown>,
+) -> anyhow::Result<()> {
+    let stores = cli::block_on(async { load(&args.source.open(PROGRAM).await?).await })?;
+    let answer = ask(&Query { fleet: &stores.fleet(&args.lifecycle), progress: None })?;
+    if args.output == Output::Table {
+        for warning in BTreeSet::from_iter(answer.warnings()) {
+            eprintln!("warning: {}", escape(warning));
+        }
+    }
+    args.output.print(&answer, A::table)
+}
+
+async fn load(source: &Source) -> anyhow::Result<Stores> {
+    let mut stores = Stores::default();
+    stores.addons.extend(source.list(&api::watch(api::ADDON)).await?);
+    stores.placements.extend(source.list(&api::watch(api::PLACEMENT)).await?);
+    stores.decisions.extend(source.list(&api::watch(api::DECISION)).await?);
+    stores.clusters.extend(source.list(&api::watch(api::CLUSTER)).await?);
+    stores.installations.extend(source.list(&api::watch(api::INSTALLATION)).await?);
+    Ok(stores)
+}

@@ -1,0 +1,265 @@
+//! Remembers the pairs on which the hub differs from the plan, and decides when to act on each: after the
+//! grace period, within the limit on removals, and never twice on the same sight of an object.
+//!
+//! A pair that is in order has no entry, so a quiet fleet costs nothing here.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hubside_core::object::{Key, Object};
+use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
+use smol_str::SmolStr;
+
+use crate::api::Installation;
+use crate::fleet::Fleet;
+use crate::plan::{self, Metadata, State, Write};
+use crate::touched::Touched;
+
+/// How long a write may take to show in the cache before we make it again. What is created and deleted
+/// while a watch is down never shows.
+const ECHO: Duration = Duration::from_secs(10);
+const LONGEST_ECHO: Duration = Duration::from_mins(5);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) grace: Duration,
+    pub(crate) max_removals: Option<usize>,
+}
+
+pub(crate) struct Ledger {
+    limits: Limits,
+    books: BTreeMap<SmolStr, Book>,
+}
+
+/// One add-on's entries, by cluster.
+#[derive(Default)]
+struct Book {
+    entries: BTreeMap<SmolStr, Entry>,
+    unwanted: usize,
+    held: bool,
+}
+
+struct Entry {
+    state: State,
+    uid: Option<SmolStr>,
+    /// Since when this installation has been in this state without a break.
+    since: Instant,
+    /// When an object behind the plan last changed.
+    seen: Instant,
+    departed: Vec<SmolStr>,
+    /// The version of the installation that our last write acted on, and until when we await its echo.
+    sent: Option<(Option<SmolStr>, Instant)>,
+    failure: Option<Box<Failure>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Failure {
+    pub(crate) action: &'static str,
+    pub(crate) at: Timestamp,
+    pub(crate) error: String,
+    /// How many writes in a row have failed.
+    pub(crate) count: u32,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Step {
+    Rest,
+    Wait(Duration),
+    /// The add-on's removals are held back from now on. This many clusters would lose it.
+    Hold(usize),
+    Act(Action),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Action {
+    Create(Metadata),
+    Update { metadata: Metadata, of: Arc<Object<Installation>>, seen: Instant },
+    Delete { uid: SmolStr, due: Instant },
+}
+
+impl Action {
+    pub(crate) const NAMES: [&str; 3] = ["create", "update", "delete"];
+
+    pub(crate) fn name(&self) -> &'static str {
+        let [create, update, delete] = Self::NAMES;
+        match self {
+            Self::Create(_) => create,
+            Self::Update { .. } => update,
+            Self::Delete { .. } => delete,
+        }
+    }
+}
+
+impl Ledger {
+    pub(crate) fn new(limits: Limits) -> Self {
+        Self { limits, books: BTreeMap::new() }
+    }
+
+    /// Plans the touched pairs again, and returns those whose next step may have changed.
+    pub(crate) fn observe(&mut self, fleet: &Fleet, touched: &Touched, now: Instant) -> Vec<Key> {
+        let mut work = Vec::new();
+        for pair in &touched.pairs {
+            self.observe_one(fleet, pair, &touched.departed, now, &mut work);
+        }
+        work
+    }
+
+    fn observe_one(
+        &mut self,
+        fleet: &Fleet,
+        pair: &Key,
+        departed: &[SmolStr],
+        now: Instant,
+        work: &mut Vec<Key>,
+    ) {
+        let book = self.books.entry(pair.name.clone()).or_default();
+        let uid = fleet.installation(pair).map(|installation| &installation.uid);
+        let old = book.entries.remove(&pair.namespace);
+        book.unwanted -= usize::from(old.as_ref().is_some_and(|old| old.state == State::Unwanted));
+        let had_entry = old.is_some();
+        let old = old.filter(|old| old.uid.as_ref() == uid);
+
+        let earlier = old.iter().flat_map(|old| &old.departed);
+        let mut departed: Vec<SmolStr> = earlier.chain(departed).cloned().collect();
+        let plan = plan::decide(fleet, pair, &departed);
+        departed.retain(|key| matches!(&plan.write, Some(Write::Update(update)) if update.removes(key)));
+
+        let state = plan.state;
+        let needs_entry = plan.care.writes() && !matches!(state, State::Installed | State::Absent);
+        if needs_entry {
+            let (since, sent, failure) = match old {
+                Some(old) if old.state == state => (old.since, old.sent, old.failure),
+                _ => (now, None, None),
+            };
+            let entry = Entry { state, uid: uid.cloned(), since, seen: now, departed, sent, failure };
+            book.entries.insert(pair.namespace.clone(), entry);
+            book.unwanted += usize::from(state == State::Unwanted);
+        }
+        if had_entry || needs_entry {
+            work.push(pair.clone());
+        }
+        if book.held && self.limits.max_removals.is_none_or(|max| book.unwanted <= max) {
+            book.held = false;
+            work.extend(book.pairs(&pair.name));
+        }
+        if book.entries.is_empty() {
+            self.books.remove(&pair.name);
+        }
+    }
+
+    pub(crate) fn next_step(&mut self, fleet: &Fleet, pair: &Key, now: Instant) -> Step {
+        let Some(book) = self.books.get_mut(&pair.name) else { return Step::Rest };
+        let Some(entry) = book.entries.get(&pair.namespace) else { return Step::Rest };
+        if let Some(until) = entry.echo_due(version(fleet, pair)).filter(|until| *until > now) {
+            return Step::Wait(until - now);
+        }
+        let due = entry.due(self.limits.grace);
+        if let Some((due, uid)) = due.zip(entry.uid.clone()).filter(|(due, _)| *due <= now) {
+            // Those still in their grace period count too: decisions are written one after another, and
+            // the first to fall due must not slip under the limit.
+            if self.limits.max_removals.is_none_or(|max| book.unwanted <= max) {
+                return Step::Act(Action::Delete { uid, due });
+            }
+            if !std::mem::replace(&mut book.held, true) {
+                return Step::Hold(book.unwanted);
+            }
+        }
+        match (plan::decide(fleet, pair, &entry.departed).write, fleet.installations.get(pair)) {
+            (Some(Write::Create(metadata)), _) => Step::Act(Action::Create(metadata)),
+            (Some(Write::Update(metadata)), Some(of)) => {
+                Step::Act(Action::Update { metadata, of: Arc::clone(of), seen: entry.seen })
+            }
+            _ => due.filter(|due| *due > now).map_or(Step::Rest, |due| Step::Wait(due - now)),
+        }
+    }
+
+    /// Notes a write before it is sent, because its echo may overtake its reply. Returns how long to await
+    /// that echo, which grows for as long as none comes.
+    pub(crate) fn sending(&mut self, fleet: &Fleet, pair: &Key, now: Instant) -> Duration {
+        let Some(entry) = self.entry_mut(pair) else { return ECHO };
+        let repeated = if entry.sent.is_some() { now - entry.seen } else { Duration::ZERO };
+        let wait = repeated.clamp(ECHO, LONGEST_ECHO);
+        entry.sent = Some((version(fleet, pair).cloned(), now + wait));
+        wait
+    }
+
+    /// Whether the cache still shows the installation as it was before our last write.
+    pub(crate) fn awaits_echo(&self, fleet: &Fleet, pair: &Key) -> bool {
+        self.entry(pair).and_then(|entry| entry.echo_due(version(fleet, pair))).is_some()
+    }
+
+    pub(crate) fn forget_write(&mut self, pair: &Key) {
+        if let Some(entry) = self.entry_mut(pair) {
+            entry.sent = None;
+        }
+    }
+
+    /// Returns how many writes in a row have now failed.
+    pub(crate) fn failed(&mut self, pair: &Key, action: &'static str, error: String, at: Timestamp) -> u32 {
+        let Some(entry) = self.entry_mut(pair) else { return 1 };
+        let count = entry.failure.as_ref().map_or(1, |last| last.count.saturating_add(1));
+        entry.sent = None;
+        entry.failure = Some(Box::new(Failure { action, at, error, count }));
+        count
+    }
+
+    pub(crate) fn last_failure(&self, pair: &Key) -> Option<&Failure> {
+        self.entry(pair)?.failure.as_deref()
+    }
+
+    fn entry(&self, pair: &Key) -> Option<&Entry> {
+        self.books.get(&pair.name)?.entries.get(&pair.namespace)
+    }
+
+    fn entry_mut(&mut self, pair: &Key) -> Option<&mut Entry> {
+        self.books.get_mut(&pair.name)?.entries.get_mut(&pair.namespace)
+    }
+
+    /// The annotations that we saw leave the cluster, and that the installation still has.
+    pub(crate) fn departed(&self, pair: &Key) -> &[SmolStr] {
+        self.entry(pair).map_or(&[], |entry| &entry.departed)
+    }
+
+    pub(crate) fn removal_due(&self, pair: &Key) -> Option<Instant> {
+        self.entry(pair)?.due(self.limits.grace)
+    }
+
+    pub(crate) fn holds(&self, addon: &str) -> bool {
+        self.books.get(addon).is_some_and(|book| book.held)
+    }
+
+    pub(crate) fn removals_held(&self) -> usize {
+        self.books.values().filter(|book| book.held).map(|book| book.unwanted).sum()
+    }
+
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = Key> {
+        self.books.iter().flat_map(|(addon, book)| book.pairs(addon))
+    }
+
+    pub(crate) fn states(&self) -> impl Iterator<Item = State> {
+        self.books.values().flat_map(|book| book.entries.values()).map(|entry| entry.state)
+    }
+}
+
+impl Book {
+    fn pairs(&self, addon: &SmolStr) -> impl Iterator<Item = Key> {
+        self.entries.keys().map(|cluster| plan::pair(addon, cluster))
+    }
+}
+
+fn version<'a>(fleet: &'a Fleet, pair: &Key) -> Option<&'a SmolStr> {
+    fleet.installation(pair).map(|installation| &installation.resource_version)
+}
+
+impl Entry {
+    fn echo_due(&self, version: Option<&SmolStr>) -> Option<Instant> {
+        self.sent.as_ref().filter(|(acted_on, _)| acted_on.as_ref() == version).map(|(_, until)| *until)
+    }
+
+    fn due(&self, grace: Duration) -> Option<Instant> {
+        // A grace period too long for the clock never ends.
+        self.since.checked_add(grace).filter(|_| self.state == State::Unwanted)
+    }
+}

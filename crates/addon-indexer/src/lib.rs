@@ -1,0 +1,73 @@
+//! Installs Open Cluster Management add-ons where their placements decide.
+//!
+//! It watches `ClusterManagementAddOn`s (add-ons), `Placement`s, `PlacementDecision`s, and the metadata of
+//! `ManagedCluster`s and `ManagedClusterAddOn`s (installations). It writes only installations: it creates
+//! and deletes them, and patches their owner references and annotations.
+//!
+//! The unit of work is a pair of one add-on and one cluster. `touched` maps a change to its pairs, `plan`
+//! says what each needs, and the `ledger` keeps those that need something and says when. The `writer` then
+//! acts, after `confirm` has checked with the API server whatever a harmful write rests on.
+
+mod annotations;
+mod api;
+mod caches;
+mod cli;
+mod command;
+mod confirm;
+mod fleet;
+mod gate;
+mod ledger;
+mod lifecycle;
+mod metrics;
+mod owner;
+mod plan;
+mod pool;
+mod query;
+mod reason;
+mod routes;
+mod touched;
+mod tracker;
+mod writer;
+
+use std::sync::Arc;
+
+use hubside_core::client::Program;
+use hubside_core::controller::{Controller, Role};
+
+pub use crate::cli::Cli;
+use crate::cli::{Command, RunArgs};
+use crate::ledger::Limits;
+use crate::tracker::Tracker;
+use crate::writer::Writer;
+
+const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
+
+/// Does what the command line says.
+pub fn run(cli: Cli) -> anyhow::Result<()> {
+    match cli.command {
+        Command::Run(args) => hubside_core::cli::block_on(control(args)),
+        Command::Addon { name: None, args } => command::run(&args, |query| Ok(query.addons())),
+        Command::Addon { name: Some(name), args } => command::run(&args, |query| query.addon(&name)),
+        Command::Cluster { name, args } => command::run(&args, |query| query.cluster(&name)),
+        Command::Placement { placement, args } => command::run(&args, |query| query.placement(&placement)),
+        Command::Explain { addon, cluster, args } => {
+            command::run(&args, |query| query.explain(&addon, &cluster))
+        }
+        Command::Completions { shell } => hubside_core::cli::completions::<Cli>(shell),
+    }
+}
+
+async fn control(args: RunArgs) -> anyhow::Result<()> {
+    let role = Role { shard: args.lifecycle.value.as_deref(), dry_run: args.dry_run };
+    let mut controller = Controller::start(PROGRAM, &args.controller, role).await?;
+    let limits = Limits { grace: args.removal_grace, max_removals: args.max_removals };
+    let tracker = Tracker::start(&mut controller, args.lifecycle, limits);
+    controller.serve(routes::router(Arc::clone(&tracker)), &args.auth);
+    let writer = Writer::new(Arc::clone(&tracker), controller.client(), args.dry_run, limits.grace);
+    let stopping = controller.stopping();
+    let work = async {
+        tracker.begin_work();
+        tracker.queue.run(args.workers, &stopping, |pair| writer.reconcile(pair)).await;
+    };
+    controller.run(work).await
+}

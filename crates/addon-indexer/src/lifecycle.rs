@@ -1,0 +1,49 @@
+//! Decides which add-ons an instance manages, by their lifecycle annotation.
+
+use smol_str::SmolStr;
+
+use crate::api::Addon;
+
+const STOCK: &str = "addon-manager";
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct Lifecycle {
+    /// Manage only the add-ons whose lifecycle annotation has this value [default: those with none, or with
+    /// addon-manager]
+    #[arg(long = "lifecycle", value_name = "VALUE", value_parser = Self::parse_value)]
+    pub(crate) value: Option<SmolStr>,
+}
+
+impl Lifecycle {
+    fn parse_value(value: &str) -> Result<SmolStr, &'static str> {
+        match value {
+            "" => Err("an empty value marks add-ons that their own manager installs"),
+            "self" => Err("`self` marks add-ons that their own manager installs"),
+            value => Ok(value.into()),
+        }
+    }
+
+    pub(crate) fn manages(&self, addon: &Addon) -> bool {
+        match &self.value {
+            None => stock_manages(addon),
+            Some(ours) => addon.lifecycle.as_ref() == Some(ours),
+        }
+    }
+}
+
+/// Whether the add-on is left to its own manager, so that no instance can take it.
+pub(crate) fn is_self_managed(addon: &Addon) -> bool {
+    addon.lifecycle.as_ref().is_some_and(|value| Lifecycle::parse_value(value).is_err())
+}
+
+/// What the add-on loses by having been taken from the stock manager, if it loses anything.
+pub(crate) fn warning(addon: &Addon) -> Option<&'static str> {
+    (addon.declares_configs && !stock_manages(addon) && !is_self_managed(addon)).then_some(
+        "the add-on declares configs, but the stock manager skips it: nothing rolls them out or sets the \
+         Configured condition, without which some add-ons never deploy their agent",
+    )
+}
+
+fn stock_manages(addon: &Addon) -> bool {
+    addon.lifecycle.as_ref().is_none_or(|value| value == STOCK)
+}

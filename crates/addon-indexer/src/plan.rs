@@ -1,0 +1,198 @@
+//! Decides what one add-on needs on one cluster, and why.
+//!
+//! Such a pair is named by the key of its installation: the cluster is the namespace, the add-on the name.
+
+use hubside_core::object::{Key, Object};
+use serde::Serialize;
+use serde_json::{Value, json};
+use smol_str::SmolStr;
+
+use crate::annotations::{self, Edits};
+use crate::api::{Addon, Annotation, Cluster, Installation, Owner, Strategy};
+use crate::fleet::Fleet;
+use crate::lifecycle::Lifecycle;
+use crate::owner;
+
+pub(crate) fn pair(addon: &SmolStr, cluster: &SmolStr) -> Key {
+    Key { namespace: cluster.clone(), name: addon.clone() }
+}
+
+/// How much we do for an add-on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Care {
+    /// We install, remove, and keep owners and annotations.
+    Placed,
+    /// We keep only the owner reference.
+    Manual,
+    Unmanaged,
+    Deleting,
+    Unreadable,
+    Absent,
+}
+
+impl Care {
+    pub(crate) fn of(addon: Option<&Object<Addon>>, lifecycle: &Lifecycle) -> Self {
+        let Some(addon) = addon else { return Self::Absent };
+        match &addon.view {
+            Err(_) => Self::Unreadable,
+            // Writing now would fight the garbage collector.
+            Ok(_) if addon.deleting => Self::Deleting,
+            Ok(view) if !lifecycle.manages(view) => Self::Unmanaged,
+            Ok(view) if view.strategy == Strategy::Placements => Self::Placed,
+            Ok(_) => Self::Manual,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Placed => "placed",
+            Self::Manual => "manual",
+            Self::Unmanaged => "unmanaged",
+            Self::Deleting => "deleting",
+            Self::Unreadable => "unreadable",
+            Self::Absent => "absent",
+        }
+    }
+
+    pub(crate) fn writes(self) -> bool {
+        matches!(self, Self::Placed | Self::Manual)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum State {
+    /// There, with nothing for us to do.
+    Installed,
+    /// There, with an owner reference or annotations to put right.
+    Outdated,
+    /// Wanted, and not there.
+    Missing,
+    /// There, and to be removed.
+    Unwanted,
+    /// There until its finalizers are done.
+    Deleting,
+    /// Not there, with nothing for us to do.
+    Absent,
+}
+
+impl State {
+    pub(crate) const COUNTED: [Self; 5] =
+        [Self::Installed, Self::Outdated, Self::Missing, Self::Unwanted, Self::Deleting];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Installed => "installed",
+            Self::Outdated => "outdated",
+            Self::Missing => "missing",
+            Self::Unwanted => "unwanted",
+            Self::Deleting => "deleting",
+            Self::Absent => "absent",
+        }
+    }
+}
+
+/// Why a missing installation cannot be created.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Obstacle {
+    NoCluster,
+    ClusterDeleting,
+    ClusterUnreadable,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Write {
+    /// The metadata, but for the name, of the installation to create.
+    Create(Metadata),
+    Update(Metadata),
+}
+
+/// The part of an installation that we write.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Metadata {
+    pub(crate) owners: Option<Vec<Owner>>,
+    pub(crate) annotations: Edits,
+}
+
+impl Metadata {
+    pub(crate) fn removes(&self, annotation: &str) -> bool {
+        self.annotations.get(annotation) == Some(&None)
+    }
+
+    /// Adds our fields to a `metadata` object.
+    pub(crate) fn added_to(&self, mut metadata: Value) -> Value {
+        if let Some(owners) = &self.owners {
+            metadata["ownerReferences"] = json!(owners);
+        }
+        if !self.annotations.is_empty() {
+            metadata["annotations"] = json!(self.annotations);
+        }
+        metadata
+    }
+}
+
+/// A removal is not among the writes: it follows from [`State::Unwanted`] once that has lasted.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Plan {
+    pub(crate) care: Care,
+    pub(crate) state: State,
+    pub(crate) write: Option<Write>,
+    pub(crate) obstacle: Option<Obstacle>,
+}
+
+/// `departed` are the annotations that we saw leave the cluster.
+pub(crate) fn decide(fleet: &Fleet, pair: &Key, departed: &[SmolStr]) -> Plan {
+    let addon = fleet.addon(&pair.name);
+    let care = Care::of(addon, fleet.lifecycle);
+    let installation = fleet.installation(pair);
+    let state = match installation {
+        Some(installation) if installation.deleting => State::Deleting,
+        Some(_) => State::Installed,
+        None => State::Absent,
+    };
+    let mut plan = Plan { care, state, write: None, obstacle: None };
+    let Some(addon @ Object { view: Ok(view), .. }) = addon.filter(|_| care.writes()) else { return plan };
+
+    let placed = care == Care::Placed;
+    let wanted = placed && fleet.choices(view, &pair.namespace).next().is_some();
+    let cluster = fleet.cluster(&pair.namespace);
+    match installation.map(|installation| &installation.view) {
+        None if wanted => {
+            plan.state = State::Missing;
+            match annotations_to_start_with(cluster) {
+                Ok(annotations) => {
+                    let owners = Some(vec![owner::reference(&pair.name, &addon.uid, fleet.versions)]);
+                    let annotations = annotations::decide(annotations, &[], &[]);
+                    plan.write = Some(Write::Create(Metadata { owners, annotations }));
+                }
+                Err(obstacle) => plan.obstacle = Some(obstacle),
+            }
+        }
+        None | Some(Err(_)) => {}
+        Some(Ok(Installation { owners, annotations })) => {
+            let source = cluster.filter(|_| placed).and_then(|cluster| cluster.view.as_ref().ok());
+            let update = Metadata {
+                owners: owner::decide(owners, &pair.name, &addon.uid, fleet.versions),
+                annotations: source
+                    .map(|source| annotations::decide(&source.annotations, annotations, departed))
+                    .unwrap_or_default(),
+            };
+            plan.write = (update != Metadata::default()).then_some(Write::Update(update));
+            plan.state = match state {
+                State::Installed if placed && !wanted => State::Unwanted,
+                State::Installed if plan.write.is_some() => State::Outdated,
+                state => state,
+            };
+        }
+    }
+    plan
+}
+
+fn annotations_to_start_with(cluster: Option<&Object<Cluster>>) -> Result<&[Annotation], Obstacle> {
+    let cluster = cluster.ok_or(Obstacle::NoCluster)?;
+    if cluster.deleting {
+        return Err(Obstacle::ClusterDeleting);
+    }
+    cluster.view.as_ref().map(|view| &*view.annotations).or(Err(Obstacle::ClusterUnreadable))
+}

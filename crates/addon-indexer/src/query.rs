@@ -1,0 +1,203 @@
+//! Answers questions about the indexes. The routes and the commands give the same answers.
+
+mod standing;
+mod tables;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hubside_core::object::{Key, Object};
+use serde::Serialize;
+use smol_str::SmolStr;
+pub(crate) use standing::{Progress, Standing};
+pub(crate) use tables::Answer;
+
+use crate::api::{Addon, Strategy};
+use crate::fleet::Fleet;
+use crate::lifecycle;
+use crate::plan::{self, Care, State};
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no {what} {name:?}")]
+pub(crate) struct Unknown {
+    what: &'static str,
+    name: String,
+}
+
+pub(crate) struct Query<'a> {
+    pub(crate) fleet: &'a Fleet<'a>,
+    /// What only a running leader knows.
+    pub(crate) progress: Option<Progress<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Summary {
+    addon: SmolStr,
+    management: Care,
+    placements: Vec<Key>,
+    /// Clusters by state.
+    counts: BTreeMap<State, usize>,
+    warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct AddonAnswer {
+    #[serde(flatten)]
+    summary: Summary,
+    clusters: Vec<Standing>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct ClusterAnswer {
+    cluster: SmolStr,
+    exists: bool,
+    addons: Vec<Standing>,
+    warnings: BTreeSet<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct PlacementAnswer {
+    placement: Key,
+    exists: bool,
+    addons: Vec<PlacementUser>,
+    warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PlacementUser {
+    addon: SmolStr,
+    management: Care,
+    /// The clusters that would lose the add-on if the placement were deleted.
+    would_uninstall: Vec<SmolStr>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Explanation {
+    #[serde(flatten)]
+    standing: Standing,
+    management: Care,
+    warnings: Vec<String>,
+}
+
+impl Query<'_> {
+    pub(crate) fn addons(&self) -> Vec<Summary> {
+        self.fleet.addons.objects().map(|addon| self.summary(&addon.key.name)).collect()
+    }
+
+    pub(crate) fn addon(&self, addon: &SmolStr) -> Result<AddonAnswer, Unknown> {
+        self.know_addon(addon)?;
+        let pairs = self.fleet.clusters_concerned_with(addon).into_iter().map(|c| plan::pair(addon, &c));
+        Ok(AddonAnswer { summary: self.summary(addon), clusters: self.standings(pairs) })
+    }
+
+    pub(crate) fn cluster(&self, cluster: &SmolStr) -> Result<ClusterAnswer, Unknown> {
+        self.know_cluster(cluster)?;
+        let installed = self.fleet.installations.in_namespace(cluster).map(|object| &object.key.name);
+        let names: BTreeSet<_> =
+            self.fleet.addons.objects().map(|addon| &addon.key.name).chain(installed).collect();
+        Ok(ClusterAnswer {
+            cluster: cluster.clone(),
+            exists: self.fleet.cluster(cluster).is_some(),
+            addons: self.standings(names.iter().map(|addon| plan::pair(addon, cluster))),
+            warnings: names.iter().flat_map(|addon| self.warnings(addon)).collect(),
+        })
+    }
+
+    pub(crate) fn placement(&self, placement: &Key) -> Result<PlacementAnswer, Unknown> {
+        let exists = self.fleet.has_placement(placement);
+        let user = |addon: &Object<Addon>| PlacementUser {
+            addon: addon.key.name.clone(),
+            management: Care::of(Some(addon), self.fleet.lifecycle),
+            would_uninstall: self.held_only_by(addon, placement),
+        };
+        let addons: Vec<_> = self.fleet.addons_listing(placement).map(user).collect();
+        known(exists || !addons.is_empty(), "placement", placement)?;
+        // An add-on that we cannot read may list it too.
+        let unreadable = self.fleet.addons.objects().filter_map(|addon| unreadable("add-on", addon));
+        let warnings = unreadable.chain(self.unreadable_decisions(&placement.namespace)).collect();
+        Ok(PlacementAnswer { placement: placement.clone(), exists, addons, warnings })
+    }
+
+    pub(crate) fn explain(&self, addon: &SmolStr, cluster: &SmolStr) -> Result<Explanation, Unknown> {
+        self.know_addon(addon)?;
+        self.know_cluster(cluster)?;
+        Ok(Explanation {
+            standing: self.standing(&plan::pair(addon, cluster)),
+            management: Care::of(self.fleet.addon(addon), self.fleet.lifecycle),
+            warnings: self.warnings(addon),
+        })
+    }
+
+    fn know_addon(&self, addon: &SmolStr) -> Result<(), Unknown> {
+        let installed = self.fleet.installations_of(addon).next().is_some();
+        known(installed || self.fleet.addon(addon).is_some(), "add-on", addon)
+    }
+
+    fn know_cluster(&self, cluster: &SmolStr) -> Result<(), Unknown> {
+        let is_known = self.fleet.cluster(cluster).is_some()
+            || self.fleet.installations.in_namespace(cluster).next().is_some()
+            || self.fleet.decisions_naming(cluster).next().is_some();
+        known(is_known, "cluster", cluster)
+    }
+
+    fn view(&self, addon: &SmolStr) -> Option<&Addon> {
+        self.fleet.addon(addon)?.view.as_ref().ok()
+    }
+
+    fn standings(&self, pairs: impl Iterator<Item = Key>) -> Vec<Standing> {
+        pairs.map(|pair| self.standing(&pair)).filter(|standing| standing.state != State::Absent).collect()
+    }
+
+    fn summary(&self, addon: &SmolStr) -> Summary {
+        let mut counts: BTreeMap<State, usize> = State::COUNTED.map(|state| (state, 0)).into();
+        for cluster in self.fleet.clusters_concerned_with(addon) {
+            counts.entry(self.plan(&plan::pair(addon, &cluster)).state).and_modify(|count| *count += 1);
+        }
+        Summary {
+            addon: addon.clone(),
+            management: Care::of(self.fleet.addon(addon), self.fleet.lifecycle),
+            placements: self.view(addon).map(|view| view.placements.clone()).unwrap_or_default(),
+            counts,
+            warnings: self.warnings(addon),
+        }
+    }
+
+    /// Counts an add-on with another lifecycle value too: whoever manages it will remove it just the same.
+    fn held_only_by(&self, addon: &Object<Addon>, placement: &Key) -> Vec<SmolStr> {
+        let Ok(view) = &addon.view else { return Vec::new() };
+        if view.strategy != Strategy::Placements || addon.deleting || lifecycle::is_self_managed(view) {
+            return Vec::new();
+        }
+        let would_go = |cluster: &SmolStr| {
+            let installation = self.fleet.installation(&plan::pair(&addon.key.name, cluster));
+            installation.is_some_and(|installation| !installation.deleting)
+                && self.fleet.choices(view, cluster).all(|(chooser, _)| chooser == *placement)
+        };
+        self.fleet.clusters_named_by([placement]).into_iter().filter(would_go).collect()
+    }
+
+    fn warnings(&self, addon: &SmolStr) -> Vec<String> {
+        let mut warnings =
+            Vec::from_iter(self.fleet.addon(addon).and_then(|addon| unreadable("add-on", addon)));
+        let Some(view) = self.view(addon) else { return warnings };
+        warnings.extend(lifecycle::warning(view).map(|warning| format!("{addon}: {warning}")));
+        let missing = view.placements.iter().filter(|placement| !self.fleet.has_placement(placement));
+        warnings.extend(missing.map(|placement| format!("{addon}: placement {placement} does not exist")));
+        let namespaces: BTreeSet<_> = view.placements.iter().map(|placement| &placement.namespace).collect();
+        warnings.extend(namespaces.into_iter().flat_map(|namespace| self.unreadable_decisions(namespace)));
+        warnings
+    }
+
+    fn unreadable_decisions<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = String> {
+        let warnings = self.fleet.decisions.in_namespace(namespace).filter_map(|d| unreadable("decision", d));
+        warnings.map(|warning| format!("{warning}; nothing is removed for its placement until it is mended"))
+    }
+}
+
+fn known(is_known: bool, what: &'static str, name: &impl ToString) -> Result<(), Unknown> {
+    if is_known { Ok(()) } else { Err(Unknown { what, name: name.to_string() }) }
+}
+
+fn unreadable<V>(what: &str, object: &Object<V>) -> Option<String> {
+    object.view.as_ref().err().map(|cause| format!("{what} {} is unreadable: {cause}", object.key))
+}

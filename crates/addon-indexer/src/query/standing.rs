@@ -1,0 +1,82 @@
+//! How one add-on stands on one cluster.
+
+use std::time::Instant;
+
+use hubside_core::object::Key;
+use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
+use smol_str::SmolStr;
+
+use super::Query;
+use crate::ledger::{Failure, Ledger};
+use crate::plan::{self, Plan, State};
+use crate::reason;
+
+/// The leader's ledger, and one moment on both clocks.
+pub(crate) struct Progress<'a> {
+    pub(crate) ledger: &'a Ledger,
+    pub(crate) now: (Instant, Timestamp),
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Standing {
+    pub(super) addon: SmolStr,
+    pub(super) cluster: SmolStr,
+    pub(super) state: State,
+    pub(super) reason: String,
+    chosen_by: Vec<Choice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    removal: Option<Removal>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_failure: Option<Failure>,
+}
+
+#[derive(Debug, Serialize)]
+struct Choice {
+    placement: Key,
+    decision: Key,
+}
+
+#[derive(Debug, Serialize)]
+struct Removal {
+    due: Timestamp,
+    /// By `--max-removals`.
+    held: bool,
+}
+
+impl Query<'_> {
+    pub(super) fn plan(&self, pair: &Key) -> Plan {
+        let departed = self.progress.as_ref().map(|progress| progress.ledger.departed(pair));
+        plan::decide(self.fleet, pair, departed.unwrap_or_default())
+    }
+
+    pub(super) fn standing(&self, pair: &Key) -> Standing {
+        let plan = self.plan(pair);
+        let choices =
+            self.view(&pair.name).into_iter().flat_map(|addon| self.fleet.choices(addon, &pair.namespace));
+        Standing {
+            addon: pair.name.clone(),
+            cluster: pair.namespace.clone(),
+            state: plan.state,
+            reason: reason::of_plan(self.fleet, pair, &plan),
+            chosen_by: choices
+                .map(|(placement, decision)| Choice { placement, decision: decision.clone() })
+                .collect(),
+            removal: self.progress.as_ref().and_then(|progress| progress.removal(pair)),
+            last_failure: self
+                .progress
+                .as_ref()
+                .and_then(|progress| progress.ledger.last_failure(pair).cloned()),
+        }
+    }
+}
+
+impl Progress<'_> {
+    fn removal(&self, pair: &Key) -> Option<Removal> {
+        let (due, (instant, time)) = (self.ledger.removal_due(pair)?, self.now);
+        let due =
+            if due > instant { time.checked_add(due - instant) } else { time.checked_sub(instant - due) };
+        Some(Removal { due: due.ok()?, held: self.ledger.holds(&pair.name) })
+    }
+}

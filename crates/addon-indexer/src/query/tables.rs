@@ -1,0 +1,94 @@
+//! The answers as tables.
+
+use hubside_core::cli::Table;
+use serde::Serialize;
+
+use super::{AddonAnswer, ClusterAnswer, Explanation, PlacementAnswer, Standing, Summary};
+use crate::plan::State;
+
+/// More would make a line too long to read. JSON and YAML have them all.
+const NAMES_IN_A_CELL: usize = 5;
+
+pub(crate) trait Answer: Serialize {
+    fn table(&self) -> Table;
+    /// What a table has no place for.
+    fn warnings(&self) -> Vec<&String>;
+}
+
+impl Answer for Vec<Summary> {
+    fn table(&self) -> Table {
+        let row = |summary: &Summary| {
+            let [installed, outdated, missing, unwanted, deleting] = State::COUNTED
+                .map(|state| summary.counts.get(&state).map(usize::to_string).unwrap_or_default());
+            let (addon, management) = (summary.addon.to_string(), summary.management.name().to_owned());
+            [addon, management, installed, outdated, missing, unwanted, deleting, cell(&summary.placements)]
+        };
+        Table::new(
+            ["ADDON", "MANAGEMENT", "INSTALLED", "OUTDATED", "MISSING", "UNWANTED", "DELETING", "PLACEMENTS"],
+            self.iter().map(row),
+        )
+    }
+
+    fn warnings(&self) -> Vec<&String> {
+        self.iter().flat_map(|summary| &summary.warnings).collect()
+    }
+}
+
+impl Answer for AddonAnswer {
+    fn table(&self) -> Table {
+        standings(&self.clusters)
+    }
+
+    fn warnings(&self) -> Vec<&String> {
+        self.summary.warnings.iter().collect()
+    }
+}
+
+impl Answer for ClusterAnswer {
+    fn table(&self) -> Table {
+        standings(&self.addons)
+    }
+
+    fn warnings(&self) -> Vec<&String> {
+        self.warnings.iter().collect()
+    }
+}
+
+impl Answer for Explanation {
+    fn table(&self) -> Table {
+        standings([&self.standing])
+    }
+
+    fn warnings(&self) -> Vec<&String> {
+        self.warnings.iter().collect()
+    }
+}
+
+impl Answer for PlacementAnswer {
+    fn table(&self) -> Table {
+        let rows = self.addons.iter().map(|user| {
+            let (clusters, management) = (&user.would_uninstall, user.management.name().to_owned());
+            [user.addon.to_string(), management, clusters.len().to_string(), cell(clusters)]
+        });
+        Table::new(["ADDON", "MANAGEMENT", "WOULD-UNINSTALL", "FROM"], rows)
+    }
+
+    fn warnings(&self) -> Vec<&String> {
+        self.warnings.iter().collect()
+    }
+}
+
+fn standings<'a>(standings: impl IntoIterator<Item = &'a Standing>) -> Table {
+    let row = |Standing { addon, cluster, state, reason, .. }: &Standing| {
+        [addon.as_str(), cluster, state.name(), reason].map(str::to_owned)
+    };
+    Table::new(["ADDON", "CLUSTER", "STATE", "REASON"], standings.into_iter().map(row))
+}
+
+fn cell(names: &[impl ToString]) -> String {
+    let shown = names.iter().take(NAMES_IN_A_CELL).map(ToString::to_string).collect::<Vec<_>>().join(",");
+    match names.len().saturating_sub(NAMES_IN_A_CELL) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

@@ -1,0 +1,89 @@
+//! Puts a plan into words, for the log and for queries.
+
+use hubside_core::object::Key;
+
+use crate::api::Addon;
+use crate::fleet::{Fleet, placement_of};
+use crate::lifecycle;
+use crate::plan::{Care, Metadata, Obstacle, Plan, State, Write};
+
+/// Why the add-on is on the cluster or is not, and what we would change.
+pub(crate) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> String {
+    let obstacle = plan.obstacle.map(|obstacle| match obstacle {
+        Obstacle::NoCluster => "waiting for its ManagedCluster to exist",
+        Obstacle::ClusterDeleting => "the cluster is being deleted",
+        Obstacle::ClusterUnreadable => "the ManagedCluster is unreadable",
+    });
+    let finalizers = (plan.state == State::Deleting).then_some("finalizers hold the deleted installation");
+    let mut parts = vec![of_presence(fleet, pair)];
+    parts.extend(obstacle.or(finalizers).map(str::to_owned));
+    if let Some(Write::Update(update)) = &plan.write {
+        parts.push(of_update(update));
+    }
+    parts.join("; ")
+}
+
+/// Why the add-on is wanted on the cluster, or is not, or why that is not for us to say.
+pub(crate) fn of_presence(fleet: &Fleet, pair: &Key) -> String {
+    let object = fleet.addon(&pair.name);
+    let addon = match object.map(|addon| &addon.view) {
+        None => return "there is no ClusterManagementAddOn of this name".into(),
+        Some(Err(error)) => {
+            return format!("the add-on is unreadable, so nothing is written for it: {error}");
+        }
+        Some(Ok(addon)) => addon,
+    };
+    match Care::of(object, fleet.lifecycle) {
+        Care::Placed => of_placements(fleet, addon, &pair.namespace),
+        Care::Manual => "the install strategy is not Placements, so users install and remove it".into(),
+        Care::Unmanaged => of_lifecycle(addon),
+        _ => "the add-on is being deleted, and its installations are left to the garbage collector".into(),
+    }
+}
+
+fn of_lifecycle(addon: &Addon) -> String {
+    match &addon.lifecycle {
+        None => "not managed here: the add-on has no lifecycle annotation".into(),
+        Some(value) if lifecycle::is_self_managed(addon) => {
+            format!("not managed: the lifecycle {value:?} leaves the add-on to its own manager")
+        }
+        Some(value) => format!("not managed here: the add-on has the lifecycle {value:?} (see --lifecycle)"),
+    }
+}
+
+fn of_placements(fleet: &Fleet, addon: &Addon, cluster: &str) -> String {
+    let choices = fleet.choices(addon, cluster);
+    let choices: Vec<String> = choices
+        .map(|(placement, decision)| format!("placement {placement} in decision {}", decision.name))
+        .collect();
+    if !choices.is_empty() {
+        return format!("chosen by {}", choices.join(", and by "));
+    }
+    if addon.placements.is_empty() {
+        return "the add-on lists no placement".into();
+    }
+    let why_not = |placement: &Key| {
+        let naming = fleet.decisions_naming(cluster).find(|d| placement_of(d).as_ref() == Some(placement));
+        match naming {
+            Some(decision) => {
+                format!("placement {placement} does not exist, so its decision {} is void", decision.key.name)
+            }
+            None if !fleet.has_placement(placement) => format!("placement {placement} does not exist"),
+            None if fleet.decisions_of(placement).next().is_none() => {
+                format!("placement {placement} has no decision")
+            }
+            None => format!("no decision of placement {placement} names the cluster"),
+        }
+    };
+    addon.placements.iter().map(why_not).collect::<Vec<_>>().join(", and ")
+}
+
+/// Names annotations but not their values, which may be long or secret.
+pub(crate) fn of_update(update: &Metadata) -> String {
+    let owner = update.owners.iter().map(|_| "the owner reference is missing or wrong".to_owned());
+    let annotations = update.annotations.iter().map(|(key, value)| match value {
+        Some(_) => format!("the annotation {key} differs from the cluster's"),
+        None => format!("the annotation {key} has left the cluster"),
+    });
+    owner.chain(annotations).collect::<Vec<_>>().join(", and ")
+}

@@ -1,0 +1,83 @@
+//! Decides which pairs of add-on and cluster a change can matter to, so that work follows the change and
+//! not the size of the fleet.
+
+use std::collections::BTreeSet;
+
+use hubside_core::cache::Change;
+use hubside_core::object::{Exists, Key};
+use smol_str::SmolStr;
+
+use crate::annotations;
+use crate::api::{Addon, Cluster, Decision, Installation};
+use crate::fleet::{Fleet, clusters_of, placement_of};
+use crate::plan::pair;
+
+#[derive(Debug, Default)]
+pub(crate) struct Touched {
+    pub(crate) pairs: BTreeSet<Key>,
+    /// The annotations that have just left the pairs' cluster.
+    pub(crate) departed: Vec<SmolStr>,
+}
+
+impl FromIterator<Key> for Touched {
+    fn from_iter<I: IntoIterator<Item = Key>>(pairs: I) -> Self {
+        Self { pairs: pairs.into_iter().collect(), departed: Vec::new() }
+    }
+}
+
+/// Whether anything that we read has changed. A status report, say, changes nothing.
+pub(crate) fn matters<V: PartialEq>(change: &Change<V>) -> bool {
+    let Change { old: Some(old), new: Some(new), .. } = change else { return true };
+    old.deleting != new.deleting || old.view != new.view
+}
+
+pub(crate) fn everywhere(fleet: &Fleet, addon: &SmolStr) -> Touched {
+    fleet.clusters_concerned_with(addon).iter().map(|cluster| pair(addon, cluster)).collect()
+}
+
+pub(crate) fn by_addon(fleet: &Fleet, change: &Change<Addon>) -> Touched {
+    let name = change.key().name;
+    let listed_before = change.old.iter().flat_map(|old| &old.view).flat_map(|view| &view.placements);
+    let mut touched = everywhere(fleet, &name);
+    touched.pairs.extend(fleet.clusters_named_by(listed_before).iter().map(|cluster| pair(&name, cluster)));
+    touched
+}
+
+pub(crate) fn by_installation(_: &Fleet, change: &Change<Installation>) -> Touched {
+    Touched::from_iter([change.key()])
+}
+
+pub(crate) fn by_placement(fleet: &Fleet, change: &Change<Exists>) -> Touched {
+    let placement = change.key();
+    users_on(fleet, &placement, &fleet.clusters_named_by([&placement])).collect()
+}
+
+pub(crate) fn by_decision(fleet: &Fleet, change: &Change<Decision>) -> Touched {
+    let [before, after] = [&change.old, &change.new].map(|decision| {
+        let decision = decision.as_ref()?;
+        Some((placement_of(decision)?, clusters_of(decision).iter().cloned().collect::<BTreeSet<_>>()))
+    });
+    let moves = match (before, after) {
+        (Some((old, before)), Some((new, after))) if old == new => vec![(new, &before ^ &after)],
+        // A relabelled decision concerns its old placement too.
+        (before, after) => before.into_iter().chain(after).collect(),
+    };
+    moves.iter().flat_map(|(placement, clusters)| users_on(fleet, placement, clusters)).collect()
+}
+
+pub(crate) fn by_cluster(fleet: &Fleet, change: &Change<Cluster>) -> Touched {
+    let cluster = change.key().name;
+    let mut touched: Touched = fleet.addons.objects().map(|addon| pair(&addon.key.name, &cluster)).collect();
+    if let [Some(old), Some(new)] =
+        [&change.old, &change.new].map(|object| object.as_ref()?.view.as_ref().ok())
+    {
+        let departed = annotations::only_in(&old.annotations, &new.annotations);
+        touched.departed = departed.map(|annotation| annotation.key.clone()).collect();
+    }
+    touched
+}
+
+fn users_on(fleet: &Fleet, placement: &Key, clusters: &BTreeSet<SmolStr>) -> impl Iterator<Item = Key> {
+    let addons = fleet.addons_listing(placement);
+    addons.flat_map(|addon| clusters.iter().map(|cluster| pair(&addon.key.name, cluster)))
+}

@@ -1,0 +1,197 @@
+//! Carries out the ledger's next step for one pair.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use hubside_core::backoff;
+use hubside_core::client::{Client, Error, Patch};
+use hubside_core::dry_run::DryRun;
+use hubside_core::object::Key;
+use hubside_core::queue::Next;
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::json;
+use smol_str::SmolStr;
+
+use crate::confirm::{Doubt, Inquiry, Scope};
+use crate::gate::{Gate, Pass, Question};
+use crate::ledger::{Action, Step};
+use crate::metrics::METRICS;
+use crate::reason;
+use crate::tracker::Tracker;
+
+/// We may not watch namespaces, so a missing one is tried again at least this often.
+const NAMESPACE_BACKOFF: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(30));
+
+pub(crate) struct Writer {
+    tracker: Arc<Tracker>,
+    client: Client,
+    dry_run: Option<DryRun>,
+    grace: Duration,
+    gates: Mutex<BTreeMap<(SmolStr, Scope), Gate>>,
+}
+
+impl Writer {
+    pub(crate) fn new(tracker: Arc<Tracker>, client: Client, dry_run: bool, grace: Duration) -> Self {
+        Self { tracker, client, dry_run: DryRun::when(dry_run), grace, gates: Mutex::default() }
+    }
+
+    pub(crate) async fn reconcile(&self, pair: Key) -> anyhow::Result<Next> {
+        // Each question to the API server takes time, so the step is decided anew after it.
+        loop {
+            let now = Instant::now();
+            let action = match self.tracker.with(|fleet, ledger| ledger.next_step(fleet, &pair, now)) {
+                Step::Rest => return Ok(self.rest(&pair, Next::Done)),
+                Step::Wait(delay) => return Ok(self.rest(&pair, Next::After(delay))),
+                Step::Hold(removals) => {
+                    let addon = pair.name.as_str();
+                    tracing::warn!(
+                        addon,
+                        removals,
+                        "holding back removals: more than --max-removals are due"
+                    );
+                    continue;
+                }
+                Step::Act(action) => action,
+            };
+            let (scope, since) = match &action {
+                Action::Delete { due, .. } => (Scope::Removal, *due),
+                Action::Update { metadata, seen, .. } if metadata.owners.is_some() => {
+                    (Scope::Ownership, *seen)
+                }
+                _ => return self.act(&pair, &action).await,
+            };
+            match self.gate(&pair, scope, |gate| gate.pass(&pair, since, now)) {
+                Pass::Open => return self.act(&pair, &action).await,
+                Pass::Ask(question) => self.ask(&pair, scope, question).await,
+                Pass::Parked => return Ok(Next::Done),
+                Pass::Closed(delay, why) => {
+                    self.record_failure(&pair, &action, &format!("not confirmed: {why}"));
+                    return Ok(Next::After(delay));
+                }
+            }
+        }
+    }
+
+    fn rest(&self, pair: &Key, next: Next) -> Next {
+        if let Some(dry_run) = &self.dry_run {
+            dry_run.agrees(pair, &Action::NAMES);
+        }
+        next
+    }
+
+    fn gate<T>(&self, pair: &Key, scope: Scope, visit: impl FnOnce(&mut Gate) -> T) -> T {
+        let (mut gates, key) = (self.gates.lock(), (pair.name.clone(), scope));
+        if !gates.contains_key(&key) {
+            let now = Instant::now();
+            gates.retain(|_, gate| !gate.is_idle(now));
+        }
+        visit(gates.entry(key).or_default())
+    }
+
+    async fn ask(&self, pair: &Key, scope: Scope, question: Question) {
+        let repeated = self.gate(pair, scope, |gate| gate.is_failing());
+        let inquiry = Inquiry { client: &self.client, caches: &self.tracker.caches, repeated };
+        let outcome = inquiry.confirm(&pair.name, scope).await;
+        METRICS.confirmed(match &outcome {
+            Ok(()) => "current",
+            Err(Doubt::Stale { .. }) => "stale",
+            Err(_) => "error",
+        });
+        let outcome = outcome.map_err(|doubt| doubt.to_string());
+        if let Some(cause) = outcome.as_ref().err().filter(|_| repeated) {
+            let addon = pair.name.as_str();
+            tracing::warn!(addon, ?scope, cause, "waiting: cannot confirm that the cache is current");
+        }
+        let grace = if scope == Scope::Removal { self.grace } else { Duration::ZERO };
+        let parked = self.gate(pair, scope, |gate| gate.answer(question, outcome, grace, Instant::now()));
+        for pair in parked {
+            self.tracker.queue.add(pair);
+        }
+    }
+
+    async fn act(&self, pair: &Key, action: &Action) -> anyhow::Result<Next> {
+        let reason = match action {
+            Action::Update { metadata, .. } => reason::of_update(metadata),
+            _ => self.tracker.caches.read(|fleet| reason::of_presence(fleet, pair)),
+        };
+        if let Some(dry_run) = &self.dry_run {
+            return Ok(self.pretend(dry_run, pair, action, &reason));
+        }
+        let echo = self.tracker.with(|fleet, ledger| ledger.sending(fleet, pair, Instant::now()));
+        let (addon, cluster, name) = (pair.name.as_str(), pair.namespace.as_str(), action.name());
+        match METRICS.writes.count(name, self.send(pair, action).await) {
+            Ok(()) => {
+                tracing::info!(addon, cluster, action = name, reason, "wrote an installation");
+                Ok(Next::After(echo))
+            }
+            Err(error) => self.refused(pair, action, error, echo),
+        }
+    }
+
+    fn refused(&self, pair: &Key, action: &Action, error: Error, echo: Duration) -> anyhow::Result<Next> {
+        let (installations, cause) = (&self.tracker.caches.installations, error.to_string());
+        let outcome = match action {
+            Action::Update { of, .. } => {
+                self.tracker.with(|_, ledger| ledger.forget_write(pair));
+                installations.after_refusal(of, error)
+            }
+            Action::Create(_) if error.is_not_found() => {
+                let (earlier, (first, longest)) =
+                    (self.record_failure(pair, action, &cause) - 1, NAMESPACE_BACKOFF);
+                if earlier == 0 {
+                    let (addon, cluster) = (pair.name.as_str(), pair.namespace.as_str());
+                    tracing::warn!(addon, cluster, cause, "waiting for the cluster's namespace");
+                }
+                Ok(Next::After(backoff::doubling(first, earlier, longest)))
+            }
+            // Another writer came first, or an earlier write of ours whose reply was lost.
+            _ if error.is_conflict() || error.is_not_found() => {
+                if self.tracker.with(|fleet, ledger| ledger.awaits_echo(fleet, pair)) {
+                    installations.suspect_stale();
+                }
+                Ok(Next::After(echo))
+            }
+            _ => Err(error.into()),
+        };
+        if outcome.is_err() {
+            self.record_failure(pair, action, &cause);
+        }
+        outcome.with_context(|| format!("cannot {} the installation", action.name()))
+    }
+
+    fn pretend(&self, dry_run: &DryRun, pair: &Key, action: &Action, reason: &str) -> Next {
+        dry_run.differs(pair, action.name(), reason);
+        let others: Vec<&str> = Action::NAMES.into_iter().filter(|name| *name != action.name()).collect();
+        dry_run.agrees(pair, &others);
+        let due = self.tracker.with(|_, ledger| ledger.removal_due(pair));
+        due.and_then(|due| due.checked_duration_since(Instant::now())).map_or(Next::Done, Next::After)
+    }
+
+    async fn send(&self, pair: &Key, action: &Action) -> Result<(), Error> {
+        let kind = self.tracker.caches.installations.kind();
+        match action {
+            Action::Create(metadata) => {
+                let installation = json!({
+                    "apiVersion": kind.api_version(),
+                    "kind": kind.name,
+                    "metadata": metadata.added_to(json!({ "name": pair.name })),
+                    "spec": {},
+                });
+                self.client.create(kind, &pair.namespace, &installation).await
+            }
+            Action::Update { metadata, of, .. } => {
+                let metadata = metadata.added_to(json!({ "resourceVersion": of.resource_version }));
+                self.client.patch(kind, pair, &Patch::Merge(json!({ "metadata": metadata }))).await
+            }
+            Action::Delete { uid, .. } => self.client.delete(kind, pair, uid).await,
+        }
+        .map(drop)
+    }
+
+    fn record_failure(&self, pair: &Key, action: &Action, error: &str) -> u32 {
+        self.tracker.with(|_, ledger| ledger.failed(pair, action.name(), error.to_owned(), Timestamp::now()))
+    }
+}
