@@ -11,7 +11,7 @@ use prometheus::IntCounter;
 use tokio::{sync::Semaphore, task, time};
 
 use super::{Limits, Print, Sandbox, Script, sandbox::Failure};
-use crate::{answer::Answer, error::Error, operation::Operation, request::Request};
+use crate::{answer::Answer, error::Error, request::Request};
 
 /// Leaves Karmada's client time to try again, perhaps at another replica.
 const MAX_WAIT: Duration = Duration::from_secs(5);
@@ -46,13 +46,13 @@ impl Workers {
         request: Request<'_>,
     ) -> Result<Answer, Error> {
         let Request { operation, replicas, .. } = request;
-        if operation == Operation::Retain {
-            request.require_observed()?;
-        }
-        let busy = || Error::Busy("every Lua worker is busy".into());
-        let _admitted = self.admitted.try_acquire().map_err(|_| busy())?;
+        let busy = |detail: &str| Error::Busy(format!("every Lua worker is busy, and {detail}"));
+        let _admitted = self.admitted.try_acquire().map_err(|_| busy("the backlog is full"))?;
         let running = time::timeout(MAX_WAIT, self.running.clone().acquire_owned()).await;
-        let running = running.ok().and_then(Result::ok).ok_or_else(busy)?;
+        let running = running
+            .ok()
+            .and_then(Result::ok)
+            .ok_or_else(|| busy(&format!("none came free within {MAX_WAIT:?}")))?;
 
         // Copied only now, so that a waiting request takes no more room than its body.
         let object = request.object.to_owned();

@@ -1,6 +1,6 @@
 //! Certificate files as people save them, and their replacement while serving.
 
-use std::{fs, os::unix::fs::symlink, path::Path};
+use std::path::Path;
 
 use anyhow::ensure;
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -88,19 +88,10 @@ fn an_unusable_pair_stops_the_start_and_names_the_file() {
     }
 }
 
-/// Replaces a mounted Secret as the kubelet does.
 fn mount(volume: &Path, version: &str, identity: &Identity) {
-    let (data, previous) = (volume.join("..data"), fs::read_link(volume.join("..data")));
-    fs::create_dir(volume.join(version)).unwrap();
-    identity.write(&volume.join(version)).unwrap();
-    symlink(version, volume.join("..data_tmp")).unwrap();
-    fs::rename(volume.join("..data_tmp"), data).unwrap();
-    match previous {
-        Ok(previous) => fs::remove_dir_all(volume.join(previous)).unwrap(),
-        Err(_) => ["tls.crt", "tls.key"]
-            .iter()
-            .for_each(|name| symlink(format!("..data/{name}"), volume.join(name)).unwrap()),
-    }
+    crate::volume::swap(volume, version, |folder| {
+        identity.write(folder).unwrap();
+    });
 }
 
 #[test]

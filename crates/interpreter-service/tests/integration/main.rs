@@ -5,10 +5,13 @@ mod certificates;
 mod commands;
 mod connections;
 mod failed_job;
+mod interpret;
 mod properties;
 mod recorded;
 mod refusals;
 mod rollout;
+mod scripts;
+mod volume;
 mod webhook;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_interpreter-service");
