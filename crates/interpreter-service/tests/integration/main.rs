@@ -6,6 +6,7 @@ mod commands;
 mod connections;
 mod failed_job;
 mod interpret;
+mod manual;
 mod properties;
 mod recorded;
 mod refusals;

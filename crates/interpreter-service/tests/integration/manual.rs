@@ -10,7 +10,8 @@ const PAGE: &str = "docs/interpreter-service.md";
 
 #[test]
 fn flags() {
-    let commands: [&[&str]; 6] = [&[], &["serve"], &["interpret"], &["kinds"], &["webhook-config"], &["completions"]];
+    let commands: [&[&str]; 6] =
+        [&[], &["serve"], &["interpret"], &["kinds"], &["webhook-config"], &["completions"]];
     insta::assert_snapshot!(commands.map(|command| docs::help(BINARY, command).unwrap()).join("\n---\n\n"));
     docs::check_flags(PAGE, BINARY).unwrap();
 }
@@ -37,5 +38,8 @@ fn routes() {
 #[test]
 fn the_matrix_in_the_manual_is_what_kinds_prints() {
     let (page, table) = (fs::read_to_string(workspace::root().join(PAGE)).unwrap(), run(&["kinds"]).unwrap());
-    assert!(page.contains(&format!("$ interpreter-service kinds\n{table}```")), "{PAGE} should show:\n{table}");
+    assert!(
+        page.contains(&format!("$ interpreter-service kinds\n{table}```")),
+        "{PAGE} should show:\n{table}"
+    );
 }
