@@ -7,6 +7,7 @@ mod connections;
 mod failed_job;
 mod interpret;
 mod manual;
+mod mutations;
 mod properties;
 mod recorded;
 mod refusals;
