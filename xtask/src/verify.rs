@@ -7,6 +7,7 @@ mod bench;
 mod crds;
 mod demo;
 mod packages;
+mod webhook_config;
 
 use std::path::Path;
 use std::time::Instant;
@@ -29,6 +30,7 @@ enum Run {
 #[rustfmt::skip]
 const CHECKS: &[Check] = &[
     ("crds", "The test hub's CRDs and objects agree with upstream's CRDs", WithShared(crds::check)),
+    ("webhook-config", "Karmada's CRD accepts what webhook-config prints", WithShared(webhook_config::check)),
     ("demo", "The demo runs, and leaves nothing behind after Ctrl-C or SIGKILL", Alone(demo::check)),
     ("packages", "Each service installs from its crate and from git, and does its job", Alone(packages::check)),
     ("bench", "The benchmark runs for each service", Alone(bench::check)),
