@@ -45,5 +45,5 @@ pub(crate) fn pod_requirements(template: &RawValue) -> Result<Option<Requirement
 /// The objects that a pod made from `template` refers to.
 pub(crate) fn pod_dependencies(template: &RawValue, namespace: &str) -> Result<Vec<Dependency>, Error> {
     let template: WithSpec<references::PodSpec> = typed::read_any_case(template, "template")?;
-    Ok(template.spec.dependencies(namespace))
+    template.spec.dependencies(namespace)
 }

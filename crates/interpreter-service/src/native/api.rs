@@ -8,6 +8,17 @@ use smol_str::SmolStr;
 
 use crate::{error::Error, request::Request, typed};
 
+/// Kubernetes' limit on any name.
+const MAX_NAME_BYTES: usize = 253;
+
+/// For a name that an answer repeats in every entry, where an endless one would fill the memory.
+pub(super) fn bounded<'a>(name: &'a str, what: &str) -> Result<&'a str, Error> {
+    if name.len() > MAX_NAME_BYTES {
+        return Err(Error::Invalid(format!("{what} is longer than {MAX_NAME_BYTES} bytes")));
+    }
+    Ok(name)
+}
+
 /// Stands for a part that the handler does not look at.
 pub(super) type Unread = IgnoredAny;
 

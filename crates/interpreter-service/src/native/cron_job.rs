@@ -18,7 +18,7 @@ pub(crate) fn dependencies(request: &Request<'_>) -> Outcome {
         job_template: WithSpec<WithTemplate<references::PodSpec>>,
     }
     let Object::<Spec> { metadata, spec, .. } = Object::of(request)?;
-    Ok(Answer::Dependencies(spec.job_template.spec.template.spec.dependencies(&metadata.namespace)))
+    Ok(Answer::Dependencies(spec.job_template.spec.template.spec.dependencies(&metadata.namespace)?))
 }
 
 pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {

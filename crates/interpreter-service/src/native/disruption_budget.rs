@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::{
@@ -29,13 +30,18 @@ pub(crate) fn status(request: &Request<'_>) -> Outcome {
 }
 
 pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Reported {
+        disrupted_pods: DisruptedPods,
+    }
     let object: Object<Unread, Fields<'_>> = Object::of(request)?;
-    let members = api::members(request)?;
-    let mut status = COUNTERS.sum(Status::default(), &members)?;
+    let mut status = COUNTERS.sum(Status::default(), &api::members(request)?)?;
     let mut disrupted = BTreeMap::new();
-    for member in &members {
-        for (pod, time) in member.read::<DisruptedPods>("disruptedPods")? {
-            disrupted.insert(format!("{}/{pod}", member.cluster_name), time);
+    for member in api::members::<Reported>(request)? {
+        let cluster = api::bounded(&member.cluster_name, "a clusterName")?;
+        for (pod, time) in member.status.unwrap_or_default().disrupted_pods {
+            disrupted.insert(format!("{cluster}/{pod}"), time);
         }
     }
     status.set_or_omit("disruptedPods", &disrupted)?;

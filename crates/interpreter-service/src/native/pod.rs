@@ -20,7 +20,7 @@ pub(crate) fn replicas(request: &Request<'_>) -> Outcome {
 
 pub(crate) fn dependencies(request: &Request<'_>) -> Outcome {
     let object: Object<references::PodSpec> = Object::of(request)?;
-    Ok(Answer::Dependencies(object.spec.dependencies(&object.metadata.namespace)))
+    Ok(Answer::Dependencies(object.spec.dependencies(&object.metadata.namespace)?))
 }
 
 pub(crate) fn health(request: &Request<'_>) -> Outcome {

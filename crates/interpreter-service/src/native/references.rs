@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::dependency::Dependency;
+use super::api;
+use crate::{dependency::Dependency, error::Error};
 
 const CONFIG_MAP: &str = "ConfigMap";
 const SECRET: &str = "Secret";
@@ -115,7 +116,8 @@ struct Csi {
 
 impl PodSpec {
     /// Distinct, and sorted by kind and name.
-    pub(super) fn dependencies(&self, namespace: &str) -> Vec<Dependency> {
+    pub(super) fn dependencies(&self, namespace: &str) -> Result<Vec<Dependency>, Error> {
+        let namespace = api::bounded(namespace, "the namespace")?;
         let mut found: BTreeSet<(&str, &SmolStr)> = BTreeSet::new();
         found.extend(self.image_pull_secrets.iter().map(|secret| (SECRET, &secret.name)));
         if self.service_account_name != "default" {
@@ -139,7 +141,7 @@ impl PodSpec {
             found.insert((CLAIM, &volume.persistent_volume_claim.claim_name));
         }
         let named = found.into_iter().filter(|(_, name)| !name.is_empty());
-        named.map(|(kind, name)| Dependency::core(kind, namespace, name)).collect()
+        Ok(named.map(|(kind, name)| Dependency::core(kind, namespace, name)).collect())
     }
 }
 

@@ -124,7 +124,7 @@ pub(crate) fn retain_replicas(request: &Request<'_>) -> Outcome {
 /// For any kind with a pod template at `spec.template`.
 pub(crate) fn dependencies(request: &Request<'_>) -> Outcome {
     let object: Object<WithTemplate<references::PodSpec>> = Object::of(request)?;
-    Ok(Answer::Dependencies(object.spec.template.spec.dependencies(&object.metadata.namespace)))
+    Ok(Answer::Dependencies(object.spec.template.spec.dependencies(&object.metadata.namespace)?))
 }
 
 /// The member cluster makes the claims that have a template, so they are not propagated.
@@ -143,7 +143,7 @@ pub(crate) fn stateful_dependencies(request: &Request<'_>) -> Outcome {
     let Object::<Spec> { metadata, spec, .. } = Object::of(request)?;
     let made: BTreeSet<&str> =
         spec.volume_claim_templates.iter().map(|claim| &*claim.metadata.name).collect();
-    let mut dependencies = spec.template.spec.dependencies(&metadata.namespace);
+    let mut dependencies = spec.template.spec.dependencies(&metadata.namespace)?;
     dependencies
         .retain(|dependency| dependency.kind != references::CLAIM || !made.contains(&*dependency.name));
     Ok(Answer::Dependencies(dependencies))

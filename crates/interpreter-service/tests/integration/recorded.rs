@@ -47,9 +47,15 @@ fn every_cell_has_a_case_that_succeeds() {
         .collect();
     let cells = cells(&[]);
     assert_eq!(cells.len(), 64);
-    for (_, kind, operation) in cells {
-        assert!(covered.contains(&(kind.clone(), operation.clone())), "{kind} {operation}");
-    }
+    let pairs = cells.into_iter().map(|(_, kind, operation)| (kind, operation));
+    let unrecorded: Vec<_> = pairs.filter(|pair| !covered.contains(pair)).collect();
+    assert_eq!(unrecorded, [("ServiceAccount".into(), "InterpretStatus".into())]);
+
+    let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "status": {"future": [1]}});
+    assert_eq!(
+        Webhook::start(&[]).ask(&request("InterpretStatus", &account))["rawStatus"],
+        account["status"]
+    );
 }
 
 #[test]

@@ -69,6 +69,24 @@ fn a_readable_request_fails_with_its_uid_and_the_cause() {
 }
 
 #[test]
+fn a_name_that_the_answer_would_repeat_is_bounded() {
+    let webhook = Webhook::start(&[]);
+    for (length, successful) in [(253, true), (254, false)] {
+        let name = "n".repeat(length);
+        for (operation, api_version, kind) in [
+            ("InterpretDependency", "v1", "Pod"),
+            ("InterpretDependency", "networking.k8s.io/v1", "Ingress"),
+            ("AggregateStatus", "policy/v1", "PodDisruptionBudget"),
+        ] {
+            let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": name}});
+            let request =
+                request(operation, &object).with(json!({"aggregatedStatus": [{"clusterName": name}]}));
+            assert_eq!(webhook.ask(&request)["successful"], successful, "{kind} {length}");
+        }
+    }
+}
+
+#[test]
 fn an_unreadable_request_gets_a_kubernetes_status() {
     let webhook = Webhook::start(&[]);
     let cases: [(&[u8], &str); 5] = [
