@@ -4,6 +4,7 @@
 //! installs what it can and otherwise names what is missing.
 
 mod bench;
+mod collector;
 mod crds;
 mod demo;
 mod packages;
@@ -30,6 +31,7 @@ enum Run {
 #[rustfmt::skip]
 const CHECKS: &[Check] = &[
     ("crds", "The test hub's CRDs and objects agree with upstream's CRDs", WithShared(crds::check)),
+    ("collector", "addon-indexer leaves a deleted add-on to the real garbage collector", Alone(collector::check)),
     ("webhook-config", "Karmada's CRD accepts what webhook-config prints", WithShared(webhook_config::check)),
     ("demo", "The demo runs, and leaves nothing behind after Ctrl-C or SIGKILL", Alone(demo::check)),
     ("packages", "Each service installs from its crate and from git, and does its job", Alone(packages::check)),

@@ -10,18 +10,10 @@ use smol_str::SmolStr;
 
 use crate::api::{Addon, Decision, PLACEMENT_LABEL};
 use crate::caches::Caches;
+use crate::step::Scope;
 
 /// A longer name is no label value, so no decision can carry it.
 const LONGEST_LABEL: usize = 63;
-
-/// What has to be current.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(crate) enum Scope {
-    /// The add-on. An owner reference put back during an orphaning deletion would doom the installation.
-    Ownership,
-    /// The add-on, its placements and their decisions.
-    Removal,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Doubt {

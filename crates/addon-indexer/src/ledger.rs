@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hubside_core::object::{Key, Object};
+use hubside_core::object::Key;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::api::Installation;
 use crate::fleet::Fleet;
-use crate::plan::{self, Metadata, State, Write};
+use crate::plan::{self, State, Write};
+use crate::step::{Action, Scope, Step};
 use crate::touched::Touched;
 
 /// How long a write may take to show in the cache before we make it again. What is created and deleted
@@ -49,6 +49,8 @@ struct Entry {
     /// When an object behind the plan last changed.
     seen: Instant,
     departed: Vec<SmolStr>,
+    /// Whether it is missing because it was deleted, perhaps along with its add-on.
+    vanished: bool,
     /// The version of the installation that our last write acted on, and until when we await its echo.
     sent: Option<(Option<SmolStr>, Instant)>,
     failure: Option<Box<Failure>>,
@@ -63,35 +65,6 @@ pub(crate) struct Failure {
     pub(crate) count: u32,
 }
 
-#[derive(Debug, PartialEq)]
-pub(crate) enum Step {
-    Rest,
-    Wait(Duration),
-    /// The add-on's removals are held back from now on. This many clusters would lose it.
-    Hold(usize),
-    Act(Action),
-}
-
-#[derive(Debug, PartialEq)]
-pub(crate) enum Action {
-    Create(Metadata),
-    Update { metadata: Metadata, of: Arc<Object<Installation>>, seen: Instant },
-    Delete { uid: SmolStr, due: Instant },
-}
-
-impl Action {
-    pub(crate) const NAMES: [&str; 3] = ["create", "update", "delete"];
-
-    pub(crate) fn name(&self) -> &'static str {
-        let [create, update, delete] = Self::NAMES;
-        match self {
-            Self::Create(_) => create,
-            Self::Update { .. } => update,
-            Self::Delete { .. } => delete,
-        }
-    }
-}
-
 impl Ledger {
     pub(crate) fn new(limits: Limits) -> Self {
         Self { limits, books: BTreeMap::new() }
@@ -101,7 +74,7 @@ impl Ledger {
     pub(crate) fn observe(&mut self, fleet: &Fleet, touched: &Touched, now: Instant) -> Vec<Key> {
         let mut work = Vec::new();
         for pair in &touched.pairs {
-            self.observe_one(fleet, pair, &touched.departed, now, &mut work);
+            self.observe_one(fleet, pair, touched, now, &mut work);
         }
         work
     }
@@ -110,7 +83,7 @@ impl Ledger {
         &mut self,
         fleet: &Fleet,
         pair: &Key,
-        departed: &[SmolStr],
+        touched: &Touched,
         now: Instant,
         work: &mut Vec<Key>,
     ) {
@@ -122,18 +95,19 @@ impl Ledger {
         let old = old.filter(|old| old.uid.as_ref() == uid);
 
         let earlier = old.iter().flat_map(|old| &old.departed);
-        let mut departed: Vec<SmolStr> = earlier.chain(departed).cloned().collect();
+        let mut departed: Vec<SmolStr> = earlier.chain(&touched.departed).cloned().collect();
         let plan = plan::decide(fleet, pair, &departed);
         departed.retain(|key| matches!(&plan.write, Some(Write::Update(update)) if update.removes(key)));
 
         let state = plan.state;
         let needs_entry = plan.care.writes() && !matches!(state, State::Installed | State::Absent);
         if needs_entry {
-            let (since, sent, failure) = match old {
-                Some(old) if old.state == state => (old.since, old.sent, old.failure),
-                _ => (now, None, None),
+            let (since, vanished, sent, failure) = match old {
+                Some(old) if old.state == state => (old.since, old.vanished, old.sent, old.failure),
+                _ => (now, touched.vanished, None, None),
             };
-            let entry = Entry { state, uid: uid.cloned(), since, seen: now, departed, sent, failure };
+            let entry =
+                Entry { state, uid: uid.cloned(), since, seen: now, departed, vanished, sent, failure };
             book.entries.insert(pair.namespace.clone(), entry);
             book.unwanted += usize::from(state == State::Unwanted);
         }
@@ -141,7 +115,9 @@ impl Ledger {
             work.push(pair.clone());
         }
         if book.held && self.limits.max_removals.is_none_or(|max| book.unwanted <= max) {
+            // The cause may be only half put right, so those that remain get their grace period again.
             book.held = false;
+            book.entries.values_mut().for_each(|entry| entry.since = now);
             work.extend(book.pairs(&pair.name));
         }
         if book.entries.is_empty() {
@@ -160,16 +136,20 @@ impl Ledger {
             // Those still in their grace period count too: decisions are written one after another, and
             // the first to fall due must not slip under the limit.
             if self.limits.max_removals.is_none_or(|max| book.unwanted <= max) {
-                return Step::Act(Action::Delete { uid, due });
+                return Step::Act(Action::Delete { uid }, Some((Scope::Removal, due)));
             }
             if !std::mem::replace(&mut book.held, true) {
                 return Step::Hold(book.unwanted);
             }
         }
+        let ownership = |at_stake: bool| at_stake.then_some((Scope::Ownership, entry.seen));
         match (plan::decide(fleet, pair, &entry.departed).write, fleet.installations.get(pair)) {
-            (Some(Write::Create(metadata)), _) => Step::Act(Action::Create(metadata)),
+            (Some(Write::Create(metadata)), _) => {
+                Step::Act(Action::Create(metadata), ownership(entry.vanished))
+            }
             (Some(Write::Update(metadata)), Some(of)) => {
-                Step::Act(Action::Update { metadata, of: Arc::clone(of), seen: entry.seen })
+                let proof = ownership(metadata.owners.is_some());
+                Step::Act(Action::Update { metadata, of: Arc::clone(of) }, proof)
             }
             _ => due.filter(|due| *due > now).map_or(Step::Rest, |due| Step::Wait(due - now)),
         }
@@ -179,7 +159,7 @@ impl Ledger {
     /// that echo, which grows for as long as none comes.
     pub(crate) fn sending(&mut self, fleet: &Fleet, pair: &Key, now: Instant) -> Duration {
         let Some(entry) = self.entry_mut(pair) else { return ECHO };
-        let repeated = if entry.sent.is_some() { now - entry.seen } else { Duration::ZERO };
+        let repeated = if entry.sent.is_some() { now - entry.since } else { Duration::ZERO };
         let wait = repeated.clamp(ECHO, LONGEST_ECHO);
         entry.sent = Some((version(fleet, pair).cloned(), now + wait));
         wait

@@ -25,6 +25,9 @@ mod pool;
 mod query;
 mod reason;
 mod routes;
+mod step;
+#[cfg(test)]
+mod tests;
 mod touched;
 mod tracker;
 mod writer;

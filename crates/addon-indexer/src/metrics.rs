@@ -6,8 +6,9 @@ use hubside_core::metrics::{Writes, counter, counters, gauge, gauges, set_count}
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 
 use crate::fleet::Fleet;
-use crate::ledger::{Action, Ledger};
+use crate::ledger::Ledger;
 use crate::plan::{Care, State};
+use crate::step::Action;
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 

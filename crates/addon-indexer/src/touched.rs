@@ -17,11 +17,13 @@ pub(crate) struct Touched {
     pub(crate) pairs: BTreeSet<Key>,
     /// The annotations that have just left the pairs' cluster.
     pub(crate) departed: Vec<SmolStr>,
+    /// Whether the pair's installation has just gone.
+    pub(crate) vanished: bool,
 }
 
 impl FromIterator<Key> for Touched {
     fn from_iter<I: IntoIterator<Item = Key>>(pairs: I) -> Self {
-        Self { pairs: pairs.into_iter().collect(), departed: Vec::new() }
+        Self { pairs: pairs.into_iter().collect(), ..Self::default() }
     }
 }
 
@@ -44,7 +46,7 @@ pub(crate) fn by_addon(fleet: &Fleet, change: &Change<Addon>) -> Touched {
 }
 
 pub(crate) fn by_installation(_: &Fleet, change: &Change<Installation>) -> Touched {
-    Touched::from_iter([change.key()])
+    Touched { vanished: change.new.is_none(), ..Touched::from_iter([change.key()]) }
 }
 
 pub(crate) fn by_placement(fleet: &Fleet, change: &Change<Exists>) -> Touched {

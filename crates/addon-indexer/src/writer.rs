@@ -15,11 +15,11 @@ use parking_lot::Mutex;
 use serde_json::json;
 use smol_str::SmolStr;
 
-use crate::confirm::{Doubt, Inquiry, Scope};
+use crate::confirm::{Doubt, Inquiry};
 use crate::gate::{Gate, Pass, Question};
-use crate::ledger::{Action, Step};
 use crate::metrics::METRICS;
 use crate::reason;
+use crate::step::{Action, Scope, Step};
 use crate::tracker::Tracker;
 
 /// We may not watch namespaces, so a missing one is tried again at least this often.
@@ -42,7 +42,8 @@ impl Writer {
         // Each question to the API server takes time, so the step is decided anew after it.
         loop {
             let now = Instant::now();
-            let action = match self.tracker.with(|fleet, ledger| ledger.next_step(fleet, &pair, now)) {
+            let (action, proof) = match self.tracker.with(|fleet, ledger| ledger.next_step(fleet, &pair, now))
+            {
                 Step::Rest => return Ok(self.rest(&pair, Next::Done)),
                 Step::Wait(delay) => return Ok(self.rest(&pair, Next::After(delay))),
                 Step::Hold(removals) => {
@@ -54,18 +55,14 @@ impl Writer {
                     );
                     continue;
                 }
-                Step::Act(action) => action,
+                Step::Act(action, proof) => (action, proof),
             };
-            let (scope, since) = match &action {
-                Action::Delete { due, .. } => (Scope::Removal, *due),
-                Action::Update { metadata, seen, .. } if metadata.owners.is_some() => {
-                    (Scope::Ownership, *seen)
-                }
-                _ => return self.act(&pair, &action).await,
-            };
+            let Some((scope, since)) = proof else { return self.act(&pair, &action).await };
             match self.gate(&pair, scope, |gate| gate.pass(&pair, since, now)) {
                 Pass::Open => return self.act(&pair, &action).await,
                 Pass::Ask(question) => self.ask(&pair, scope, question).await,
+                // Waiting for the answer must not wipe out the backoff of a write that keeps failing.
+                Pass::Parked if self.has_failed(&pair) => return Ok(Next::Retry),
                 Pass::Parked => return Ok(Next::Done),
                 Pass::Closed(delay, why) => {
                     self.record_failure(&pair, &action, &format!("not confirmed: {why}"));
@@ -182,13 +179,17 @@ impl Writer {
                 });
                 self.client.create(kind, &pair.namespace, &installation).await
             }
-            Action::Update { metadata, of, .. } => {
+            Action::Update { metadata, of } => {
                 let metadata = metadata.added_to(json!({ "resourceVersion": of.resource_version }));
                 self.client.patch(kind, pair, &Patch::Merge(json!({ "metadata": metadata }))).await
             }
-            Action::Delete { uid, .. } => self.client.delete(kind, pair, uid).await,
+            Action::Delete { uid } => self.client.delete(kind, pair, uid).await,
         }
         .map(drop)
+    }
+
+    fn has_failed(&self, pair: &Key) -> bool {
+        self.tracker.with(|_, ledger| ledger.last_failure(pair).is_some())
     }
 
     fn record_failure(&self, pair: &Key, action: &Action, error: &str) -> u32 {

@@ -1,0 +1,50 @@
+//! What the ledger tells the writer to do next for one pair.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hubside_core::object::Object;
+use smol_str::SmolStr;
+
+use crate::api::Installation;
+use crate::plan::Metadata;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Step {
+    Rest,
+    Wait(Duration),
+    /// The add-on's removals are held back from now on. This many clusters would lose it.
+    Hold(usize),
+    /// With what the API server must first have confirmed, at that moment or later.
+    Act(Action, Option<(Scope, Instant)>),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Action {
+    Create(Metadata),
+    Update { metadata: Metadata, of: Arc<Object<Installation>> },
+    Delete { uid: SmolStr },
+}
+
+impl Action {
+    pub(crate) const NAMES: [&str; 3] = ["create", "update", "delete"];
+
+    pub(crate) fn name(&self) -> &'static str {
+        let [create, update, delete] = Self::NAMES;
+        match self {
+            Self::Create(_) => create,
+            Self::Update { .. } => update,
+            Self::Delete { .. } => delete,
+        }
+    }
+}
+
+/// The cached objects that have to be current.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Scope {
+    /// The add-on, before we undo what may be the garbage collector's work. An owner reference put back
+    /// during an orphaning deletion would doom the installation.
+    Ownership,
+    /// The add-on, its placements and their decisions.
+    Removal,
+}

@@ -1,0 +1,167 @@
+//! After any sequence of applies, deletes and relists, what is kept up to date change by change equals what
+//! is worked out from scratch.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fastrand::Rng;
+use hubside_core::cache::Store;
+use hubside_core::object::{Key, Object};
+use hubside_testhub::{Kind, With, objects, ocm};
+use serde_json::{Value, json};
+
+use super::{Event, LIFECYCLE, Model, TIER, deleting, owned};
+use crate::api::PLACEMENT_LABEL;
+use crate::fleet::Fleet;
+use crate::plan::{self, State};
+
+const KINDS: [Kind; 5] = [ocm::ADDON, ocm::INSTALLATION, ocm::PLACEMENT, ocm::DECISION, ocm::CLUSTER];
+const ADDONS: [&str; 3] = ["logs", "mesh", "scan"];
+const CLUSTERS: [&str; 3] = ["a", "b", "c"];
+const PLACEMENTS: [&str; 3] = ["x/p", "x/q", "y/p"];
+
+fn some<'a>(rng: &mut Rng, names: &[&'a str]) -> Vec<&'a str> {
+    (0..rng.usize(..4)).map(|_| rng.choice(names).copied().unwrap()).collect()
+}
+
+fn random_object(rng: &mut Rng, kind: Kind) -> Value {
+    let [addon, cluster, placement] = [ADDONS, CLUSTERS, PLACEMENTS].map(|names| rng.choice(names).unwrap());
+    let (object, oddities) = match kind {
+        ocm::ADDON => (
+            ocm::addon(addon, &some(rng, &PLACEMENTS)),
+            [
+                json!({ "spec": { "installStrategy": { "type": "Manual" } } }),
+                json!({ "spec": { "installStrategy": { "placements": 7 } } }),
+                json!({}).with_annotation(LIFECYCLE, "self"),
+            ],
+        ),
+        ocm::DECISION => (
+            ocm::decision(placement, rng.usize(..2), &some(rng, &CLUSTERS)),
+            [
+                json!({ "status": { "decisions": 7 } }),
+                json!({ "metadata": { "labels": null } }),
+                json!({}).with_label(PLACEMENT_LABEL, "q"),
+            ],
+        ),
+        _ => (
+            match kind {
+                ocm::INSTALLATION => owned(cluster, addon),
+                ocm::PLACEMENT => ocm::placement(placement),
+                _ => ocm::cluster(cluster, "True"),
+            },
+            [
+                json!({ "metadata": { "ownerReferences": null } }),
+                json!({ "metadata": { "annotations": 7 } }),
+                json!({}).with_annotation(TIER, "gold"),
+            ],
+        ),
+    };
+    match rng.usize(..10) {
+        odd @ ..3 => object.with(oddities[odd].clone()),
+        3 => deleting(object),
+        4 => object.with(json!({ "metadata": { "uid": "recreated" } })),
+        _ => object,
+    }
+}
+
+/// The hub changes once and we see it, or several times and we list again.
+fn churn(rng: &mut Rng, model: &mut Model, kind: Kind, hub: &mut BTreeMap<String, Value>) {
+    let watching = rng.u8(..5) > 0;
+    for _ in 0..if watching { 1 } else { rng.u8(..5) } {
+        let object = model.stored(random_object(rng, kind));
+        let key = objects::key(&object);
+        let event = if rng.u8(..4) == 0 {
+            hub.remove(&key);
+            Event::Delete(&key)
+        } else {
+            hub.insert(key.clone(), object.clone());
+            Event::Apply(object)
+        };
+        if watching {
+            model.send(kind, event);
+        }
+    }
+    if !watching {
+        model.send(kind, Event::Relist(&hub.values().cloned().collect::<Vec<_>>()));
+    }
+}
+
+fn keys<'a, V: 'a>(objects: impl Iterator<Item = &'a Object<V>>) -> Vec<String> {
+    objects.map(|object| object.key.to_string()).collect()
+}
+
+fn all<V>(store: &Store<V>) -> Vec<String> {
+    keys(store.objects().map(Arc::as_ref))
+}
+
+/// Reads the JSON itself, so that it shares nothing with the views or the indexes.
+fn scan(hub: &BTreeMap<String, Value>, matches: impl Fn(&Value) -> bool) -> Vec<String> {
+    hub.iter().filter(|(_, object)| matches(object)).map(|(key, _)| key.clone()).collect()
+}
+
+fn assert_indexes(fleet: &Fleet, hub: &[BTreeMap<String, Value>; 5], at: &str) {
+    let [addons, installations, _, decisions, _] = hub;
+    let stores = [
+        all(fleet.addons),
+        all(fleet.installations),
+        all(fleet.placements),
+        all(fleet.decisions),
+        all(fleet.clusters),
+    ];
+    assert_eq!(stores, hub.each_ref().map(|objects| scan(objects, |_| true)), "{at}");
+    let has = |list: &Value, item: &Value| list.as_array().is_some_and(|list| list.contains(item));
+    for placement in PLACEMENTS.map(Key::parse) {
+        let listed = json!({ "namespace": placement.namespace, "name": placement.name });
+        let lists = |addon: &Value| {
+            let strategy = &addon["spec"]["installStrategy"];
+            strategy["type"] != "Manual" && has(&strategy["placements"], &listed)
+        };
+        assert_eq!(keys(fleet.addons_listing(&placement)), scan(addons, lists), "{at}");
+        let belongs = |decision: &Value| {
+            decision["status"]["decisions"].is_array()
+                && decision["metadata"]["namespace"] == listed["namespace"]
+                && decision["metadata"]["labels"][PLACEMENT_LABEL] == listed["name"]
+        };
+        assert_eq!(keys(fleet.decisions_of(&placement)), scan(decisions, belongs), "{at}");
+    }
+    for addon in ADDONS {
+        let named = |installation: &Value| installation["metadata"]["name"] == addon;
+        assert_eq!(keys(fleet.installations_of(addon)), scan(installations, named), "{at}");
+    }
+    for cluster in CLUSTERS {
+        let entry = json!({ "clusterName": cluster, "reason": "" });
+        let names = |decision: &Value| has(&decision["status"]["decisions"], &entry);
+        assert_eq!(keys(fleet.decisions_naming(cluster)), scan(decisions, names), "{at}");
+    }
+}
+
+#[test]
+fn indexes_and_ledger_equal_those_rebuilt_from_scratch() {
+    let mut seen = BTreeSet::new();
+    for seed in 0..40 {
+        let (mut rng, mut model) = (Rng::with_seed(seed), Model::new(Some(1)));
+        let mut hub = [const { BTreeMap::new() }; 5];
+        for step in 0..120 {
+            let (kind, at) = (rng.usize(..KINDS.len()), format!("seed {seed}, step {step}"));
+            churn(&mut rng, &mut model, KINDS[kind], &mut hub[kind]);
+            let fleet = model.fleet();
+            assert_indexes(&fleet, &hub, &at);
+
+            let pairs = ADDONS.iter().flat_map(|addon| CLUSTERS.map(|cluster| Key::new(cluster, *addon)));
+            let plans = pairs.map(|pair| (plan::decide(&fleet, &pair, model.ledger.departed(&pair)), pair));
+            let from_scratch: Vec<_> = plans
+                .filter(|(plan, _)| {
+                    plan.care.writes() && !matches!(plan.state, State::Installed | State::Absent)
+                })
+                .map(|(plan, pair)| (pair, plan.state))
+                .collect();
+            assert_eq!(
+                model.ledger.pairs().zip(model.ledger.states()).collect::<Vec<_>>(),
+                from_scratch,
+                "{at}"
+            );
+            seen.extend(model.ledger.states());
+        }
+    }
+    assert_eq!(Vec::from_iter(seen), [State::Outdated, State::Missing, State::Unwanted, State::Deleting]);
+}

@@ -1,0 +1,47 @@
+//! Who may call `/v1/`.
+
+use anyhow::Result;
+use hubside_testhub::{Service, rule, url_rule};
+
+use crate::scene::{BINARY, HUB, Scene, reader_rules};
+
+#[test]
+fn only_a_token_for_our_audience_with_the_permission_gets_an_answer() -> Result<()> {
+    let reviews = [
+        rule("authentication.k8s.io", &["tokenreviews"], &["create"]),
+        rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
+    ];
+    let guard = HUB.account("guard", &[reader_rules(), reviews.into()].concat())?;
+    let scene = Scene::new("guarded", "a", "a")?;
+    let service =
+        Service::start(scene.run(&mut guard.command(BINARY)).args(["--dry-run", "--api-auth=kubernetes"]))?;
+
+    let paths = ["/v1/addons", "/v1/addons/*", "/v1/clusters/*", "/v1/placements/*"];
+    let allowed = HUB.account("allowed", &[url_rule(&paths, &["get"])])?;
+    let watcher =
+        HUB.account("watcher", &[url_rule(&["/v1/queue", "/v1/changes", "/v1/claims/*"], &["get"])])?;
+    let callers = [
+        ("no token", service.http().clone(), 401),
+        ("a token for the API server", service.http().with_token(&allowed.token), 401),
+        ("another audience", service.http().with_token(&HUB.token(&allowed.key, &["other"])?), 401),
+        ("no permission", service.http().with_token(&HUB.token(&watcher.key, &["hubside"])?), 403),
+        ("a good token", service.http().with_token(&HUB.token(&allowed.key, &["hubside"])?), 200),
+    ];
+    let routes = [
+        "addons",
+        "addons/guarded",
+        "addons/guarded/clusters/guarded-a",
+        "clusters/guarded-a",
+        "placements/default/guarded",
+    ];
+    for (name, caller, status) in callers {
+        for route in routes {
+            let reply = caller.get(&format!("/v1/{route}"))?;
+            assert_eq!(reply.status, status, "{name}, {route}: {}", reply.body);
+        }
+    }
+    for open in ["/healthz", "/readyz", "/metrics"] {
+        assert_eq!(service.http().get(open)?.status, 200, "{open}");
+    }
+    Ok(())
+}

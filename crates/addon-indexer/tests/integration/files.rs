@@ -1,0 +1,93 @@
+//! The commands, reading files.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+use hubside_testhub::{Scratch, With, command, ocm, workspace};
+use serde_json::{Value, json};
+
+use crate::scene::{BINARY, LIFECYCLE, refusal, stdout};
+
+fn example() -> PathBuf {
+    workspace::root().join("examples/objects/addons.yaml")
+}
+
+fn on(file: PathBuf, arguments: &[&str]) -> Command {
+    let mut command = command(BINARY);
+    command.args(arguments).arg("-f").arg(file);
+    command
+}
+
+#[test]
+fn the_manual_shows_what_each_command_prints() -> Result<()> {
+    let manual = std::fs::read_to_string(workspace::root().join("docs/addon-indexer.md"))?;
+    for line in ["addon", "addon mesh", "cluster east", "placement default/production", "explain mesh west"] {
+        let table = stdout(&mut on(example(), &line.split(' ').collect::<Vec<_>>()))?;
+        let shown = format!("$ addon-indexer {line} -f examples/objects/addons.yaml\n{table}");
+        assert!(manual.contains(&shown), "the manual lacks:\n{shown}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_file_as_windows_saves_it_gives_the_same_yaml() -> Result<()> {
+    let (scratch, arguments) = (Scratch::new()?, ["addon", "mesh", "-o", "yaml"]);
+    let saved = format!("\u{feff}{}", std::fs::read_to_string(example())?.replace('\n', "\r\n"));
+    let answer = stdout(&mut on(example(), &arguments))?;
+    assert_eq!(stdout(&mut on(scratch.write("saved.yaml", saved)?, &arguments))?, answer);
+    insta::assert_snapshot!("addon_as_yaml", answer);
+    Ok(())
+}
+
+#[test]
+fn explain_warns_of_lost_configs_and_of_unreadable_objects() -> Result<()> {
+    let configs = json!({ "spec": { "defaultConfigs": [{ "resource": "configmaps" }] } });
+    let items = [
+        ocm::addon("mesh", &["default/all"]).with(configs.clone()).with_annotation(LIFECYCLE, "hubside"),
+        ocm::addon("stock", &["default/all"]).with(configs),
+        ocm::placement("default/all"),
+        ocm::decision("default/all", 1, &["east"]).with(json!({ "metadata": { "namespace": null } })),
+        ocm::decision("default/all", 2, &["west"]).with(json!({ "status": { "decisions": 7 } })),
+    ];
+    let scratch = Scratch::new()?;
+    let file = scratch.write("list.json", json!({ "kind": "List", "items": items }).to_string())?;
+    let explain = |addon, flags: &[&str]| -> Result<Value> {
+        Ok(serde_json::from_str(&stdout(
+            on(file.clone(), &["explain", addon, "east", "-ojson"]).args(flags),
+        )?)?)
+    };
+    let (ours, stock) = (explain("mesh", &["--lifecycle=hubside"])?, explain("stock", &[])?);
+    assert_eq!([&ours["management"], &ours["state"]], ["placed", "missing"]);
+    assert!(ours["warnings"][0].as_str().unwrap().contains("Configured condition"), "{ours}");
+    assert_eq!(stock["warnings"], json!([ours["warnings"][1]]));
+    assert!(
+        stock["warnings"][0].as_str().unwrap().contains("default/all-decision-2 is unreadable"),
+        "{stock}"
+    );
+    assert_eq!(explain("mesh", &[])?["management"], "unmanaged");
+
+    let beside_table = String::from_utf8(on(file, &["explain", "mesh", "east"]).output()?.stderr)?;
+    assert!(beside_table.contains("warning: mesh: the add-on declares configs"), "{beside_table}");
+    Ok(())
+}
+
+#[test]
+fn names_stay_text_and_unknown_ones_are_refused() -> Result<()> {
+    let scratch = Scratch::new()?;
+    let file = scratch.write("odd.json", ocm::addon("mesh", &["default/a\n\u{1b}[2J"]).to_string())?;
+    let output = on(file, &["addon"]).output()?;
+    for (text, lines) in [(output.stdout, 2), (output.stderr, 1)] {
+        let text = String::from_utf8(text)?;
+        assert!(text.contains(r"a\n\u{1b}[2J") && text.lines().count() == lines, "{text}");
+    }
+    for (arguments, message) in [
+        (&["cluster", "north"][..], r#"error: there is no cluster "north""#),
+        (&["placement", "default/test"], r#"error: there is no placement "default/test""#),
+        (&["explain", "mesh", "north"], r#"error: there is no cluster "north""#),
+        (&["explain", "logs", "east"], r#"error: there is no add-on "logs""#),
+    ] {
+        assert_eq!(refusal(&mut on(example(), arguments))?, message);
+    }
+    Ok(())
+}
