@@ -4,6 +4,7 @@ mod bench;
 mod cargo;
 mod changes;
 mod demo;
+mod fuzz;
 mod lint;
 mod test;
 mod verify;
@@ -29,6 +30,8 @@ enum Task {
     Test(test::Args),
     /// Run the checks that need more than etcd and kube-apiserver
     Verify(verify::Args),
+    /// Feed the parsers and converters with mutated input
+    Fuzz(fuzz::Args),
     /// Measure a service's memory, CPU and latency
     Bench(bench::Args),
 }
@@ -41,6 +44,7 @@ fn run(task: Task) -> Result<()> {
         Task::Path => test::print_path(),
         Task::Test(args) => test::run(&args),
         Task::Verify(args) => verify::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
         Task::Bench(args) => bench::run(&args),
     }
 }

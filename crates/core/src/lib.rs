@@ -11,6 +11,8 @@ pub mod cli;
 pub mod client;
 pub mod controller;
 pub mod dry_run;
+#[cfg(test)]
+mod fuzz;
 pub mod leader;
 pub mod logging;
 pub mod manifest;

@@ -12,6 +12,8 @@ mod customizations;
 mod dependency;
 mod dispatch;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod interpret;
 mod kinds;
 mod label;

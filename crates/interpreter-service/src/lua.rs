@@ -9,7 +9,7 @@ mod operations;
 mod sandbox;
 mod script;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod to_json;
 mod workers;
 

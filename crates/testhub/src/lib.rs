@@ -12,6 +12,7 @@
 
 mod api;
 pub mod docs;
+pub mod fuzz;
 mod guard;
 mod http;
 mod hub;

@@ -14,10 +14,9 @@ use super::*;
 use crate::operation::Operation;
 
 /// Generous, so that a loaded machine fails no test that is not about time.
-pub(super) const LIMITS: Limits =
-    Limits { time: Duration::from_secs(30), mebibytes: NonZeroU16::new(64).unwrap() };
+const LIMITS: Limits = Limits { time: Duration::from_secs(30), mebibytes: NonZeroU16::new(64).unwrap() };
 
-pub(super) fn sandbox() -> Sandbox {
+pub(crate) fn sandbox() -> Sandbox {
     Sandbox::new(LIMITS, Print::Nowhere).unwrap()
 }
 
@@ -35,7 +34,7 @@ fn request(operation: Operation, object: &RawValue) -> Request<'_> {
 
 /// Runs `source` on `object`, with `other` as the observed object and as the status items.
 /// A patch is applied, so the answer is the object that Karmada would end up with.
-pub(super) fn ask(
+fn ask(
     sandbox: &mut Sandbox,
     operation: Operation,
     source: &str,
