@@ -46,7 +46,7 @@ fn request() {
         let reply: Value = serde_json::from_str(&reply).unwrap();
         let (request, response) = (&body["request"], &reply["response"]);
         if status == 400 {
-            assert!(reply["message"].is_string() && !request["uid"].is_string(), "{reply}");
+            assert!(reply["message"].is_string(), "{reply}");
             return false;
         }
         assert_eq!(response["uid"], request["uid"].as_str().unwrap_or_default());
@@ -72,6 +72,14 @@ fn request() {
         true
     };
     fuzz::json(&bodies.collect::<Vec<_>>(), check).unwrap();
+}
+
+#[test]
+fn a_list_is_no_request() {
+    for body in [r#"{"request":["u"]}"#, r#"[null,null,{"uid":"u"}]"#] {
+        let (status, reply) = reply(body);
+        assert!(status == 400 && reply.contains("expected an object"), "{reply}");
+    }
 }
 
 /// `value` as Lua has it: doubles, and no nulls.

@@ -1,12 +1,14 @@
 //! Karmada's `ResourceInterpreterContext`: the question in it, and the reply.
 
 mod nesting;
+mod object;
 mod reply;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use smol_str::{SmolStr, format_smolstr};
 
+use self::object::Object;
 pub(crate) use self::reply::Reply;
 use crate::{error::Error, operation::Operation, request::Request};
 
@@ -14,19 +16,19 @@ pub(crate) const API_VERSION: &str = "config.karmada.io/v1alpha1";
 const KIND: &str = "ResourceInterpreterContext";
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "a ResourceInterpreterContext")]
+#[serde(rename_all = "camelCase")]
 struct Context<Q> {
     api_version: Option<SmolStr>,
     kind: Option<SmolStr>,
-    request: Q,
+    request: Object<Q>,
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an object")]
+#[serde(rename_all = "camelCase")]
 struct Wire<'a> {
     #[serde(default)]
     uid: String,
-    kind: Option<GroupVersionKind>,
+    kind: Option<Object<GroupVersionKind>>,
     operation: Option<SmolStr>,
     #[serde(borrow)]
     object: Option<&'a RawValue>,
@@ -36,7 +38,6 @@ struct Wire<'a> {
 }
 
 #[derive(Deserialize)]
-#[serde(expecting = "a group, version and kind")]
 struct GroupVersionKind {
     #[serde(default)]
     group: SmolStr,
@@ -57,7 +58,7 @@ impl<'a> Question<'a> {
     /// The error is the refusal to send.
     pub(crate) fn read(body: &'a [u8]) -> Result<Self, Reply> {
         let text = str::from_utf8(body).map_err(|error| Reply::unreadable(&error))?;
-        let context = serde_json::from_str(text).map_err(|error| refuse(text, &error))?;
+        let Object(context) = serde_json::from_str(text).map_err(|error| refuse(text, &error))?;
         Self::check(context, text).map_err(|error| match uid(text) {
             Some(uid) => Reply::to(&uid, Err(error)),
             None => Reply::unreadable(&error),
@@ -66,7 +67,7 @@ impl<'a> Question<'a> {
 
     fn check(context: Context<Wire<'a>>, text: &str) -> Result<Self, Error> {
         nesting::check(text)?;
-        let Context { api_version, kind, request } = context;
+        let Context { api_version, kind, request: Object(request) } = context;
         if api_version.is_some_and(|given| given != API_VERSION) || kind.is_some_and(|given| given != KIND) {
             return Err(Error::Unsupported(format!("the body is not a {KIND} of {API_VERSION}")));
         }
@@ -74,7 +75,8 @@ impl<'a> Question<'a> {
         let name = request.operation.ok_or_else(|| missing("operation"))?;
         let operation = Operation::from_name(&name)
             .ok_or_else(|| Error::Unsupported(format!("unknown operation {name:?}")))?;
-        let GroupVersionKind { group, version, kind } = request.kind.ok_or_else(|| missing("kind"))?;
+        let Object(GroupVersionKind { group, version, kind }) =
+            request.kind.ok_or_else(|| missing("kind"))?;
         let rest = Request {
             api_version: "",
             kind: "",
@@ -114,7 +116,7 @@ fn uid(text: &str) -> Option<String> {
     struct Identified {
         uid: String,
     }
-    serde_json::from_str(text).ok().map(|context: Context<Identified>| context.request.uid)
+    serde_json::from_str(text).ok().map(|Object::<Context<Identified>>(context)| context.request.0.uid)
 }
 
 fn refuse(text: &str, error: &serde_json::Error) -> Reply {

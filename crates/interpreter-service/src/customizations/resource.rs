@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::to_raw_value};
 
-use crate::operation::Operation;
+use crate::{operation::Operation, typed};
 
 const API_VERSION: &str = "config.karmada.io/v1alpha1";
 const KIND: &str = "ResourceInterpreterCustomization";
@@ -38,7 +38,7 @@ pub(crate) struct Customization {
 #[serde(default, deny_unknown_fields)]
 struct Spec {
     target: Target,
-    customizations: Option<BTreeMap<String, Option<Rule>>>,
+    customizations: BTreeMap<String, Rule>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,10 +48,10 @@ struct Target {
     kind: String,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Rule {
-    lua_script: Option<String>,
+    lua_script: String,
 }
 
 impl Customization {
@@ -66,12 +66,12 @@ impl Customization {
         ensure!(object["apiVersion"] == API_VERSION, "apiVersion must be {API_VERSION}");
         let name = object["metadata"]["name"].as_str().filter(|name| !name.is_empty());
         let name = name.context("metadata.name is not set")?.to_owned();
-        let spec: Spec = serde_path_to_error::deserialize(&object["spec"]).context("spec")?;
+        let spec: Spec = typed::read(&to_raw_value(&object["spec"])?, "spec")?;
         ensure!(!spec.target.kind.is_empty(), "spec.target.kind is not set");
         ensure!(!spec.target.api_version.is_empty(), "spec.target.apiVersion is not set");
 
         let mut sources = BTreeMap::new();
-        for (member, rule) in spec.customizations.unwrap_or_default() {
+        for (member, rule) in spec.customizations {
             let Some(operation) = Operation::ALL.into_iter().find(|&operation| key(operation) == member)
             else {
                 bail!(
@@ -79,8 +79,8 @@ impl Customization {
                     Operation::ALL.map(key).join(", ")
                 );
             };
-            if let Some(source) = rule.and_then(|rule| rule.lua_script).filter(|source| !source.is_empty()) {
-                sources.insert(operation, source);
+            if !rule.lua_script.is_empty() {
+                sources.insert(operation, rule.lua_script);
             }
         }
         Ok(Self { name, api_version: spec.target.api_version, kind: spec.target.kind, sources })

@@ -46,7 +46,7 @@ fn a_broken_customization_is_named_with_its_cause() {
             edited("retention", "retain"),
             "a.json:1: spec.customizations has \"retain\", which is none of retention, ",
         ),
-        (edited("luaScript", "script"), "a.json:1: spec: customizations.retention.script: unknown field"),
+        (edited("luaScript", "script"), "a.json:1: spec.customizations.retention: unknown field `script`"),
         (edited("v1alpha1", "v2"), "a.json:1: apiVersion must be config.karmada.io/v1alpha1"),
         (edited("\"a\"", "null"), "a.json:1: metadata.name is not set"),
         (edited("\"K\"", "\"\""), "a.json:1: spec.target.kind is not set"),

@@ -30,6 +30,7 @@ fn a_readable_request_fails_with_its_uid_and_the_cause() {
         (json!({"object": null}), 400, "request.object is missing"),
         (json!({"object": [1]}), 400, "request.object must be an object"),
         (json!({"kind": null}), 400, "request.kind is missing"),
+        (json!({"kind": ["", "v1", "Pod"]}), 400, "request.kind: invalid type: sequence"),
         (json!({"operation": null}), 400, "request.operation is missing"),
         (json!({"operation": "Retain"}), 400, "Retain needs request.observedObject"),
         (json!({"aggregatedStatus": {}}), 400, "request.aggregatedStatus must be a list"),
