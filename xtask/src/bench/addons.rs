@@ -63,6 +63,11 @@ impl Fleet for Args {
         Ok(())
     }
 
+    fn visitors(name: &str) -> Vec<Value> {
+        let placement = format!("default/{name}");
+        vec![ocm::cluster(name, "True"), ocm::addon(name, &[&placement]), ocm::placement(&placement)]
+    }
+
     fn follow(&self, hub: &Hub, _: &Service) -> Result<Lines> {
         hub.watch(ocm::INSTALLATION)
     }

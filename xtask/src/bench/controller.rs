@@ -6,13 +6,16 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use hubside_testhub::objects::key;
 use hubside_testhub::proxy::{ANY, Calls, Verb};
-use hubside_testhub::{Crds, Hub, Lines, Proxy, Service, within};
+use hubside_testhub::{Crds, Hub, Kind, Lines, Proxy, Service, within};
+use serde_json::Value;
 
 use super::Options;
-use super::measure::{self, mib, report};
+use super::measure::{self, Phase, mib, report};
 use crate::cargo::Binaries;
 
+const CHANGES_PER_VISIT: usize = 10;
 const RELIST_PATIENCE: Duration = Duration::from_mins(10);
 
 /// A controller's fleet, and the changes to it. `Display` gives its size.
@@ -32,6 +35,9 @@ pub(super) trait Fleet: Display {
     /// It may also make a routine write of a cluster's agent, outside that time.
     fn change(&self, hub: &Hub, effects: &Lines, number: usize) -> Result<Duration>;
 
+    /// Objects that churn creates and deletes, under a name that it never uses again.
+    fn visitors(name: &str) -> Vec<Value>;
+
     /// Reports what only this service has.
     fn summarize(&self, _service: &Service) -> Result<()> {
         Ok(())
@@ -50,10 +56,13 @@ pub(super) fn run<F: Fleet>(fleet: &F, binaries: &Binaries, options: &Options) -
     let service = start(hub.command(&binary))?;
     report("ready after", format!("{:.2?} ({:?} of CPU)", began.elapsed(), service.cpu_time()?));
     settle(&service)?;
-    let (effects, mut number) = (fleet.follow(&hub, &service)?, 0);
-    measure::idle_and_loaded(&service, options, "change", |period| {
+    let (effects, mut number) = (fleet.follow(&hub, &service)?, 0_usize);
+    measure::idle_and_loaded(&service, options, "change", |phase, period| {
         measure::repeat(period, || {
             number += 1;
+            if phase == Phase::Churn && number.is_multiple_of(CHANGES_PER_VISIT) {
+                come_and_go(&hub, &F::visitors(&format!("visitor-{number}")))?;
+            }
             fleet.change(&hub, &effects, number - 1)
         })
     })?;
@@ -63,6 +72,12 @@ pub(super) fn run<F: Fleet>(fleet: &F, binaries: &Binaries, options: &Options) -
     // Only this second process goes through the proxy, which would have added to the latencies.
     let proxy = Proxy::start(&hub)?;
     relist(&proxy, &start(proxy.command(&binary))?)
+}
+
+/// Whatever the service keeps of a deleted object then shows as growth.
+fn come_and_go(hub: &Hub, objects: &[Value]) -> Result<()> {
+    objects.iter().try_for_each(|object| hub.create(object).map(drop))?;
+    objects.iter().try_for_each(|object| hub.delete(Kind::of(object)?, &key(object)))
 }
 
 /// Waits until a pass over the fleet no longer uses CPU.

@@ -38,7 +38,7 @@ pub(super) fn run(args: &Args, binaries: &Binaries, options: &Options) -> Result
     report("interpreter-service", work);
     requests.iter().try_for_each(|request| webhook.ask(request).map(drop))?;
 
-    measure::idle_and_loaded(&webhook.service, options, "request", |period| {
+    measure::idle_and_loaded(&webhook.service, options, "request", |_, period| {
         thread::scope(|scope| {
             let spawn = |_| scope.spawn(|| call(&webhook, &requests, period));
             let mut latencies = Vec::new();

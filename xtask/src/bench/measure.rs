@@ -11,6 +11,12 @@ use super::Options;
 
 const CHURN_SAMPLES: u32 = 10;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Timed,
+    Churn,
+}
+
 pub(super) fn report(name: &str, value: impl Display) {
     println!("{name:<24}{value}");
 }
@@ -34,7 +40,7 @@ pub(super) fn idle_and_loaded(
     service: &Service,
     options: &Options,
     unit: &str,
-    mut load: impl FnMut(Duration) -> Result<Vec<Duration>>,
+    mut load: impl FnMut(Phase, Duration) -> Result<Vec<Duration>>,
 ) -> Result<()> {
     let before = service.cpu_time()?;
     thread::sleep(options.idle);
@@ -43,9 +49,9 @@ pub(super) fn idle_and_loaded(
     let share = 100.0 * idle.div_duration_f64(options.idle);
     report("idle CPU", format!("{share:.1}% of a core ({} ms in {:?})", idle.as_millis(), options.idle));
 
-    let mut load = |period| load(period).inspect_err(|_| eprintln!("{}", service.log_tail()));
+    let mut load = |phase, period| load(phase, period).inspect_err(|_| eprintln!("{}", service.log_tail()));
     let before = service.cpu_time()?;
-    let mut latencies = load(options.duration)?;
+    let mut latencies = load(Phase::Timed, options.duration)?;
     let cpu = service.cpu_time()?.saturating_sub(before);
     latencies.sort_unstable();
     let count = u32::try_from(latencies.len()).context("too many samples")?;
@@ -58,7 +64,7 @@ pub(super) fn idle_and_loaded(
     if let Some(churn) = options.churn {
         let (period, mut count) = (churn / CHURN_SAMPLES, 0);
         for sample in 1..=CHURN_SAMPLES {
-            count += load(period)?.len();
+            count += load(Phase::Churn, period)?.len();
             let memory = mib(service.rss_mib()?);
             report(&format!("churn, {:?}", period * sample), format!("{memory} after {count} {unit}s"));
         }

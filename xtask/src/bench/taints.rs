@@ -35,6 +35,10 @@ impl Fleet for Args {
         hub.create_many((0..self.clusters.get()).map(|number| ocm::lease(&cluster_name(number))))
     }
 
+    fn visitors(name: &str) -> Vec<Value> {
+        vec![ocm::cluster(name, "False")]
+    }
+
     fn follow(&self, hub: &Hub, _: &Service) -> Result<Lines> {
         hub.watch(ocm::CLUSTER)
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use hubside_testhub::kubefleet::{self, MEMBER_CLUSTER};
 use hubside_testhub::{Crds, Hub, Lines, Service, With};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::controller::Fleet;
 use super::fleet::cluster_name;
@@ -47,6 +47,10 @@ impl Fleet for Args {
             let policy = kubefleet::pick_all(&[("group", &group.to_string())]);
             kubefleet::scheduled(kubefleet::placement(&format!("app-{number:06}"), &policy), members)
         }))
+    }
+
+    fn visitors(name: &str) -> Vec<Value> {
+        vec![kubefleet::member_cluster(name), kubefleet::placement(name, &kubefleet::pick_fixed(&[name]))]
     }
 
     fn follow(&self, _: &Hub, watcher: &Service) -> Result<Lines> {

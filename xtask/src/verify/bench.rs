@@ -12,11 +12,11 @@ pub(super) fn check() -> Result<()> {
         &["taint-controller", "--clusters=30"],
         &["addon-indexer", "--clusters=30", "--addons=2"],
         &["scheduler-watcher", "--clusters=30", "--placements=30"],
-        &["interpreter-service", "--churn=200ms"],
+        &["interpreter-service"],
         &["interpreter-service", "--lua"],
     ];
     runs.into_iter().try_for_each(|run| {
-        let briefly = ["--idle=100ms", "--duration=500ms", "--binaries"];
+        let briefly = ["--idle=100ms", "--duration=500ms", "--churn=1s", "--binaries"];
         cargo::run(
             Command::new(binaries.path("xtask")).arg("bench").args(run).args(briefly).arg(binaries.path("")),
         )

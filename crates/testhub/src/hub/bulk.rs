@@ -1,5 +1,7 @@
 //! Fills a hub with a large fleet, many times faster than its API server could.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -8,11 +10,12 @@ use super::Hub;
 use crate::http::Http;
 use crate::kind::Kind;
 use crate::objects::{With, key};
-use crate::wait::eventually;
+use crate::wait::within;
 
 /// Within etcd's limits for one transaction: 128 operations and 1.5 MiB.
 const BATCH_OBJECTS: usize = 100;
 const BATCH_BYTES: usize = 1 << 20;
+const CATCHING_UP: Duration = Duration::from_mins(10);
 
 impl Hub {
     /// Creates the first of `objects`, which are all of one kind, and puts the others straight into etcd,
@@ -44,7 +47,7 @@ impl Hub {
         }
         commit(&etcd, &batch)?;
         let cached = format!("{}?resourceVersion=0", kind.path(&last));
-        eventually("the API server has caught up", || Ok(self.http().get(&cached)?.status == 200))
+        within(CATCHING_UP, "the API server has caught up", || Ok(self.http().get(&cached)?.status == 200))
     }
 }
 
