@@ -94,7 +94,7 @@ fn an_unreadable_request_gets_a_kubernetes_status() {
         (b"", "EOF while parsing"),
         (b"{nope", "key must be a string at line 1 column 2"),
         (b"{}", "missing field `request`"),
-        (b"7", "expected a ResourceInterpreterContext"),
+        (b"7", "expected an object"),
         (b"{\"a\":\"\xff\"}", "invalid utf-8"),
     ];
     for (body, cause) in cases {
