@@ -90,8 +90,16 @@ impl Http {
 
     /// Opens an event stream or a watch. The channel closes when the stream ends.
     pub fn lines(&self, path: &str) -> Result<Lines> {
-        let response = self.open("GET", path, "application/json", b"")?;
-        ensure!(response.status().is_success(), "GET {path}: {}", response.status());
+        self.stream("GET", path, b"")
+    }
+
+    pub(crate) fn post_for_lines(&self, path: &str, body: &Value) -> Result<Lines> {
+        self.stream("POST", path, body.to_string().as_bytes())
+    }
+
+    fn stream(&self, method: &str, path: &str, body: &[u8]) -> Result<Lines> {
+        let response = self.open(method, path, "application/json", body)?;
+        ensure!(response.status().is_success(), "{method} {path}: {}", response.status());
         let lines = BufReader::new(response.into_body().into_reader()).lines();
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));

@@ -3,6 +3,7 @@
 pub(crate) mod accounts;
 mod bulk;
 pub(crate) mod crds;
+pub(crate) mod history;
 
 use std::ffi::OsStr;
 use std::ops::Deref;

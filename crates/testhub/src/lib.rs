@@ -37,6 +37,7 @@ pub use crate::http::{Http, Lines, Reply};
 pub use crate::hub::Hub;
 pub use crate::hub::accounts::{Account, rule, url_rule};
 pub use crate::hub::crds::Crds;
+pub use crate::hub::history::Stored;
 pub use crate::kind::Kind;
 pub use crate::metrics::Metrics;
 pub use crate::objects::{With, kubefleet, ocm};

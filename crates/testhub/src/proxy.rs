@@ -72,6 +72,11 @@ impl Proxy {
         self.state.add(calls, fault)
     }
 
+    /// Whether a fault that has not been ended has met a call.
+    pub fn is_struck(&self) -> bool {
+        self.state.is_struck()
+    }
+
     /// Ends one fault.
     pub fn remove(&self, fault: FaultId) {
         self.state.remove(Some(fault));

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use http::{Method, Uri};
+use http::{HeaderValue, Method, Uri};
 
 use super::Fault;
 
@@ -10,7 +10,7 @@ use super::Fault;
 pub const ANY: &str = "*";
 
 /// As in an RBAC rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "Kubernetes' own verbs")]
 pub enum Verb {
     Get,
@@ -41,6 +41,7 @@ pub struct Call {
     pub status: Option<u16>,
     /// The last fault that struck it.
     pub fault: Option<Fault>,
+    pub(super) authorization: Option<HeaderValue>,
 }
 
 impl Call {
@@ -76,6 +77,7 @@ impl Call {
             body,
             status: None,
             fault: None,
+            authorization: None,
         }
     }
 
@@ -93,7 +95,10 @@ pub struct Calls {
     verbs: Vec<Verb>,
     only_writes: bool,
     uri_part: String,
+    token: Option<String>,
+    before: Option<Instant>,
     pub(super) remaining: usize,
+    pub(super) are_struck: bool,
 }
 
 impl Calls {
@@ -110,7 +115,10 @@ impl Calls {
             verbs: Vec::new(),
             only_writes: false,
             uri_part: String::new(),
+            token: None,
+            before: None,
             remaining: usize::MAX,
+            are_struck: false,
         }
     }
 
@@ -130,6 +138,16 @@ impl Calls {
         Self { uri_part: text.to_owned(), ..self }
     }
 
+    /// Only those with this bearer token.
+    pub fn bearing(self, token: &str) -> Self {
+        Self { token: Some(format!("Bearer {token}")), ..self }
+    }
+
+    /// Only those that arrived before `moment`, such as the watches that were open then.
+    pub fn before(self, moment: Instant) -> Self {
+        Self { before: Some(moment), ..self }
+    }
+
     /// For a fault: it is used up after striking so many times.
     pub fn times(self, times: usize) -> Self {
         Self { remaining: times, ..self }
@@ -140,6 +158,11 @@ impl Calls {
             && (self.verbs.is_empty() || self.verbs.contains(&call.verb))
             && (!self.only_writes || call.is_write())
             && call.uri.contains(&self.uri_part)
+            && self
+                .token
+                .as_ref()
+                .is_none_or(|token| call.authorization.as_ref().is_some_and(|sent| sent == token))
+            && self.before.is_none_or(|moment| call.at < moment)
     }
 }
 

@@ -78,8 +78,13 @@ impl State {
         let mut live = faults.iter_mut().filter(|(_, calls, _)| calls.remaining > 0);
         let (id, calls, fault) = live.find(|(_, calls, fault)| applies(*fault) && calls.include(&call))?;
         calls.remaining -= 1;
+        calls.are_struck = true;
         call.fault = Some(*fault);
         Some((*id, *fault))
+    }
+
+    pub(super) fn is_struck(&self) -> bool {
+        self.faults.lock().iter().any(|(_, calls, _)| calls.are_struck)
     }
 
     pub(super) async fn until_removed(&self, fault: FaultId) {

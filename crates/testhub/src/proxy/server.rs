@@ -75,7 +75,8 @@ impl Server {
     async fn answer(&self, request: Request<Incoming>, upstream: &Upstream) -> Result<Response<Body>> {
         let (mut head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
-        let call = Call::new(&head.method, &head.uri, &body);
+        let authorization = head.headers.get(header::AUTHORIZATION).cloned();
+        let call = Call { authorization, ..Call::new(&head.method, &head.uri, &body) };
         let is_watch = call.verb == Verb::Watch;
         let entry = self.state.record(call);
         // Events must stay readable, to be cut at the right place.
