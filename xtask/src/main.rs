@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod changes;
+mod chaos;
 mod demo;
 mod fuzz;
 mod lint;
@@ -32,6 +33,8 @@ enum Task {
     Verify(verify::Args),
     /// Feed the parsers and converters with mutated input
     Fuzz(fuzz::Args),
+    /// Run the controllers under seeded churn and faults
+    Chaos(chaos::Args),
     /// Measure a service's memory, CPU and latency
     Bench(bench::Args),
 }
@@ -45,6 +48,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test(args) => test::run(&args),
         Task::Verify(args) => verify::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
+        Task::Chaos(args) => chaos::run(&args),
         Task::Bench(args) => bench::run(&args),
     }
 }

@@ -1,0 +1,75 @@
+//! The three controllers, as far as the run tells them apart.
+
+use std::time::Duration;
+
+use hubside_testhub::{Kind, kubefleet, ocm, rule};
+use serde_json::Value;
+
+/// Of the controllers' own Leases. It must agree with [`ELECTION`].
+pub(super) const LEASE_DURATION: Duration = Duration::from_secs(3);
+pub(super) const ELECTION: [&str; 3] = [
+    "--leader-elect-lease-duration=3s",
+    "--leader-elect-renew-deadline=2500ms",
+    "--leader-elect-retry-period=500ms",
+];
+
+pub(super) struct Controller {
+    pub(super) name: &'static str,
+    pub(super) flags: &'static [&'static str],
+    pub(super) watches: &'static [Kind<'static>],
+    /// What it writes most. The watcher writes nothing but its Lease.
+    pub(super) writes: Kind<'static>,
+    /// How far behind a watch must be before trusting it would do harm.
+    pub(super) harmful_lag: Duration,
+    /// Beside reading what it watches, and the election: group, resource and verbs.
+    grants: &'static [(&'static str, &'static str, &'static [&'static str])],
+}
+
+const CLUSTERS: &str = "cluster.open-cluster-management.io";
+const ADDONS: &str = "addon.open-cluster-management.io";
+
+pub(super) const TAINT: Controller = Controller {
+    name: "taint-controller",
+    flags: &["--monitor-leases"],
+    watches: &[ocm::CLUSTER, Kind::LEASE],
+    writes: ocm::CLUSTER,
+    harmful_lag: Duration::from_secs(6),
+    grants: &[
+        (CLUSTERS, "managedclusters", &["patch"]),
+        (CLUSTERS, "managedclusters/status", &["patch"]),
+        ("events.k8s.io", "events", &["create"]),
+    ],
+};
+
+pub(super) const ADDON: Controller = Controller {
+    name: "addon-indexer",
+    flags: &["--removal-grace=1s"],
+    watches: &[ocm::DECISION, ocm::PLACEMENT, ocm::ADDON, ocm::INSTALLATION, ocm::CLUSTER],
+    writes: ocm::INSTALLATION,
+    harmful_lag: Duration::from_secs(3),
+    grants: &[
+        (ADDONS, "managedclusteraddons", &["create", "patch", "delete"]),
+        (ADDONS, "clustermanagementaddons/finalizers", &["update"]),
+    ],
+};
+
+pub(super) const WATCHER: Controller = Controller {
+    name: "scheduler-watcher",
+    flags: &[],
+    watches: &[kubefleet::MEMBER_CLUSTER, kubefleet::CLUSTER_PLACEMENT, kubefleet::RESOURCE_PLACEMENT],
+    writes: Kind::LEASE,
+    harmful_lag: Duration::from_secs(3),
+    grants: &[],
+};
+
+impl Controller {
+    /// Its permissions, but for reading `revoked`.
+    pub(super) fn rules(&self, revoked: Option<Kind>) -> Vec<Value> {
+        let readable = self.watches.iter().filter(|kind| Some(**kind) != revoked);
+        readable
+            .map(|kind| rule(kind.group(), &[&kind.plural()], &["get", "list", "watch"]))
+            .chain(self.grants.iter().map(|(group, resource, verbs)| rule(group, &[resource], verbs)))
+            .chain([rule(Kind::LEASE.group(), &["leases"], &["get", "create", "update"])])
+            .collect()
+    }
+}

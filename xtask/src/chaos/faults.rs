@@ -1,0 +1,279 @@
+//! The faults. One counts as having occurred only if it met a call or a process.
+
+use std::sync::Arc;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use fastrand::Rng;
+use hubside_testhub::proxy::{self, Calls, Verb};
+use hubside_testhub::{Crds, Kind, Signal, eventually, ocm, within};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::churn::pick;
+use super::controllers::LEASE_DURATION;
+use super::replicas::{Pair, Replica};
+use super::trial::Trial;
+
+/// How long a fault waits for a call to strike.
+const AMBUSH: Duration = Duration::from_secs(3);
+/// Longer than a cluster's Lease lasts.
+const FREEZE: Duration = Duration::from_millis(5500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fault {
+    RollingReplacement,
+    Kill,
+    HalfFilledCache,
+    PausedLeader,
+    ApiServerRestart,
+    FrozenApiServer,
+    CompactedHistory,
+    Throttling,
+    ServerErrors,
+    LostReply,
+    CutWatch,
+    SilentConnection,
+    SilentForGood,
+    LaggingWatch,
+    RemovedCrd,
+    RevokedPermission,
+    RotatedToken,
+    RevokedToken,
+    RecreatedObject,
+    RacingWriter,
+}
+
+impl Fault {
+    /// Those that strike one controller, and end.
+    pub(super) const PASSING: [Self; 13] = [
+        Self::Kill,
+        Self::HalfFilledCache,
+        Self::PausedLeader,
+        Self::CompactedHistory,
+        Self::Throttling,
+        Self::ServerErrors,
+        Self::LostReply,
+        Self::CutWatch,
+        Self::SilentConnection,
+        Self::LaggingWatch,
+        Self::RemovedCrd,
+        Self::RevokedPermission,
+        Self::RacingWriter,
+    ];
+
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        Self::PASSING.into_iter().chain([
+            Self::RollingReplacement,
+            Self::ApiServerRestart,
+            Self::FrozenApiServer,
+            Self::SilentForGood,
+            Self::RotatedToken,
+            Self::RevokedToken,
+            Self::RecreatedObject,
+        ])
+    }
+}
+
+impl Trial<'_> {
+    /// Lets one of [`Fault::PASSING`] strike, and ends it.
+    pub(super) fn strike(&self, fault: Fault, pair: &Pair, rng: &mut Rng) -> Result<()> {
+        let controller = pair.controller;
+        let (kind, moment) = (pick(controller.watches, rng), Duration::from_millis(rng.u64(..1000)));
+        let (watched, writes) = (Calls::to(&kind.plural()), Calls::to(&controller.writes.plural()).writes());
+        let hold = |calls: Calls, fault, time| {
+            pair.inject(&calls, fault);
+            sleep(time);
+            within(AMBUSH, "it strikes", || Ok(pair.is_struck())).is_ok()
+        };
+        self.note(&format!("{fault:?} for {}, with {}", controller.name, kind.name));
+        let occurred = match fault {
+            Fault::Kill => {
+                sleep(moment);
+                let victim = pair.leader().filter(|_| rng.u8(..4) > 0);
+                victim.unwrap_or_else(|| pair.current().swap_remove(rng.usize(..2))).service.kill();
+                true
+            }
+            Fault::HalfFilledCache => {
+                pair.inject(&watched.verb(Verb::List), proxy::Fault::Hang);
+                pair.current().iter().for_each(|replica| replica.service.kill());
+                sleep(LEASE_DURATION + Duration::from_secs(2));
+                pair.is_struck()
+            }
+            Fault::PausedLeader => self.pause_leader(pair)?,
+            Fault::CompactedHistory => {
+                hold(watched, proxy::Fault::Stall, moment * 2);
+                let expire = |replica: &Arc<Replica>| replica.proxy.expire_watches(&kind.plural());
+                pair.current().iter().map(expire).sum::<usize>() > 0
+            }
+            Fault::Throttling => {
+                hold(pick(&[&Calls::all(), &writes], rng).clone(), proxy::Fault::Throttle(1), moment * 2)
+            }
+            Fault::ServerErrors => refuse_writes(pair, &writes)?,
+            Fault::LostReply => hold(writes, proxy::Fault::LoseReply, moment * 2),
+            Fault::CutWatch => hold(Calls::all().times(2), proxy::Fault::CutMidEvent, moment),
+            Fault::SilentConnection => hold(Calls::all(), proxy::Fault::Hang, moment * 4),
+            Fault::LaggingWatch => {
+                hold(watched, proxy::Fault::Lag(controller.harmful_lag), controller.harmful_lag)
+            }
+            Fault::RemovedCrd => self.remove_crd(pair, kind, rng)?,
+            Fault::RevokedPermission => self.revoke_permission(pair, kind)?,
+            Fault::RacingWriter => {
+                hold(writes.verb(Verb::Patch).verb(Verb::Update), proxy::Fault::Hang, Duration::ZERO)
+                    && self.race(pair)
+            }
+            _ => false,
+        };
+        pair.heal();
+        if occurred {
+            self.tally.occurred(fault);
+        }
+        Ok(())
+    }
+
+    fn pause_leader(&self, pair: &Pair) -> Result<bool> {
+        let leader = eventually("a replica leads", || Ok(pair.leader()))?;
+        if leader.pause(self.hub).is_err() {
+            return Ok(false);
+        }
+        let is_successor = |other: &Arc<Replica>| !Arc::ptr_eq(other, &leader) && other.leads();
+        let succeeded = eventually("the standby takes over", || Ok(pair.current().iter().any(is_successor)));
+        // It fails only for a process that was ending as we paused it.
+        let resumed = leader.service.signal(Signal::CONT).is_ok();
+        succeeded?;
+        let claim = leader.service.http().post("/v1/claims", &json!({}));
+        ensure!(!claim.is_ok_and(|reply| reply.status == 200), "a former leader still serves its queue");
+        leader.service.wait_for_exit().context("a former leader must exit")?;
+        Ok(resumed)
+    }
+
+    fn remove_crd(&self, pair: &Pair, kind: Kind, rng: &mut Rng) -> Result<bool> {
+        // The kinds that two controllers watch are left to the one that writes them.
+        let kind = if [Kind::LEASE, ocm::CLUSTER].contains(&kind) { pair.controller.writes } else { kind };
+        let mut definitions = [Crds::Ocm.definitions(), Crds::KubeFleet.definitions()].concat();
+        definitions.retain(|definition| definition["spec"]["names"]["kind"] == kind.name);
+
+        let _no_outage = self.outage.read();
+        let from = self.hub.revision()?;
+        self.hub.remove_crd(kind)?;
+        if kind == ocm::INSTALLATION {
+            self.wipes.lock().push(from..=self.hub.revision()?);
+        }
+        sleep(Duration::from_millis(rng.u64(..1500)));
+        self.hub.install_crds(&definitions)?;
+        self.churn.populate(rng);
+        Ok(true)
+    }
+
+    fn revoke_permission(&self, pair: &Pair, kind: Kind) -> Result<bool> {
+        let controller = pair.controller;
+        let grant = |revoked| {
+            let rules = controller.rules(revoked);
+            eventually("the role is changed", || self.hub.set_rules(controller.name, &rules).map(Some))
+        };
+        grant(Some(kind))?;
+        let alarm = eventually("a failing watch shows in hubside_watch_healthy", || {
+            Ok(pair.current().iter().all(|replica| {
+                // A watch is authorized only when it starts.
+                replica.proxy.drop_watches(&kind.plural());
+                let healthy = replica.service.count("hubside_watch_healthy", &[("kind", kind.name)]);
+                healthy.is_ok_and(|healthy| healthy == 0)
+            }))
+        });
+        grant(None).and(alarm).map(|()| true)
+    }
+
+    /// Edits the objects of the writes that are being held, and tells whether one then met a conflict.
+    fn race(&self, pair: &Pair) -> bool {
+        let kind = pair.controller.writes;
+        let writes = || {
+            let calls = Calls::to(&kind.plural()).writes();
+            pair.current().iter().flat_map(|replica| replica.proxy.calls(&calls)).collect::<Vec<_>>()
+        };
+        let mut held = writes();
+        held.retain(|call| call.status.is_none() && call.fault == Some(proxy::Fault::Hang));
+        held.retain(|call| self.churn.meddle(kind, &call.key).is_ok());
+        pair.heal();
+        let has_lost =
+            |call: &proxy::Call| call.status == Some(409) && held.iter().any(|one| one.at == call.at);
+        within(Duration::from_secs(1), "a write loses", || Ok(writes().iter().any(has_lost))).is_ok()
+    }
+
+    pub(super) fn restart_api_server(&self) -> Result<()> {
+        let _outage = self.outage.write();
+        self.note("ApiServerRestart");
+        self.hub.restart_api_server()?;
+        self.tally.occurred(Fault::ApiServerRestart);
+        Ok(())
+    }
+
+    pub(super) fn freeze_api_server(&self) -> Result<()> {
+        let _outage = self.outage.write();
+        self.note("FrozenApiServer");
+        self.hub.freeze_api_server()?;
+        let start = Timestamp::now();
+        self.agents.note_outage(start..start + FREEZE);
+        sleep(FREEZE);
+        self.hub.thaw_api_server()?;
+        self.tally.occurred(Fault::FrozenApiServer);
+        Ok(())
+    }
+
+    /// The old token stops working at once, so the leader exits, and its replacement has the new one.
+    pub(super) fn revoke_token(&self, pair: &Pair) -> Result<()> {
+        self.note(&format!("RevokedToken for {}", pair.controller.name));
+        let (old, _) = pair.rotate_token()?;
+        pair.inject(&Calls::all().bearing(&old), proxy::Fault::Status(401));
+        eventually("the old token is refused", || Ok(pair.is_struck()))?;
+        self.tally.occurred(Fault::RevokedToken);
+        Ok(())
+    }
+
+    /// The watches that are open now stay open, and never deliver again.
+    pub(super) fn silence_watches(&self, pair: &Pair) -> Result<()> {
+        self.note(&format!("SilentForGood for {}", pair.controller.name));
+        pair.inject(&Calls::all().before(Instant::now()), proxy::Fault::Stall);
+        sleep(AMBUSH);
+        eventually("an event is held", || Ok(pair.is_struck()))?;
+        self.tally.occurred(Fault::SilentForGood);
+        Ok(())
+    }
+
+    /// As the kubelet does it: the old token still works. Running processes must take up the new one.
+    pub(super) fn rotate_tokens(&self, pairs: &[Pair]) -> Result<()> {
+        self.note("RotatedToken");
+        let tokens = pairs.iter().map(Pair::rotate_token).collect::<Result<Vec<_>>>()?;
+        for (pair, (_, token)) in pairs.iter().zip(tokens) {
+            let has_it =
+                |replica: &Arc<Replica>| !replica.proxy.calls(&Calls::all().bearing(&token)).is_empty();
+            within(Duration::from_mins(2), "both replicas use the new token", || {
+                sleep(Duration::from_millis(500));
+                Ok(pair.current().iter().all(has_it))
+            })?;
+            self.tally.occurred(Fault::RotatedToken);
+        }
+        Ok(())
+    }
+}
+
+/// Answers writes with 500 until that shows in a metric.
+fn refuse_writes(pair: &Pair, writes: &Calls) -> Result<bool> {
+    const ERRORS: &str = "controller_runtime_reconcile_errors_total";
+    let errors = |replica: &Replica| replica.service.count(ERRORS, &[]).unwrap_or_default();
+    let before: Vec<_> =
+        pair.current().iter().map(|replica| (replica.service.id(), errors(replica))).collect();
+    let has_more = |replica: &Arc<Replica>| {
+        let earlier = before.iter().find(|(id, _)| *id == replica.service.id());
+        errors(replica) > earlier.map_or(0, |(_, errors)| *errors)
+    };
+    pair.inject(writes, proxy::Fault::Status(500));
+    if pair.controller.writes == Kind::LEASE {
+        eventually("leader_election_master_status shows no leader", || Ok(pair.leader().is_none()))?;
+    } else {
+        eventually(&format!("failing writes show in {ERRORS}"), || Ok(pair.current().iter().any(has_more)))?;
+    }
+    // Long enough to see whether the retries back off.
+    sleep(Duration::from_secs(1));
+    Ok(pair.is_struck())
+}

@@ -1,0 +1,37 @@
+//! How often each fault occurred, and how much there was to judge.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use parking_lot::Mutex;
+
+use super::faults::Fault;
+
+#[derive(Default)]
+pub(super) struct Tally {
+    faults: Mutex<BTreeMap<Fault, usize>>,
+    judged: Mutex<BTreeMap<&'static str, usize>>,
+}
+
+impl Tally {
+    pub(super) fn occurred(&self, fault: Fault) {
+        *self.faults.lock().entry(fault).or_default() += 1;
+    }
+
+    pub(super) fn judged(&self, what: &'static str, count: usize) {
+        *self.judged.lock().entry(what).or_default() += count;
+    }
+
+    pub(super) fn of(&self, fault: Fault) -> usize {
+        self.faults.lock().get(&fault).copied().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "\nFaults that occurred:")?;
+        Fault::all().try_for_each(|fault| write!(formatter, "\n{:>8}  {fault:?}", self.of(fault)))?;
+        write!(formatter, "\nJudged:")?;
+        self.judged.lock().iter().try_for_each(|(what, count)| write!(formatter, "\n{count:>8}  {what}"))
+    }
+}

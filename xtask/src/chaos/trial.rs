@@ -1,0 +1,256 @@
+//! One seed: a rolling replacement and then faults, each under churn and each followed by a calm in which
+//! the hub must settle.
+
+use std::fs;
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use fastrand::Rng;
+use hubside_testhub::objects::key;
+use hubside_testhub::proxy::Calls;
+use hubside_testhub::{Hub, Kind, eventually, ocm, within, workspace};
+use jiff::Timestamp;
+use parking_lot::{Mutex, RwLock};
+
+use super::agents::{Agents, RENEW_EVERY};
+use super::churn::{CLUSTERS, Churn};
+use super::controllers::{ADDON, TAINT, WATCHER};
+use super::faults::Fault;
+use super::history::Own;
+use super::model::{KINDS, World};
+use super::replicas::Pair;
+use super::scheduler::Scheduler;
+use super::tally::Tally;
+use super::{conduct, history, joined};
+use crate::cargo::Binaries;
+
+const FAULTS_FOR_EACH_CONTROLLER: usize = 4;
+const CHURN_EVERY: Duration = Duration::from_millis(50);
+/// Longer than the grace period, and than a claim lasts.
+const QUIET: Duration = Duration::from_secs(2);
+/// A watch that is silent for good takes 65 s to be replaced.
+const SETTLE_WITHIN: Duration = Duration::from_mins(2);
+
+pub(super) struct Trial<'a> {
+    seed: u64,
+    pub(super) hub: &'a Hub,
+    pub(super) tally: &'a Tally,
+    pub(super) churn: Churn<'a>,
+    pub(super) agents: Agents,
+    scheduler: Scheduler,
+    pairs: [Pair<'a>; 3],
+    /// Written while the API server is away, and read by a fault that cannot do without it.
+    pub(super) outage: RwLock<()>,
+    pub(super) wipes: Mutex<Vec<RangeInclusive<u64>>>,
+    notes: Mutex<Vec<String>>,
+}
+
+pub(super) fn run(seed: u64, hub: &Hub, binaries: &Binaries, tally: &Tally) -> Result<()> {
+    let mut rng = Rng::with_seed(seed);
+    clear(hub)?;
+    let start = hub.revision()?;
+    let (churn, agents) = (Churn::new(hub, tally), Agents::default());
+    churn.populate(&mut rng);
+    CLUSTERS.iter().try_for_each(|cluster| hub.apply(&ocm::lease(cluster)).map(drop))?;
+    agents.renew_all(hub);
+    let pair = |controller| Pair::start(controller, hub, binaries);
+    let trial = Trial {
+        seed,
+        hub,
+        tally,
+        churn,
+        agents,
+        scheduler: Scheduler::default(),
+        pairs: [pair(&TAINT)?, pair(&ADDON)?, pair(&WATCHER)?],
+        outage: RwLock::default(),
+        wipes: Mutex::default(),
+        notes: Mutex::default(),
+    };
+    let played = trial.play(&mut rng);
+    // A broken invariant comes first, as it may be why the hub did not settle.
+    trial.audit(start).and(played).or_else(|error| bail!("{error:#}\n{}", trial.report()?))
+}
+
+/// Removes what an earlier seed has left.
+fn clear(hub: &Hub) -> Result<()> {
+    for kind in KINDS {
+        hub.list(kind)?.iter().try_for_each(|object| hub.delete(kind, &key(object)))?;
+    }
+    hub.request("DELETE", &Kind::LEASE.collection("default"), &serde_json::Value::Null).map(drop)
+}
+
+/// Runs `work`, and meanwhile each of `chores` over and over, with its pause in between.
+fn beside(
+    chores: Vec<(Duration, Box<dyn FnMut() + Send + '_>)>,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let done = &AtomicBool::new(false);
+    thread::scope(|scope| {
+        for (pause, mut chore) in chores {
+            scope.spawn(move || {
+                while !done.load(Ordering::Relaxed) {
+                    chore();
+                    sleep(pause);
+                }
+            });
+        }
+        let outcome = work();
+        done.store(true, Ordering::Relaxed);
+        outcome
+    })
+}
+
+impl Trial<'_> {
+    fn play(&self, rng: &mut Rng) -> Result<()> {
+        let restart = || {
+            for error in self.pairs.iter().filter_map(|pair| pair.restart_exited().err()) {
+                self.note(&format!("cannot restart a replica: {error:#}"));
+            }
+        };
+        let [.., watcher] = &self.pairs;
+        let consume = |slot: usize, mut rng: Rng| {
+            move || drop(self.scheduler.consume(watcher.current()[slot].service.http(), self.hub, &mut rng))
+        };
+        let soon = Duration::from_millis(150);
+        let chores: Vec<(_, Box<dyn FnMut() + Send>)> = vec![
+            (RENEW_EVERY, Box::new(|| self.agents.renew_all(self.hub))),
+            (soon, Box::new(restart)),
+            (soon, Box::new(consume(0, rng.fork()))),
+            (soon, Box::new(consume(1, rng.fork()))),
+        ];
+        beside(chores, || {
+            self.under_churn(rng, |pair, rng| self.roll(pair, rng), |_| Ok(()))?;
+            self.settle(Duration::ZERO).context("after the rolling replacement")?;
+            self.under_churn(rng, |pair, rng| self.harass(pair, rng), |rng| self.disturb_hub(rng))?;
+            if self.seed.is_multiple_of(10) {
+                // The churn ends long before the watches are replaced, so none of it shows until then.
+                self.under_churn(rng, |pair, _| self.silence_watches(pair), |_| Ok(()))?;
+                self.rotate_tokens(&self.pairs)?;
+            }
+            self.settle(QUIET).context("after the faults")
+        })
+    }
+
+    /// Runs `for_each` controller and `for_hub`, all side by side.
+    fn under_churn(
+        &self,
+        rng: &mut Rng,
+        for_each: impl Fn(&Pair, &mut Rng) -> Result<()> + Sync,
+        for_hub: impl FnOnce(&mut Rng) -> Result<()>,
+    ) -> Result<()> {
+        let mut churn_rng = rng.fork();
+        let churn = move || drop(self.churn.step(&mut churn_rng.fork()));
+        beside(vec![(CHURN_EVERY, Box::new(churn))], || {
+            thread::scope(|scope| {
+                let lanes = self.pairs.each_ref().map(|pair| {
+                    let (mut rng, for_each) = (rng.fork(), &for_each);
+                    scope.spawn(move || for_each(pair, &mut rng).context(pair.controller.name))
+                });
+                let outcome = for_hub(&mut rng.fork());
+                lanes.map(joined).into_iter().fold(outcome, Result::and)
+            })
+        })
+    }
+
+    fn roll(&self, pair: &Pair, rng: &mut Rng) -> Result<()> {
+        eventually("a replica leads", || Ok(pair.leader()))?;
+        self.note(&format!("RollingReplacement for {}", pair.controller.name));
+        for slot in 0..2 {
+            sleep(Duration::from_millis(rng.u64(300..900)));
+            pair.replace(slot)?;
+        }
+        self.tally.occurred(Fault::RollingReplacement);
+        Ok(())
+    }
+
+    fn harass(&self, pair: &Pair, rng: &mut Rng) -> Result<()> {
+        let mut faults = Fault::PASSING;
+        rng.shuffle(&mut faults);
+        for fault in faults.into_iter().take(FAULTS_FOR_EACH_CONTROLLER) {
+            self.strike(fault, pair, &mut rng.fork()).with_context(|| format!("{fault:?}"))?;
+            sleep(Duration::from_millis(rng.u64(..500)));
+        }
+        // Last, because a standby reads its token again only after most of a minute.
+        if self.seed % 5 == 4 { self.revoke_token(pair) } else { Ok(()) }
+    }
+
+    /// Two agents stop, of which one returns. In some seeds the API server fails in between.
+    fn disturb_hub(&self, rng: &mut Rng) -> Result<()> {
+        let [.., dying, returning] = CLUSTERS;
+        self.agents.stop(dying);
+        self.agents.stop(returning);
+        sleep(Duration::from_millis(rng.u64(2000..8000)));
+        self.agents.resume(returning);
+        match self.seed % 5 {
+            1 => self.restart_api_server(),
+            2 => self.freeze_api_server(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits until the hub is as the model says, and nothing is written or handed out for `quiet`.
+    fn settle(&self, quiet: Duration) -> Result<()> {
+        self.note("calm");
+        let check = || World::read(self.hub)?.check(&self.agents.silent());
+        within(SETTLE_WITHIN, "the hub settles", || {
+            sleep(Duration::from_millis(250));
+            check()?;
+            self.pairs.iter().try_for_each(|pair| check_health(pair).context(pair.controller.name))?;
+            let (since, claims) = (Instant::now(), self.scheduler.claims());
+            sleep(quiet);
+            for replica in self.pairs.iter().flat_map(Pair::current).filter(|_| !quiet.is_zero()) {
+                let writes = replica.proxy.calls(&Calls::all().writes());
+                let late = writes.iter().find(|call| call.at > since && !conduct::is_election(call));
+                ensure!(late.is_none(), "{} keeps writing: {late:?}", replica.service.name());
+            }
+            ensure!(self.scheduler.claims() == claims, "placements keep being handed out");
+            check().map(Some)
+        })
+    }
+
+    fn audit(&self, start: u64) -> Result<()> {
+        let (deleted_uids, wipes) = (&self.churn.deleted.lock(), &self.wipes.lock());
+        history::check(
+            self.hub.history(start)?,
+            &Own { agents: &self.agents, deleted_uids, wipes },
+            self.tally,
+        )?;
+        self.pairs.iter().try_for_each(|pair| conduct::check(pair, self.tally))?;
+        self.tally.judged("claims", self.scheduler.claims());
+        self.scheduler.check()
+    }
+
+    pub(super) fn note(&self, what: &str) {
+        self.notes.lock().push(format!("{:.3} {what}", Timestamp::now()));
+    }
+
+    /// What was done when, and the end of each leader's log. The whole logs go to a folder.
+    fn report(&self) -> Result<String> {
+        let folder = workspace::target().join("chaos").join(format!("seed-{}", self.seed));
+        if folder.exists() {
+            fs::remove_dir_all(&folder)?;
+        }
+        fs::create_dir_all(&folder)?;
+        let mut report = self.notes.lock().clone();
+        for pair in &self.pairs {
+            for replica in pair.all() {
+                let service = &replica.service;
+                fs::write(folder.join(format!("{}-{}.log", service.name(), service.id())), service.log())?;
+            }
+            report.push(pair.leader().unwrap_or_else(|| pair.current().swap_remove(0)).service.log_tail());
+        }
+        report.push(format!("--- the log of every process is in {}", folder.display()));
+        Ok(report.join("\n"))
+    }
+}
+
+/// The alerts must end too: there is a leader, and its watches work.
+fn check_health(pair: &Pair) -> Result<()> {
+    let leader = pair.leader().context("no replica leads")?;
+    let healthy = leader.service.count("hubside_watch_healthy", &[])?;
+    ensure!(usize::try_from(healthy)? == pair.controller.watches.len(), "a watch of the leader is failing");
+    Ok(())
+}
