@@ -19,6 +19,8 @@ pub(super) struct Controller {
     pub(super) watches: &'static [Kind<'static>],
     /// What it writes most. The watcher writes nothing but its Lease.
     pub(super) writes: Kind<'static>,
+    /// Counts its writes by result, if it makes any.
+    pub(super) writes_metric: Option<&'static str>,
     /// How far behind a watch must be before trusting it would do harm.
     pub(super) harmful_lag: Duration,
     /// Beside reading what it watches, and the election: group, resource and verbs.
@@ -33,6 +35,7 @@ pub(super) const TAINT: Controller = Controller {
     flags: &["--monitor-leases"],
     watches: &[ocm::CLUSTER, Kind::LEASE],
     writes: ocm::CLUSTER,
+    writes_metric: Some("hubside_taint_writes_total"),
     harmful_lag: Duration::from_secs(6),
     grants: &[
         (CLUSTERS, "managedclusters", &["patch"]),
@@ -46,6 +49,7 @@ pub(super) const ADDON: Controller = Controller {
     flags: &["--removal-grace=1s"],
     watches: &[ocm::DECISION, ocm::PLACEMENT, ocm::ADDON, ocm::INSTALLATION, ocm::CLUSTER],
     writes: ocm::INSTALLATION,
+    writes_metric: Some("hubside_addon_writes_total"),
     harmful_lag: Duration::from_secs(3),
     grants: &[
         (ADDONS, "managedclusteraddons", &["create", "patch", "delete"]),
@@ -58,6 +62,7 @@ pub(super) const WATCHER: Controller = Controller {
     flags: &[],
     watches: &[kubefleet::MEMBER_CLUSTER, kubefleet::CLUSTER_PLACEMENT, kubefleet::RESOURCE_PLACEMENT],
     writes: Kind::LEASE,
+    writes_metric: None,
     harmful_lag: Duration::from_secs(3),
     grants: &[],
 };

@@ -259,20 +259,19 @@ impl Trial<'_> {
 
 /// Answers writes with 500 until that shows in a metric.
 fn refuse_writes(pair: &Pair, writes: &Calls) -> Result<bool> {
-    const ERRORS: &str = "controller_runtime_reconcile_errors_total";
-    let errors = |replica: &Replica| replica.service.count(ERRORS, &[]).unwrap_or_default();
-    let before: Vec<_> =
-        pair.current().iter().map(|replica| (replica.service.id(), errors(replica))).collect();
-    let has_more = |replica: &Arc<Replica>| {
-        let earlier = before.iter().find(|(id, _)| *id == replica.service.id());
-        errors(replica) > earlier.map_or(0, |(_, errors)| *errors)
-    };
-    pair.inject(writes, proxy::Fault::Status(500));
-    if pair.controller.writes == Kind::LEASE {
+    let Some(metric) = pair.controller.writes_metric else {
+        pair.inject(writes, proxy::Fault::Status(500));
         eventually("leader_election_master_status shows no leader", || Ok(pair.leader().is_none()))?;
-    } else {
-        eventually(&format!("failing writes show in {ERRORS}"), || Ok(pair.current().iter().any(has_more)))?;
-    }
+        return Ok(pair.is_struck());
+    };
+    let errors = |replica: &Arc<Replica>| {
+        (replica.service.id(), replica.service.count(metric, &[("result", "error")]).unwrap_or_default())
+    };
+    let before: Vec<_> = pair.current().iter().map(errors).collect();
+    pair.inject(writes, proxy::Fault::Status(500));
+    eventually(&format!("failing writes show in {metric}"), || {
+        Ok(pair.current().iter().map(errors).any(|now| now.1 > 0 && !before.contains(&now)))
+    })?;
     // Long enough to see whether the retries back off.
     sleep(Duration::from_secs(1));
     Ok(pair.is_struck())
