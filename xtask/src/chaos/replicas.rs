@@ -4,6 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::sleep;
+use std::time::Duration;
 
 use anyhow::Result;
 use hubside_testhub::proxy::{Calls, Fault};
@@ -144,6 +146,8 @@ impl<'a> Pair<'a> {
 impl Replica {
     /// Waits for ever on one that is paused.
     pub(super) fn leads(&self) -> bool {
+        // Slows down those who poll, as a scrape is costly in a debug build.
+        sleep(Duration::from_millis(100));
         self.service.is_leader().unwrap_or(false)
     }
 
