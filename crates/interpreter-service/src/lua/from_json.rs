@@ -96,15 +96,17 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
-        // Most objects have a few members, and growing a table rehashes it.
-        let table = self.lua.create_table_with_capacity(0, 4).map_err(refusal)?;
-        let mut empty = Some(Empty::Object);
-        while let Some(Name(name)) = map.next_key()? {
-            empty = None;
+        let mut next = map.next_key()?;
+        let empty = next.is_none().then_some(Empty::Object);
+        // Most objects have a few members, and growing a table rehashes it. But many have none.
+        let capacity = if next.is_some() { 4 } else { 0 };
+        let table = self.lua.create_table_with_capacity(0, capacity).map_err(refusal)?;
+        while let Some(Name(name)) = next {
             let mark = self.path.enter(&name);
             let value = map.next_value_seed(&mut *self)?;
             self.path.leave(mark);
             table.raw_set(&*name, value).map_err(refusal)?;
+            next = map.next_key()?;
         }
         self.finish(table, empty)
     }

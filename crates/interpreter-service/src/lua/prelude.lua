@@ -85,16 +85,18 @@ function strings.find(text, pattern, start, plain)
   return find(text, pattern, start, plain)
 end
 
--- Karmada formats with Go's fmt, which has %v and never fails: a value that does not fit is shown as text.
+-- Karmada formats with Go's fmt, which has %v, spells a string in hex for %x, and does not fail on nil.
+local function hex(byte) return format("%02x", string.byte(byte)) end
 function strings.format(template, ...)
   local values, used = { ... }, 0
   return (gsub(template, "(%%[-+ #%d.]*)(.)", function(flags, verb)
     if verb == "%" then return verb end
     used += 1
     local value = values[used]
-    if type(value) ~= "number" then value = tostring(value) end
     if verb == "v" then verb = "s" end
-    local fits, text = pcall(format, flags .. verb, value)
+    if type(value) == "number" then return format(flags .. verb, value) end
+    if type(value) == "string" and verb == "x" then return (gsub(value, ".", hex)) end
+    local fits, text = pcall(format, flags .. verb, tostring(value))
     return fits and text or tostring(value)
   end))
 end

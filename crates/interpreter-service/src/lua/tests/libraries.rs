@@ -70,6 +70,7 @@ fn strings_numbers_and_dates_behave_as_in_karmada() {
     assert_statuses(&[
         ("return { ('%s %s %v %%v %d'):format(true, nil, 1.5, 2.9) }", json!(["true nil 1.5 %v 2"])),
         ("return { ('%5.1f|%-3s|%d|%s|9%'):format(2, 'a', nil) }", json!(["  2.0|a  |nil|nil|9%"])),
+        ("return { ('%x %x'):format(255, 'ab') }", json!(["ff 6162"])),
         ("return { 2 ^ 53 .. '', tostring(0.1 + 0.2) }", json!(["9007199254740992", "0.30000000000000004"])),
         ("return { math.mod(-7, 3), math.fmod(-7, 3), math.huge < 1 / 0 }", json!([2, -1, true])),
         ("function string.twice(s) return s .. s end return { ('a'):twice() }", json!(["aa"])),

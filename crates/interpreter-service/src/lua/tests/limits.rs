@@ -55,6 +55,16 @@ fn an_object_too_large_for_the_memory_limit_is_refused() {
 }
 
 #[test]
+fn two_of_the_densest_objects_that_etcd_stores_fit_in_the_default_memory() {
+    let fields = json!({".": {}, "f:name": {}, "f:value": {}});
+    let object = json!({"kind": "K", "managedFields": vec![fields; 48_000]});
+    assert!(object.to_string().len() > 3 << 19);
+    let source = "function Retain(obj, observed) return { kind = 'K', count = #observed.managedFields } end";
+    let retained = ask(&mut sandbox(), Operation::Retain, source, &object, &object);
+    assert_eq!(retained, Ok(json!({"kind": "K", "count": 48_000})));
+}
+
+#[test]
 fn a_long_message_is_cut_and_a_deeply_nested_script_does_not_compile() {
     assert_eq!(
         status_in(&mut sandbox(), &format!("{LONG} error(s)")).unwrap_err().len(),
