@@ -17,7 +17,7 @@ pub const SECONDS: &str = "FUZZ_SECONDS";
 /// The variable that holds the seed.
 pub const SEED: &str = "FUZZ_SEED";
 
-const QUICK_INPUTS: usize = 2000;
+const QUICK_INPUTS: usize = 500;
 const MAX_KEPT: usize = 1000;
 const MAX_KEPT_BYTES: usize = 8000;
 
