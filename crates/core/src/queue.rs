@@ -44,6 +44,7 @@ pub struct Queue<K>(Arc<Shared<K>>);
 #[derive(Debug)]
 struct Shared<K> {
     name: &'static str,
+    grouped: bool,
     schedule: Mutex<Schedule<K>>,
     changed: Notify,
     series: Series,
@@ -52,13 +53,19 @@ struct Shared<K> {
 impl<K: Clone + Ord + Hash + Display> Queue<K> {
     /// A first-in, first-out queue. `name` labels its metrics and log lines.
     pub fn new(name: &'static str) -> Self {
-        Self::grouped(name, |_| SmolStr::default())
+        Self::build(name, None)
     }
 
-    /// A queue whose groups take turns, so that many keys of one do not hold up another.
+    /// A queue whose groups take turns, so that many keys of one do not hold up another. One group gets at
+    /// most three quarters of the workers, so that neither do its slow keys.
     pub fn grouped(name: &'static str, group_of: fn(&K) -> SmolStr) -> Self {
-        let schedule = Mutex::new(Schedule::new(group_of));
-        Self(Arc::new(Shared { name, schedule, changed: Notify::new(), series: Series::new(name) }))
+        Self::build(name, Some(group_of))
+    }
+
+    fn build(name: &'static str, group_of: Option<fn(&K) -> SmolStr>) -> Self {
+        let schedule = Mutex::new(Schedule::new(group_of.unwrap_or(|_| SmolStr::default())));
+        let grouped = group_of.is_some();
+        Self(Arc::new(Shared { name, grouped, schedule, changed: Notify::new(), series: Series::new(name) }))
     }
 
     /// Runs `key` soon, also if it is backing off. If it is running, it runs again afterwards.
@@ -88,6 +95,7 @@ impl<K: Clone + Ord + Hash + Display> Queue<K> {
     {
         let Shared { schedule, changed, series, .. } = &*self.0;
         set_count(&series.max_workers, workers);
+        let per_group = if self.0.grouped { workers - workers / 4 } else { workers };
         let (began, reconcile) = (Instant::now(), &reconcile);
         let mut running = FuturesUnordered::new();
         let mut starts = BTreeMap::new();
@@ -95,7 +103,7 @@ impl<K: Clone + Ord + Hash + Display> Queue<K> {
             let now = Instant::now();
             series.adds.inc_by(schedule.lock().fire_timers(now));
             while running.len() < workers && !stopping.is_cancelled() {
-                let Some((key, due_since)) = schedule.lock().take() else { break };
+                let Some((key, due_since)) = schedule.lock().take(per_group) else { break };
                 series.wait_time.observe((now - due_since.max(began)).as_secs_f64());
                 starts.insert(key.clone(), now);
                 running.push(async move {

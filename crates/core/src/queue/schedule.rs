@@ -26,13 +26,15 @@ pub(super) struct Schedule<K> {
     lines: HashMap<SmolStr, VecDeque<K>>,
     /// The groups that have a line, which take turns.
     turns: VecDeque<SmolStr>,
+    /// How many keys of each group are running.
+    busy: HashMap<SmolStr, usize>,
     depth: usize,
 }
 
 impl<K: Clone + Ord + Hash> Schedule<K> {
     pub(super) fn new(group_of: fn(&K) -> SmolStr) -> Self {
-        let (entries, timers, lines, turns) = Default::default();
-        Self { entries, timers, group_of, lines, turns, depth: 0 }
+        let (entries, timers, lines, turns, busy) = Default::default();
+        Self { entries, timers, group_of, lines, turns, busy, depth: 0 }
     }
 
     pub(super) fn depth(&self) -> usize {
@@ -80,9 +82,11 @@ impl<K: Clone + Ord + Hash> Schedule<K> {
         added
     }
 
-    /// The next key, now running, and since when it was due.
-    pub(super) fn take(&mut self) -> Option<(K, Instant)> {
-        let group = self.turns.pop_front()?;
+    /// The next key, now running, and since when it was due. A group with `per_group` keys running waits.
+    pub(super) fn take(&mut self, per_group: usize) -> Option<(K, Instant)> {
+        let has_room = |group: &SmolStr| self.busy.get(group).is_none_or(|busy| *busy < per_group);
+        let group = self.turns.remove(self.turns.iter().position(has_room)?)?;
+        *self.busy.entry(group.clone()).or_default() += 1;
         let line = self.lines.get_mut(&group)?;
         let key = line.pop_front()?;
         if line.is_empty() {
@@ -100,6 +104,10 @@ impl<K: Clone + Ord + Hash> Schedule<K> {
     pub(super) fn finish(&mut self, key: &K, failed: bool) -> u32 {
         let Some(entry) = self.entries.get_mut(key) else { return 0 };
         entry.running = false;
+        let group = (self.group_of)(key);
+        if let Some(busy) = self.busy.remove(&group).filter(|busy| *busy > 1) {
+            self.busy.insert(group, busy - 1);
+        }
         entry.failures = if failed { entry.failures.saturating_add(1) } else { 0 };
         let failures = entry.failures;
         if entry.due_since.is_some() {
@@ -136,7 +144,7 @@ mod tests {
     }
 
     fn take_all(schedule: &mut Schedule<&'static str>) -> Vec<&'static str> {
-        std::iter::from_fn(|| schedule.take()).map(|(key, _)| key).collect()
+        std::iter::from_fn(|| schedule.take(usize::MAX)).map(|(key, _)| key).collect()
     }
 
     #[test]
@@ -149,12 +157,24 @@ mod tests {
     }
 
     #[test]
+    fn a_group_at_its_bound_waits_and_lets_others_by() {
+        let mut schedule = by_initial();
+        for key in ["a1", "a2", "b1"] {
+            schedule.add(key, Instant::now());
+        }
+        let next = |schedule: &mut Schedule<_>| schedule.take(1).map(|(key, _)| key);
+        assert_eq!([(); 3].map(|()| next(&mut schedule)), [Some("a1"), Some("b1"), None]);
+        schedule.finish(&"a1", false);
+        assert_eq!(next(&mut schedule), Some("a2"));
+    }
+
+    #[test]
     fn a_key_added_while_it_runs_goes_again_afterwards() {
         let mut schedule = by_initial();
         schedule.add("a", Instant::now());
         assert_eq!(take_all(&mut schedule), ["a"]);
         schedule.add("a", Instant::now());
-        assert!(schedule.take().is_none());
+        assert!(schedule.take(usize::MAX).is_none());
         schedule.finish(&"a", false);
         assert_eq!(take_all(&mut schedule), ["a"]);
         schedule.finish(&"a", false);
