@@ -181,6 +181,9 @@ impl Query<'_> {
             Vec::from_iter(self.fleet.addon(addon).and_then(|addon| unreadable("add-on", addon)));
         let Some(view) = self.view(addon) else { return warnings };
         warnings.extend(lifecycle::warning(view).map(|warning| format!("{addon}: {warning}")));
+        if view.strategy == Strategy::Other {
+            warnings.push(format!("{addon}: the strategy type is unknown, and is taken as Manual"));
+        }
         let missing = view.placements.iter().filter(|placement| !self.fleet.has_placement(placement));
         warnings.extend(missing.map(|placement| format!("{addon}: placement {placement} does not exist")));
         let namespaces: BTreeSet<_> = view.placements.iter().map(|placement| &placement.namespace).collect();

@@ -46,6 +46,7 @@ fn explain_warns_of_lost_configs_and_of_unreadable_objects() -> Result<()> {
     let items = [
         ocm::addon("mesh", &["default/all"]).with(configs.clone()).with_annotation(LIFECYCLE, "hubside"),
         ocm::addon("stock", &["default/all"]).with(configs),
+        ocm::addon("typo", &[]).with(json!({ "spec": { "installStrategy": { "type": "placements" } } })),
         ocm::placement("default/all"),
         ocm::decision("default/all", 1, &["east"]).with(json!({ "metadata": { "namespace": null } })),
         ocm::decision("default/all", 2, &["west"]).with(json!({ "status": { "decisions": 7 } })),
@@ -66,6 +67,10 @@ fn explain_warns_of_lost_configs_and_of_unreadable_objects() -> Result<()> {
         "{stock}"
     );
     assert_eq!(explain("mesh", &[])?["management"], "unmanaged");
+    assert_eq!(
+        explain("typo", &[])?["warnings"][0],
+        "typo: the strategy type is unknown, and is taken as Manual"
+    );
 
     let beside_table = String::from_utf8(on(file, &["explain", "mesh", "east"]).output()?.stderr)?;
     assert!(beside_table.contains("warning: mesh: the add-on declares configs"), "{beside_table}");

@@ -79,22 +79,19 @@ fn a_batch_of_removals_shares_its_confirmation() -> Result<()> {
 }
 
 #[test]
-fn a_large_rollout_does_not_hold_up_another_addon() -> Result<()> {
-    let scene = Scene::new("large", "abcdefghij", "abcdefghij")?;
-    let hang = scene.proxy.inject(Calls::to(INSTALLATIONS).writes(), Fault::Hang);
-    let service = scene.start(&["--workers=1"])?;
-    eventually("the rollout has begun", || Ok(scene.writes().len() == 1))?;
+fn a_rollout_that_hangs_keeps_within_its_bound_and_holds_up_no_other_addon() -> Result<()> {
+    let scene = Scene::new("large", "abcdef", "abcdef")?;
+    let hang = scene.proxy.inject(Calls::to(INSTALLATIONS).writes().times(3), Fault::Hang);
+    let service = scene.start(&["--workers=4"])?;
+    eventually("the rollout has begun", || Ok(scene.writes().len() == 3))?;
     HUB.create(&ocm::placement("default/small"))?;
     HUB.create(&ocm::decision("default/small", 1, &scene.clusters("a")))?;
     HUB.create(&ocm::addon("small", &["default/small"]).with_annotation(LIFECYCLE, "large"))?;
-    expect_count(&service, "missing", 11)?;
-    assert_eq!(scene.writes().len(), 1, "the bound holds");
+    eventually("the other add-on is written", || Ok(scene.writes().len() > 3))?;
+    assert!(scene.writes()[3].body.contains("small"), "{:?}", scene.writes());
 
     scene.proxy.remove(hang);
-    expect_count(&service, "installed", 11)?;
-    let turn = scene.writes().iter().position(|write| write.body.contains("small"));
-    assert!(turn.is_some_and(|turn| turn <= 2), "{turn:?}");
-    Ok(())
+    expect_count(&service, "installed", 7)
 }
 
 #[test]
