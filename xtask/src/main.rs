@@ -4,9 +4,13 @@ mod bench;
 mod cargo;
 mod changes;
 mod chaos;
+mod chart;
 mod demo;
 mod fuzz;
+mod generate;
+mod image;
 mod lint;
+mod program;
 mod test;
 mod verify;
 mod webhook;
@@ -35,6 +39,10 @@ enum Task {
     Fuzz(fuzz::Args),
     /// Run the controllers under seeded churn and faults
     Chaos(chaos::Args),
+    /// Write the charts' schemas, deploy/ and the other files that follow from the charts
+    Generate(generate::Args),
+    /// Make each service's OCI archive without a daemon, and run the service from it
+    Image(image::Args),
     /// Measure a service's memory, CPU and latency
     Bench(bench::Args),
 }
@@ -49,6 +57,8 @@ fn run(task: Task) -> Result<()> {
         Task::Verify(args) => verify::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Chaos(args) => chaos::run(&args),
+        Task::Generate(args) => generate::run(&args),
+        Task::Image(args) => image::run(&args),
         Task::Bench(args) => bench::run(&args),
     }
 }

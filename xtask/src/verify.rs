@@ -3,11 +3,16 @@
 //! A check is a module and a row of [`CHECKS`]. It gets programs from `hubside_testhub::tools`, which
 //! installs what it can and otherwise names what is missing.
 
+mod alerts;
 mod bench;
+mod charts;
 mod collector;
 mod crds;
 mod demo;
+mod images;
 mod packages;
+mod releases;
+mod values;
 mod webhook_config;
 
 use std::path::Path;
@@ -33,6 +38,12 @@ const CHECKS: &[Check] = &[
     ("crds", "The test hub's CRDs and objects agree with upstream's CRDs", WithShared(crds::check)),
     ("collector", "addon-indexer leaves a deleted add-on to the real garbage collector", Alone(collector::check)),
     ("webhook-config", "Karmada's CRD accepts what webhook-config prints", WithShared(webhook_config::check)),
+    ("generated", "What is generated from the charts is up to date", Alone(crate::generate::check)),
+    ("charts", "The charts pass helm lint, can be packaged, and refuse mistakes", Alone(charts::check)),
+    ("values", "Each chart value has an effect, and each flag has a value", Alone(values::check)),
+    ("alerts", "Each alert fires, stays quiet, and has a section in the manual", Alone(alerts::check)),
+    ("releases", "Each service works as its chart runs it, and Prometheus scrapes it", Alone(releases::check)),
+    ("images", "Each service runs from its unpacked image", Alone(images::check)),
     ("demo", "The demo runs, and leaves nothing behind after Ctrl-C or SIGKILL", Alone(demo::check)),
     ("packages", "Each service installs from its crate and from git, and does its job", Alone(packages::check)),
     ("bench", "The benchmark runs for each service", Alone(bench::check)),

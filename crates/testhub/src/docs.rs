@@ -84,8 +84,8 @@ fn collect_flags(binary: &OsStr, path: &[&str], found: &mut BTreeSet<String>) ->
     Ok(())
 }
 
-/// clap starts a long flag in the seventh column, and descriptions further right.
-fn declared_flag(line: &str) -> Option<String> {
+/// The flag that a line of `--help` declares: clap starts it in the seventh column, and descriptions further right.
+pub fn declared_flag(line: &str) -> Option<String> {
     let (margin, rest) = line.split_at_checked(6)?;
     (margin.starts_with("  ") && rest.starts_with("--")).then(|| leading_name(rest))
 }

@@ -1,0 +1,1 @@
+dryRun: true

@@ -1,0 +1,2 @@
+apiAuth: none
+maxRemovals: 0

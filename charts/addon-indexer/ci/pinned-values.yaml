@@ -1,0 +1,1 @@
+../../library/ci/pinned-values.yaml

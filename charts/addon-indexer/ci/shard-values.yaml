@@ -1,0 +1,4 @@
+lifecycle: hubside
+removalGrace: 1s
+maxRemovals: 20
+workers: 4

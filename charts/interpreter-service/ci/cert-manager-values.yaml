@@ -1,0 +1,1 @@
+certificate: {mode: certManager}

@@ -1,0 +1,7 @@
+certificate:
+  mode: existing
+  existingSecret: webhook-tls
+  caBundle: |
+    -----BEGIN CERTIFICATE-----
+    -----END CERTIFICATE-----
+customizations: {existingConfigMap: scripts}

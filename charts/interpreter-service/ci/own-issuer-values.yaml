@@ -1,0 +1,3 @@
+certificate:
+  mode: certManager
+  issuerRef: {kind: ClusterIssuer, name: fleet}

@@ -1,0 +1,34 @@
+{{- define "interpreter-service.alerts" }}
+{{- $ours := include "hubside.series" . }}
+- alert: HubsideInterpretationsFailing
+  expr: >-
+    sum by (kind, operation) (rate(hubside_interpreter_requests_total{ {{- $ours -}} ,result="error"}[5m]))
+    / sum by (kind, operation) (rate(hubside_interpreter_requests_total{ {{- $ours -}} }[5m])) > 0.05
+  for: 10m
+  severity: warning
+  summary: fails more than 5% of {{ "{{ $labels.operation }} for {{ $labels.kind }}" }}.
+- alert: HubsideWebhookRefusing
+  expr: >-
+    sum(rate(controller_runtime_webhook_requests_total{ {{- $ours -}} ,code=~"408|413|503"}[5m])) > 0
+    or sum(rate(hubside_interpreter_connections_refused_total{ {{- $ours -}} }[5m])) > 0
+  for: 10m
+  severity: warning
+  summary: keeps refusing requests or connections that are past a limit.
+- alert: HubsideCustomizationsStale
+  expr: max(hubside_interpreter_customizations_stale{ {{- $ours -}} }) > 0
+  for: 5m
+  severity: critical
+  summary: serves its last good scripts, and a new pod would not start.
+- alert: HubsideCertificateExpiring
+  expr: min(hubside_interpreter_certificate_expiration_timestamp_seconds{ {{- $ours -}} }) - time() < 14 * 86400
+  for: 15m
+  severity: critical
+  summary: serves a certificate that expires within 14 days, or has expired.
+- alert: HubsideCertificateUnreadable
+  expr: sum(rate(certwatcher_read_certificate_errors_total{ {{- $ours -}} }[5m])) > 0
+  for: 10m
+  severity: critical
+  summary: serves its last good certificate, and a new pod would not start.
+{{- end }}
+
+{{- include "hubside.prometheusRule" (dict "root" . "alerts" (include "interpreter-service.alerts" .)) }}

@@ -1,0 +1,35 @@
+{{- $values := .Values }}
+{{- $configMap := include "interpreter-service.configMapName" . }}
+{{- $volumes := list (dict "name" "tls" "secret" (dict "secretName" (include "interpreter-service.secretName" .))) }}
+{{- if $values.certificate.caBundle }}
+{{- $volumes = append $volumes (dict "name" "ca" "configMap" (dict "name" (print (include "hubside.fullname" .) "-ca"))) }}
+{{- end }}
+{{- if $configMap }}
+{{- $volumes = append $volumes (dict "name" "customizations" "configMap" (dict "name" $configMap)) }}
+{{- end }}
+{{- /* Whole folders, because a subPath mount is never updated. */}}
+{{- $mounts := list }}
+{{- range $volumes }}
+{{- $mounts = append $mounts (dict "name" .name "mountPath" (print "/etc/hubside/" .name) "readOnly" true) }}
+{{- end }}
+{{- $flags := dict
+  "webhook-listen" (printf ":%d" (int $values.webhookPort))
+  "tls-cert-file" "/etc/hubside/tls/tls.crt"
+  "tls-private-key-file" "/etc/hubside/tls/tls.key"
+  "customizations" (and $configMap "/etc/hubside/customizations")
+  "threads" $values.threads
+  "reload-interval" $values.reloadInterval
+  "shutdown-delay" $values.shutdownDelay
+  "max-body-bytes" $values.maxBodyBytes
+  "max-connections" $values.maxConnections
+  "read-timeout" $values.readTimeout
+  "idle-timeout" $values.idleTimeout
+  "lua-workers" $values.lua.workers
+  "lua-backlog" $values.lua.backlog
+  "lua-timeout" $values.lua.timeout
+  "lua-memory-mib" $values.lua.memoryMib }}
+{{- $ports := list (dict "name" "webhook" "containerPort" (int $values.webhookPort)) }}
+{{- include "hubside.deployment" (dict "root" . "command" "serve" "flags" $flags "ports" $ports
+  "volumes" $volumes "mounts" $mounts "autoscaled" $values.autoscaling.enabled) }}
+---
+{{ include "hubside.common" (dict "root" . "suffix" "-metrics" "port" $values.httpPort) }}

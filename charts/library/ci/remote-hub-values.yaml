@@ -1,0 +1,3 @@
+kubeconfig: {secretName: hub, key: config, context: east}
+leaderElection: {enabled: false}
+rbac: {create: false}

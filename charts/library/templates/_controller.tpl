@@ -1,0 +1,48 @@
+{{/* Not empty if the replicas hold an election. */}}
+{{- define "hubside.elects" -}}
+{{ if and .Values.leaderElection.enabled (not .Values.dryRun) }}true{{ end }}
+{{- end }}
+
+{{- define "hubside.leaseNamespace" -}}
+{{ .Values.leaderElection.namespace | default .Release.Namespace }}
+{{- end }}
+
+{{- define "hubside.kubeconfigPath" -}}
+{{ if .Values.kubeconfig.secretName }}/etc/hubside/hub/{{ .Values.kubeconfig.key }}{{ end }}
+{{- end }}
+
+{{/* The start of a command that asks the hub from one of the pods. Takes root and command. */}}
+{{- define "hubside.query" -}}
+{{ include "hubside.exec" .root }} {{ .command }}
+{{- with include "hubside.kubeconfigPath" .root }} --kubeconfig {{ . }}{{ end }}
+{{- with .root.Values.kubeconfig.context }} --context {{ squote . }}{{ end }}
+{{- end }}
+
+{{/* A controller's Deployment and what goes with it. Takes root and the service's own flags. */}}
+{{- define "hubside.controller" -}}
+{{- $root := .root }}
+{{- $values := $root.Values }}
+{{- $election := $values.leaderElection }}
+{{- if and (gt (int $values.replicaCount) 1) (not $election.enabled) (not $values.dryRun) }}
+{{- fail "a replicaCount above 1 needs leaderElection.enabled" }}
+{{- end }}
+{{- $flags := dict
+  "kubeconfig" (include "hubside.kubeconfigPath" $root)
+  "context" $values.kubeconfig.context
+  "kube-api-qps" $values.kubeApi.qps
+  "kube-api-burst" $values.kubeApi.burst
+  "leader-elect" $election.enabled
+  "leader-elect-resource-namespace" (include "hubside.leaseNamespace" $root)
+  "leader-elect-lease-duration" $election.leaseDuration
+  "leader-elect-renew-deadline" $election.renewDeadline
+  "leader-elect-retry-period" $election.retryPeriod }}
+{{- range $name, $value := .flags }}{{ $_ := set $flags $name $value }}{{ end }}
+{{- $pod := dict "root" $root "command" "run" "flags" $flags "usesToken" (not $values.kubeconfig.secretName) }}
+{{- with $values.kubeconfig.secretName }}
+{{- $_ := set $pod "volumes" (list (dict "name" "hub" "secret" (dict "secretName" .))) }}
+{{- $_ := set $pod "mounts" (list (dict "name" "hub" "mountPath" "/etc/hubside/hub" "readOnly" true)) }}
+{{- end }}
+{{- include "hubside.deployment" $pod }}
+---
+{{ include "hubside.common" (dict "root" $root "port" $values.service.port "annotations" $values.service.annotations) }}
+{{- end }}

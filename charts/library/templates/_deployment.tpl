@@ -1,0 +1,65 @@
+{{/*
+Takes root, command and flags, and any of ports, volumes, mounts, usesToken and autoscaled.
+A flag whose value is null or "" is left out.
+*/}}
+{{- define "hubside.deployment" -}}
+{{- $root := .root }}
+{{- $values := $root.Values }}
+{{- $image := $values.image }}
+{{- $selector := include "hubside.selectorLabels" $root | fromYaml }}
+{{- $flags := dict "listen" (printf ":%d" (int $values.httpPort)) "log-level" $values.log.level "log-format" $values.log.format }}
+{{- range $name, $value := .flags }}{{ $_ := set $flags $name $value }}{{ end }}
+{{- $args := list .command }}
+{{- range $name, $value := $flags }}
+{{- /* toJson, because Helm would print a large number as 1e+06. */}}
+{{- $text := ternary (toString $value) (toJson $value) (kindIs "string" $value) }}
+{{- if and $text (not (kindIs "invalid" $value)) }}{{ $args = append $args (printf "--%s=%s" $name $text) }}{{ end }}
+{{- end }}
+{{- $spread := list }}
+{{- range $values.topologySpreadConstraints }}
+{{- $spread = append $spread (set (deepCopy .) "labelSelector" (.labelSelector | default (dict "matchLabels" $selector))) }}
+{{- end }}
+{{- $podLabels := merge (include "hubside.jobLabel" $root | fromYaml) ($values.podLabels | default dict) -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "hubside.metadata" (dict "root" $root) }}
+spec:
+  {{- if not .autoscaled }}
+  replicas: {{ int $values.replicaCount }}
+  {{- end }}
+  strategy:
+    {{- $values.strategy | default (dict "type" "RollingUpdate" "rollingUpdate" (dict "maxSurge" 1 "maxUnavailable" 0)) | toYaml | nindent 4 }}
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "hubside.labels" (dict "root" $root "labels" $podLabels) | nindent 8 }}
+      {{- with $values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "hubside.serviceAccountName" $root | quote }}
+      automountServiceAccountToken: {{ .usesToken | default false }}
+      # Service links could be named like the HUBSIDE_ variables that set flags.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ int $values.terminationGracePeriodSeconds }}
+      {{- $pod := pick $values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "securityContext" }}
+      {{- $_ := set $pod "topologySpreadConstraints" $spread }}
+      {{- $_ := set $pod "volumes" (concat (.volumes | default list) ($values.extraVolumes | default list)) }}
+      {{- include "hubside.fields" $pod | trim | nindent 6 }}
+      containers:
+        - name: {{ $root.Chart.Name }}
+          {{- if $image.digest }}
+          image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
+          {{- else }}
+          image: {{ printf "%s:%s" $image.repository ($image.tag | default $root.Chart.AppVersion) | quote }}
+          {{- end }}
+          imagePullPolicy: {{ $image.pullPolicy }}
+          {{- $container := pick $values "livenessProbe" "readinessProbe" "resources" }}
+          {{- $_ := set $container "args" (concat $args ($values.extraArgs | default list)) }}
+          {{- $_ := set $container "env" $values.extraEnv }}
+          {{- $_ := set $container "ports" (prepend (.ports | default list) (dict "name" "http" "containerPort" (int $values.httpPort))) }}
+          {{- $_ := set $container "securityContext" $values.containerSecurityContext }}
+          {{- $_ := set $container "volumeMounts" (concat (.mounts | default list) ($values.extraVolumeMounts | default list)) }}
+          {{- include "hubside.fields" $container | trim | nindent 10 }}
+{{- end }}

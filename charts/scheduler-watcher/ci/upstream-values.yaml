@@ -1,0 +1,3 @@
+wake: upstream
+leaving: gone
+apiAuth: none

@@ -1,0 +1,13 @@
+{{- define "scheduler-watcher.rules" }}
+- apiGroups: [cluster.kubernetes-fleet.io]
+  resources: [memberclusters]
+  verbs: [get, list, watch]
+- apiGroups: [placement.kubernetes-fleet.io]
+  resources: [clusterresourceplacements, resourceplacements]
+  verbs: [get, list, watch]
+{{- end }}
+
+{{- $callers := dict
+  "reader" (dict "verbs" (list "get") "nonResourceURLs" (list "/v1/changes" "/v1/queue"))
+  "consumer" (dict "verbs" (list "post") "nonResourceURLs" (list "/v1/claims" "/v1/claims/*" "/v1/queue")) }}
+{{- include "hubside.rbac" (dict "root" . "rules" (include "scheduler-watcher.rules" .) "callers" $callers) }}

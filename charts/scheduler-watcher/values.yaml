@@ -1,0 +1,214 @@
+resources:
+  # What each pod is sure to get.
+  requests:
+    cpu: 10m
+    memory: 32Mi
+  # What it may use at most. Memory grows with the fleet.
+  limits: {}
+
+# Which placements an update of a cluster wakes: those that it can affect, or all that KubeFleet's watcher wakes.
+# @schema {enum: [affected, upstream]}
+wake: affected
+# When a leaving cluster wakes every placement: from the start of its deletion, or only when it is gone.
+# @schema {enum: [start, gone]}
+leaving: start
+
+# The rest is copied from charts/library/values by `cargo xtask generate`.
+
+# How callers of `/v1/` are checked. With `none`, whoever reaches the port may call.
+# @schema {enum: [kubernetes, none]}
+apiAuth: kubernetes
+
+# Replicas. One leads, and the others stand by with full caches.
+# @schema {minimum: 0}
+replicaCount: 1
+
+leaderElection:
+  # Whether a replica works only while it holds a Lease. Required for more than one replica.
+  enabled: true
+  # The Lease's namespace, if not the release's.
+  namespace: ""
+  # How long a standby waits for a silent leader.
+  # @duration
+  leaseDuration: 15s
+  # How long a leader may fail to renew before it exits.
+  # @duration
+  renewDeadline: 10s
+  # How often the Lease is renewed or tried.
+  # @duration
+  retryPeriod: 2s
+
+kubeconfig:
+  # A Secret with the hub's kubeconfig, if the pods run in another cluster.
+  secretName: ""
+  # The kubeconfig's key in that Secret.
+  key: kubeconfig
+  # The context, if not the current one.
+  context: ""
+
+kubeApi:
+  # Requests a second to the hub, on average; 0 for no limit.
+  # @schema {type: number, minimum: 0}
+  qps: 0
+  # Requests that may go at once above that rate.
+  # @schema {minimum: 1}
+  burst: 100
+
+rbac:
+  # Whether to create the roles and bindings, with the least that the other values need.
+  create: true
+
+service:
+  # The Service's port.
+  # @schema {minimum: 1, maximum: 65535}
+  port: 8080
+  # The Service's annotations.
+  annotations: {}
+
+networkPolicy:
+  # Whether to create a NetworkPolicy.
+  enabled: false
+  # What may come in. Add `from` to narrow it.
+  ingress:
+    - ports: [{port: http}]
+  # What may go out: DNS and the hub. Add the hub's port if it is another.
+  egress:
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}]
+
+image:
+  # The image. None is published: build one, push it, and name it here.
+  # @schema {minLength: 1}
+  repository: hubside-scheduler-watcher
+  # The tag, if not the chart's appVersion.
+  tag: ""
+  # A digest, which takes the place of the tag.
+  # @schema {pattern: "^(sha256:[0-9a-f]{64})?$"}
+  digest: ""
+  # When a node pulls the image.
+  # @schema {enum: [Always, IfNotPresent, Never]}
+  pullPolicy: IfNotPresent
+# Secrets for a private registry, each as `{name: NAME}`.
+imagePullSecrets: []
+
+# Replaces the chart's name in names and labels.
+nameOverride: ""
+# Replaces the whole name of the objects.
+fullnameOverride: ""
+# Labels for every object.
+commonLabels: {}
+# Labels for the pods.
+podLabels: {}
+# Annotations for the pods.
+podAnnotations: {}
+
+log:
+  # The least severe level to log.
+  # @schema {enum: [error, warn, info, debug, trace]}
+  level: info
+  # How each line is written.
+  # @schema {enum: [text, json]}
+  format: text
+
+# The container's port for metrics, probes and `/v1/`.
+# @schema {minimum: 1, maximum: 65535}
+httpPort: 8080
+
+serviceAccount:
+  # Whether to create the ServiceAccount.
+  create: true
+  # Its name, if not that of the other objects. Required when it is not created.
+  name: ""
+  # Its annotations.
+  annotations: {}
+
+# How the Deployment replaces pods. If empty, an old pod stops only when a new one is ready.
+strategy: {}
+# Seconds from SIGTERM to SIGKILL.
+# @schema {minimum: 0}
+terminationGracePeriodSeconds: 30
+# The pods' PriorityClass.
+priorityClassName: ""
+# Labels that a node must have.
+nodeSelector: {}
+# The pods' tolerations.
+tolerations: []
+# The pods' affinity.
+affinity: {}
+# How the pods are spread. A constraint without a `labelSelector` gets this release's.
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+
+# The pods' security context. The image's user is 65532.
+securityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+# The container's security context.
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Fails only for what a restart cures.
+livenessProbe:
+  httpGet: {path: /healthz, port: http}
+  timeoutSeconds: 5
+  failureThreshold: 6
+# Passes once the service can work, on a standby too.
+readinessProbe:
+  httpGet: {path: /readyz, port: http}
+  periodSeconds: 5
+  timeoutSeconds: 5
+
+# More arguments. They come last, and so win, but permissions and alerts do not follow them.
+# @schema {items: {type: string}}
+extraArgs: []
+# More environment variables.
+extraEnv: []
+# More volumes.
+extraVolumes: []
+# More mounts.
+extraVolumeMounts: []
+
+serviceMonitor:
+  # Whether to create a ServiceMonitor. It needs the Prometheus operator's CRDs.
+  enabled: false
+  # Its labels. kube-prometheus-stack selects by `release`.
+  labels: {}
+  # How often to scrape, if not Prometheus' default.
+  interval: ""
+  # How long a scrape may take, if not Prometheus' default.
+  scrapeTimeout: ""
+  # Relabelings of the target. The alerts need `job` and `namespace` left as they are.
+  relabelings: []
+  # Relabelings of the samples.
+  metricRelabelings: []
+
+prometheusRule:
+  # Whether to create a PrometheusRule with the alerts.
+  enabled: false
+  # Its labels. kube-prometheus-stack selects by `release`.
+  labels: {}
+  # Labels for every alert.
+  alertLabels: {}
+  # The names of alerts to leave out.
+  # @schema {items: {type: string}}
+  disabledAlerts: []
+  # Where you serve `docs/operations.md`. Each alert then links to its section.
+  runbookUrl: ""
+
+podDisruptionBudget:
+  # Whether to create a PodDisruptionBudget.
+  enabled: false
+  # Pods that must stay, as a number or a percentage. With one replica, 1 blocks node drains.
+  # @schema {type: [integer, string, "null"]}
+  minAvailable: null
+  # Pods that may go. Set one of the two at most; with neither, this is 1.
+  # @schema {type: [integer, string, "null"]}
+  maxUnavailable: null
+  # Whether a pod that is not ready may always be evicted.
+  # @schema {enum: [AlwaysAllow, IfHealthyBudget]}
+  unhealthyPodEvictionPolicy: AlwaysAllow

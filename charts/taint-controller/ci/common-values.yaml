@@ -1,0 +1,1 @@
+../../library/ci/common-values.yaml

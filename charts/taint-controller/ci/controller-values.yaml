@@ -1,0 +1,1 @@
+../../library/ci/controller-values.yaml

@@ -1,0 +1,2 @@
+dryRun: true
+monitorLeases: true

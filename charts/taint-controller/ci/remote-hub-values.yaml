@@ -1,0 +1,1 @@
+../../library/ci/remote-hub-values.yaml

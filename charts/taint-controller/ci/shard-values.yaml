@@ -1,0 +1,2 @@
+monitorLeases: true
+clusterSelector: "region in (east, north-east),tier!=Edge"

@@ -1,0 +1,22 @@
+# One service's image. From the root of the checkout:
+#   docker build -f deploy/Dockerfile --build-arg SERVICE=taint-controller -t hubside-taint-controller:0.1.0 .
+# `cargo xtask image` makes the same layout without a daemon.
+
+FROM rust:1.95-bookworm AS build
+ARG SERVICE
+WORKDIR /src
+COPY . .
+RUN cargo build --release --locked --package "${SERVICE:?name a service with --build-arg SERVICE}"
+# The binary, the libraries that it loads, and the public CAs for a hub whose kubeconfig has none.
+RUN mkdir /rootfs \
+ && cp "target/release/$SERVICE" LICENSE NOTICE /rootfs/ \
+ && cp --dereference --parents $(ldd "target/release/$SERVICE" | grep -o '/[^ ]*') /etc/ssl/certs/ca-certificates.crt /rootfs/ \
+ && ln -s "$SERVICE" /rootfs/entrypoint
+
+FROM scratch
+ARG SERVICE
+LABEL org.opencontainers.image.title="hubside-$SERVICE" org.opencontainers.image.licenses="Apache-2.0"
+COPY --from=build /rootfs /
+USER 65532:65532
+# A link, because this form cannot name $SERVICE, and there is no shell for the other.
+ENTRYPOINT ["/entrypoint"]

@@ -1,0 +1,246 @@
+# Generated from charts/ by `cargo xtask generate`.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "scheduler-watcher"
+  namespace: "hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.1.0
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "scheduler-watcher"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups: [cluster.kubernetes-fleet.io]
+    resources: [memberclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [placement.kubernetes-fleet.io]
+    resources: [clusterresourceplacements, resourceplacements]
+    verbs: [get, list, watch]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "scheduler-watcher-consumer"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - nonResourceURLs:
+    - /v1/claims
+    - /v1/claims/*
+    - /v1/queue
+    verbs:
+    - post
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "scheduler-watcher-reader"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - nonResourceURLs:
+    - /v1/changes
+    - /v1/queue
+    verbs:
+    - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "scheduler-watcher"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "scheduler-watcher"
+subjects:
+  - kind: ServiceAccount
+    name: "scheduler-watcher"
+    namespace: "hubside"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "scheduler-watcher-lease"
+  namespace: "hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [hubside-scheduler-watcher]
+    verbs: [get, update]
+  # RBAC cannot limit a create by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "scheduler-watcher-lease"
+  namespace: "hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "scheduler-watcher-lease"
+subjects:
+  - kind: ServiceAccount
+    name: "scheduler-watcher"
+    namespace: "hubside"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: "scheduler-watcher"
+  namespace: "hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.1.0
+    hubside/job: scheduler-watcher
+spec:
+  selector:
+    app.kubernetes.io/name: "scheduler-watcher"
+    app.kubernetes.io/instance: "scheduler-watcher"
+  ports:
+    - {name: http, port: 8080, targetPort: http}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: "scheduler-watcher"
+  namespace: "hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.1.0
+spec:
+  replicas: 1
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    type: RollingUpdate
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: scheduler-watcher
+      app.kubernetes.io/name: scheduler-watcher
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/instance: scheduler-watcher
+        app.kubernetes.io/name: scheduler-watcher
+        app.kubernetes.io/part-of: hubside
+        app.kubernetes.io/version: 0.1.0
+        hubside/job: scheduler-watcher
+    spec:
+      serviceAccountName: "scheduler-watcher"
+      automountServiceAccountToken: true
+      # Service links could be named like the HUBSIDE_ variables that set flags.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/instance: scheduler-watcher
+            app.kubernetes.io/name: scheduler-watcher
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      containers:
+        - name: scheduler-watcher
+          image: "hubside-scheduler-watcher:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+          - run
+          - --api-auth=kubernetes
+          - --kube-api-burst=100
+          - --kube-api-qps=0
+          - --leader-elect=true
+          - --leader-elect-lease-duration=15s
+          - --leader-elect-renew-deadline=10s
+          - --leader-elect-resource-namespace=hubside
+          - --leader-elect-retry-period=2s
+          - --leaving=start
+          - --listen=:8080
+          - --log-format=text
+          - --log-level=info
+          - --wake=affected
+          livenessProbe:
+            failureThreshold: 6
+            httpGet:
+              path: /healthz
+              port: http
+            timeoutSeconds: 5
+          ports:
+          - containerPort: 8080
+            name: http
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            limits: {}
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true

@@ -1,0 +1,95 @@
+//! The four Helm charts.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use hubside_testhub::tools::HELM;
+use hubside_testhub::{command, workspace};
+use serde_json::Value;
+
+use crate::program::output;
+
+/// The namespace that the manual and `deploy/` use.
+pub(crate) const NAMESPACE: &str = "hubside";
+
+/// A service, by the name of its crate, binary and chart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Chart {
+    pub(crate) name: &'static str,
+    /// The files of `charts/library/values` that its values end with.
+    pub(crate) shared_values: &'static [&'static str],
+    pub(crate) metric_prefix: &'static str,
+}
+
+pub(crate) const TAINT: Chart = Chart {
+    name: "taint-controller",
+    shared_values: &["dry-run", "controller", "common"],
+    metric_prefix: "hubside_taint",
+};
+pub(crate) const ADDON: Chart = Chart {
+    name: "addon-indexer",
+    shared_values: &["dry-run", "api", "controller", "common"],
+    metric_prefix: "hubside_addon",
+};
+pub(crate) const WATCHER: Chart = Chart {
+    name: "scheduler-watcher",
+    shared_values: &["api", "controller", "common"],
+    metric_prefix: "hubside_watcher",
+};
+pub(crate) const INTERPRETER: Chart =
+    Chart { name: "interpreter-service", shared_values: &["common"], metric_prefix: "hubside_interpreter" };
+pub(crate) const CHARTS: [Chart; 4] = [TAINT, ADDON, WATCHER, INTERPRETER];
+
+impl Chart {
+    pub(crate) fn folder(self) -> PathBuf {
+        workspace::root().join("charts").join(self.name)
+    }
+
+    pub(crate) fn app_version(self) -> Result<String> {
+        let chart: Value = serde_saphyr::from_str(&fs::read_to_string(self.folder().join("Chart.yaml"))?)?;
+        Ok(chart["appVersion"].as_str().context("Chart.yaml has no appVersion")?.to_owned())
+    }
+
+    /// Its `ci/*-values.yaml`.
+    pub(crate) fn samples(self) -> Result<Vec<PathBuf>> {
+        let files = fs::read_dir(self.folder().join("ci"))?.map(|file| Ok(file?.path()));
+        let mut files = files.collect::<Result<Vec<_>>>()?;
+        files.sort();
+        Ok(files)
+    }
+
+    /// `helm template`, for a release named like the chart.
+    pub(crate) fn template(self) -> Result<Command> {
+        let mut helm = command(HELM.path()?);
+        helm.args(["template", "--namespace", NAMESPACE, self.name]).arg(self.folder());
+        Ok(helm)
+    }
+
+    /// The rule groups of its `PrometheusRule`.
+    pub(crate) fn alerts(self) -> Result<Vec<Value>> {
+        let rendered = objects(&output(self.template()?.arg("--set=prometheusRule.enabled=true"))?)?;
+        Ok(items(&only(&rendered, "PrometheusRule")?["spec"]["groups"]).cloned().collect())
+    }
+}
+
+/// The documents of a manifest.
+pub(crate) fn objects(manifest: &str) -> Result<Vec<Value>> {
+    Ok(serde_saphyr::from_multiple(manifest)?)
+}
+
+/// The one object of a kind.
+pub(crate) fn only<'a>(objects: &'a [Value], kind: &str) -> Result<&'a Value> {
+    objects.iter().find(|object| object["kind"] == kind).with_context(|| format!("the chart has no {kind}"))
+}
+
+/// The items of a list, which may be absent.
+pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// A string, which may be absent.
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

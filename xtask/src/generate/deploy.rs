@@ -1,0 +1,52 @@
+//! `deploy/`: each chart with its defaults, and the alerts as a rule file.
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::File;
+use crate::chart::{CHARTS, Chart, INTERPRETER, NAMESPACE, objects, only};
+use crate::program::output;
+
+const NOTICE: &str = "# Generated from charts/ by `cargo xtask generate`.\n";
+/// A generated certificate would put a private key in the repository.
+const OWN_CERTIFICATE: &str =
+    "--set=certificate.mode=existing,certificate.existingSecret=interpreter-service-tls";
+const ABOUT_HELM: [&str; 3] = ["# Source: ", "app.kubernetes.io/managed-by: ", "helm.sh/chart: "];
+
+pub(super) fn files() -> Result<Vec<File>> {
+    let (mut files, mut groups) = (Vec::new(), Vec::new());
+    for chart in CHARTS {
+        files.push((format!("deploy/{}/manifests.yaml", chart.name), manifests(chart)?));
+        files.push((format!("deploy/{}/kustomization.yaml", chart.name), kustomization(chart)?));
+        groups.extend(chart.alerts()?);
+    }
+    let rules = serde_saphyr::to_string(&json!({ "groups": groups }))?;
+    files.push(("deploy/prometheus/rules.yaml".into(), format!("{NOTICE}{rules}")));
+    Ok(files)
+}
+
+fn manifests(chart: Chart) -> Result<String> {
+    let rendered = output(chart.template()?.args((chart == INTERPRETER).then_some(OWN_CERTIFICATE)))?;
+    ensure!(only(&objects(&rendered)?, "Secret").is_err(), "deploy/{} would hold a Secret", chart.name);
+    let is_kept = |line: &&str| {
+        !line.trim().is_empty() && !ABOUT_HELM.iter().any(|start| line.trim_start().starts_with(start))
+    };
+    Ok(format!("{NOTICE}{}\n", rendered.lines().filter(is_kept).collect::<Vec<_>>().join("\n")))
+}
+
+fn kustomization(chart: Chart) -> Result<String> {
+    Ok(format!(
+        "{NOTICE}\
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: {NAMESPACE}
+resources:
+  - manifests.yaml
+images:
+  - name: hubside-{}
+    newTag: \"{}\"
+",
+        chart.name,
+        chart.app_version()?
+    ))
+}

@@ -1,0 +1,75 @@
+//! The alerts are valid, fire when they should and only then, and have a section in the manual.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use hubside_testhub::{Scratch, docs, workspace};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::chart::{CHARTS, Chart, NAMESPACE, items, text};
+use crate::program::{from_debian, output};
+
+const CASES: &str = "charts/library/alert-cases.yaml";
+const MANUAL: &str = "docs/operations.md";
+
+/// The values of each series.
+type Case = BTreeMap<String, String>;
+
+#[derive(Deserialize)]
+struct Cases {
+    fires: Vec<Case>,
+    quiet: Vec<Case>,
+}
+
+pub(super) fn check() -> Result<()> {
+    let read = |path| fs::read_to_string(workspace::root().join(path));
+    let cases: BTreeMap<String, Cases> = serde_saphyr::from_str(&read(CASES)?)?;
+    let (promtool, folder) = (from_debian("prometheus", "promtool")?, Scratch::new()?);
+    let promtool = |args: &[&str]| output(Command::new(&promtool).args(args).current_dir(folder.path()));
+    let (mut names, mut count) = (BTreeSet::new(), 0);
+    for chart in CHARTS {
+        let (groups, mut tests) = (chart.alerts()?, Vec::new());
+        for alert in groups.iter().flat_map(|group| items(&group["rules"])).map(|rule| text(&rule["alert"])) {
+            let Cases { fires, quiet } =
+                cases.get(alert).with_context(|| format!("{CASES} lacks {alert}"))?;
+            ensure!(!fires.is_empty() && !quiet.is_empty(), "{alert} needs a firing and a quiet case");
+            let firing = format!(r#"ALERTS{{alertname="{alert}",alertstate="firing"}}"#);
+            tests.extend(fires.iter().map(|case| test(chart, case, &format!("group({firing})"))));
+            tests.extend(
+                quiet.iter().map(|case| test(chart, case, &format!("group(absent_over_time({firing}[1h]))"))),
+            );
+            names.insert(alert.to_owned());
+        }
+        count += tests.len();
+        folder.write("rules.json", json!({ "groups": groups }).to_string())?;
+        folder.write("tests.json", json!({ "rule_files": ["rules.json"], "tests": tests }).to_string())?;
+        promtool(&["check", "rules", "--lint-fatal", "rules.json"])?;
+        promtool(&["test", "rules", "tests.json"])
+            .with_context(|| format!("in the alerts of {}", chart.name))?;
+    }
+    docs::compare(CASES, &cases.into_keys().collect(), &names)?;
+    let manual = read(MANUAL)?;
+    let sections = manual
+        .lines()
+        .filter_map(|line| line.strip_prefix("### "))
+        .filter(|title| title.starts_with("Hubside"));
+    docs::compare(MANUAL, &sections.map(str::to_owned).collect(), &names)?;
+    println!("{} alerts, {count} cases", names.len());
+    Ok(())
+}
+
+/// The test that `claim` is 1 after an hour of `case`.
+fn test(chart: Chart, case: &Case, claim: &str) -> Value {
+    let ours = format!(r#"job="{}",namespace="{NAMESPACE}""#, chart.name);
+    let input = case.iter().map(|(series, values)| {
+        json!({ "series": series.replace("OURS", &ours).replace("PREFIX", chart.metric_prefix), "values": values })
+    });
+    json!({
+        "interval": "1m",
+        "input_series": input.collect::<Vec<_>>(),
+        "promql_expr_test": [{ "expr": claim, "eval_time": "1h", "exp_samples": [{ "labels": "{}", "value": 1 }] }],
+    })
+}

@@ -1,0 +1,49 @@
+//! What Helm alone can tell about the charts.
+
+use anyhow::Result;
+use hubside_testhub::tools::HELM;
+use hubside_testhub::{Scratch, command};
+
+use crate::chart::{ADDON, CHARTS, Chart, INTERPRETER, TAINT, WATCHER};
+use crate::program::{output, refused};
+
+/// A chart, values that it must refuse, and what the message must name.
+#[rustfmt::skip]
+const MISTAKES: &[(Chart, &str, &str)] = &[
+    (TAINT, "monitorLease=true", "monitorLease"),
+    (TAINT, "dryRun=yes", "dryRun"),
+    (TAINT, "replicaCount=2,leaderElection.enabled=false", "needs leaderElection.enabled"),
+    (TAINT, "podDisruptionBudget.enabled=true,podDisruptionBudget.minAvailable=0,podDisruptionBudget.maxUnavailable=1", "not both"),
+    (TAINT, "serviceAccount.create=false", "serviceAccount.name is required"),
+    (ADDON, "resources.request.cpu=1", "request"),
+    (ADDON, "removalGrace=5", "removalGrace"),
+    (ADDON, "lifecycle=self", "lifecycle"),
+    (WATCHER, "dryRun=true", "dryRun"),
+    (WATCHER, "wake=all", "wake"),
+    (WATCHER, "leaderElection.retryPeriod=2 s", "retryPeriod"),
+    (INTERPRETER, "lua.worker=2", "worker"),
+    (INTERPRETER, "customizations.files.pool=text", "pool"),
+    (INTERPRETER, r"customizations.files.a\.yaml=text,customizations.existingConfigMap=b", "not both"),
+    (INTERPRETER, "certificate.mode=existing", "certificate.existingSecret is required"),
+    (INTERPRETER, "certificate.existingSecret=mine", "needs certificate.mode=existing"),
+    (INTERPRETER, "webhookUrl=https://other.example.com", "add other.example.com"),
+];
+
+pub(super) fn check() -> Result<()> {
+    let (helm, parent) = (HELM.path()?, Scratch::new()?);
+    for chart in CHARTS {
+        output(command(&helm).args(["lint", "--strict"]).arg(chart.folder()))?;
+        output(
+            command(&helm).arg("package").arg(chart.folder()).arg("-d").arg(parent.path().join("charts")),
+        )?;
+    }
+    // The packages must hold the library, and take the `global` of a parent.
+    parent.write("Chart.yaml", "{apiVersion: v2, name: parent, version: 1.0.0}")?;
+    output(command(&helm).args(["template", "--set=global.region=east"]).arg(parent.path()))?;
+
+    for (chart, values, cause) in MISTAKES {
+        refused(chart.template()?.args(["--set", values]), cause)?;
+    }
+    println!("{} charts linted and packaged, and {} mistakes refused", CHARTS.len(), MISTAKES.len());
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! The API server accepts every sample and `deploy/`, strictly and under restricted pod security.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use hubside_testhub::tools::KUBECTL;
+use hubside_testhub::{Hub, Kind, With, workspace};
+use serde_json::{Value, json};
+
+use crate::chart::{CHARTS, TAINT};
+use crate::program::{output, refused};
+
+const OPERATORS_KINDS: [Kind; 4] = [
+    Kind::new("monitoring.coreos.com/v1", "ServiceMonitor"),
+    Kind::new("monitoring.coreos.com/v1", "PrometheusRule"),
+    Kind::new("cert-manager.io/v1", "Certificate"),
+    Kind::new("cert-manager.io/v1", "Issuer"),
+];
+
+pub(super) fn check(hub: &Hub) -> Result<()> {
+    hub.install_crds(&OPERATORS_KINDS.map(without_schema))?;
+    let render = |helm: &mut Command| hub.scratch().write("rendered.yaml", output(helm)?);
+    let mut count = 0;
+    for chart in CHARTS {
+        for sample in chart.samples()? {
+            let rendered = render(chart.template()?.arg("--values").arg(&sample))?;
+            output(&mut try_apply(hub, "--filename", &rendered)?)
+                .with_context(|| sample.display().to_string())?;
+            count += 1;
+        }
+        output(&mut try_apply(hub, "--kustomize", &workspace::root().join("deploy").join(chart.name))?)?;
+    }
+    for (mistake, cause) in [
+        ("--set=containerSecurityContext.allowPrivilegeEscalation=true", "PodSecurity"),
+        ("--set=livenessProbe.timeoutSecond=1", "unknown field"),
+    ] {
+        refused(&mut try_apply(hub, "--filename", &render(TAINT.template()?.arg(mistake))?)?, cause)?;
+    }
+    println!("{count} samples and {} kustomizations accepted", CHARTS.len());
+    Ok(())
+}
+
+fn try_apply(hub: &Hub, flag: &str, path: &Path) -> Result<Command> {
+    let mut kubectl = hub.command(KUBECTL.path()?);
+    kubectl.args(["create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", flag]).arg(path);
+    kubectl.arg("--cache-dir").arg(hub.scratch().path().join("kubectl"));
+    Ok(kubectl)
+}
+
+fn without_schema(kind: Kind) -> Value {
+    let schema =
+        json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+    Kind::CRD.named(&format!("{}.{}", kind.plural(), kind.group())).with(json!({ "spec": {
+        "group": kind.group(),
+        "scope": "Namespaced",
+        "names": { "kind": kind.name, "plural": kind.plural() },
+        "versions": [{ "name": "v1", "served": true, "storage": true, "schema": schema }],
+    }}))
+}
