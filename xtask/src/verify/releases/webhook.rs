@@ -27,13 +27,20 @@ pub(super) fn generated_certificate(cluster: &Cluster) -> Result<Pod> {
     let outside = registered.with(json!({ "url": "https://interpreter.example.com:443/interpret" }));
     refused(&mut curl(cluster, &pod, &outside)?, "interpreter.example.com")?;
 
-    cluster.install(INTERPRETER, NAME, &["--reuse-values", "--set=replicaCount=3"])?;
+    cluster.install(INTERPRETER, NAME, &["--reset-then-reuse-values", "--set=replicaCount=3"])?;
     ensure!(secret()? == first, "helm upgrade replaced the certificate");
+
+    output(cluster.helm()?.args(["rollback", NAME]))?;
+    ensure!(secret()? == first, "helm rollback replaced the certificate");
+    cluster.hub.delete(SECRET, &format!("{NAMESPACE}/{NAME}-tls"))?;
+    cluster.install(INTERPRETER, NAME, &["--reset-then-reuse-values"])?;
+    let renewed = secret()?;
+    ensure!(renewed != first && renewed["ca.crt"] == first["ca.crt"], "a renewal must keep only the CA");
 
     // A new name needs a new certificate, which the CA that Karmada already has must accept.
     let names =
         "--set=certificate.extraDnsNames={interpreter.example.com},certificate.extraIpAddresses={192.0.2.10}";
-    cluster.install(INTERPRETER, NAME, &["--reuse-values", names])?;
+    cluster.install(INTERPRETER, NAME, &["--reset-then-reuse-values", names])?;
     let pod = Pod::start(cluster, INTERPRETER, NAME)?;
     ask(&mut curl(cluster, &pod, &outside)?)?;
     ask(&mut curl(cluster, &pod, &outside.with(json!({ "url": "https://192.0.2.10:443/interpret" })))?)?;
