@@ -155,6 +155,8 @@ impl<V: View> Object<V> {
 
     /// Reads an object from a file or a test.
     pub fn from_value(value: &serde_json::Value) -> serde_json::Result<Self> {
+        // Checked on the tree first, so that an error gives no position in text that no user sees.
+        Head::deserialize(value)?;
         Self::from_json(&value.to_string())
     }
 }
