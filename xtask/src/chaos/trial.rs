@@ -170,6 +170,8 @@ impl Trial<'_> {
         let mut faults = Fault::PASSING;
         rng.shuffle(&mut faults);
         for fault in faults.into_iter().take(FAULTS_FOR_EACH_CONTROLLER) {
+            // A standby does nothing that a fault could spoil.
+            eventually("a replica leads", || Ok(pair.leader()))?;
             self.strike(fault, pair, &mut rng.fork()).with_context(|| format!("{fault:?}"))?;
             sleep(Duration::from_millis(rng.u64(..500)));
         }
