@@ -125,7 +125,7 @@ impl<'a> Churn<'a> {
     }
 
     /// Moves the steady add-on to a new placement of the same clusters. Only a stale view shows a gap.
-    fn hand_over(&self) -> Result<()> {
+    pub(super) fn hand_over(&self) -> Result<()> {
         let old = self.hub.object(ocm::ADDON, STEADY)?;
         let old = old["spec"]["installStrategy"]["placements"][0]["name"].as_str().context("no placement")?;
         let (old, new) = (format!("fleet/{old}"), format!("fleet/{STEADY}-{}", self.next_serial()));

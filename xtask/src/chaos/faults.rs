@@ -115,7 +115,13 @@ impl Trial<'_> {
             Fault::CutWatch => hold(Calls::all().times(2), proxy::Fault::CutMidEvent, moment),
             Fault::SilentConnection => hold(Calls::all(), proxy::Fault::Hang, moment * 4),
             Fault::LaggingWatch => {
-                hold(watched, proxy::Fault::Lag(controller.harmful_lag), controller.harmful_lag)
+                pair.inject(&watched, proxy::Fault::Lag(controller.harmful_lag));
+                // The one change that a lag must not miss, however thin the churn is.
+                if controller.writes == ocm::INSTALLATION {
+                    self.churn.hand_over().ok();
+                }
+                sleep(controller.harmful_lag);
+                pair.is_struck()
             }
             Fault::RemovedCrd => self.remove_crd(pair, kind, rng)?,
             Fault::RevokedPermission => self.revoke_permission(pair, kind)?,
