@@ -8,7 +8,6 @@ use super::{
     Sandbox, Script,
     diff::diff,
     empties::{Empties, Empty},
-    from_json::from_json,
     kube::unexpected,
     sandbox::Failure,
     to_json::to_json,
@@ -58,9 +57,7 @@ impl Sandbox {
         let function = function_name(operation);
         let mut empties = Empties::default();
         let is_reference = matches!(operation, Operation::Retain | Operation::ReviseReplica);
-        let mut argument = |json: &RawValue| {
-            from_json(&self.lua, &self.deadline, json.get(), is_reference.then_some(&mut empties))
-        };
+        let mut argument = |json: &RawValue| self.argument(json.get(), is_reference.then_some(&mut empties));
         let first = argument(object)?;
         let second = match operation {
             Operation::Retain => Some(argument(request.require_observed().map_err(Error::runtime)?)?),

@@ -12,10 +12,12 @@ use mlua::{
 };
 use parking_lot::Mutex;
 
-use super::{Limits, Script, kube};
+use super::{Limits, Script, empties::Empties, from_json::from_json, kube};
 
 /// A state that holds more than this after a call is not kept.
 const MAX_IDLE_BYTES: usize = 8 << 20;
+/// JSON grows at most fortyfold as Lua, so text of this fraction of the memory limit needs no watching.
+const UNMETERED_SHARE: usize = 256;
 const MAX_MESSAGE_CHARS: usize = 1000;
 
 /// When the running call must end.
@@ -106,6 +108,18 @@ impl Sandbox {
                 format!("{name}: {message}")
             })
         })
+    }
+
+    /// Turns `json` into a Lua value, and records its empty lists and objects in `empties`.
+    pub(super) fn argument(&self, json: &str, empties: Option<&mut Empties>) -> mlua::Result<Value> {
+        // Under a memory limit mlua makes a protected call for every value, which costs more than the value.
+        let limit = self.limits.bytes();
+        if json.len() <= limit / UNMETERED_SHARE {
+            self.lua.set_memory_limit(0)?;
+        }
+        let value = from_json(&self.lua, &self.deadline, json, empties);
+        self.lua.set_memory_limit(limit)?;
+        value
     }
 
     /// Runs the script's top level and then its `function`, and gives the first two results.
