@@ -1,7 +1,8 @@
 //! Who may call `/v1/`.
 
 use anyhow::Result;
-use hubside_testhub::{Service, rule, url_rule};
+use hubside_testhub::proxy::{Calls, Fault};
+use hubside_testhub::{Proxy, Service, eventually_eq, rule, url_rule};
 
 use crate::scene::{BINARY, HUB, Scene, reader_rules};
 
@@ -44,4 +45,29 @@ fn only_a_token_for_our_audience_with_the_permission_gets_an_answer() -> Result<
         assert_eq!(service.http().get(open)?.status, 200, "{open}");
     }
     Ok(())
+}
+
+#[test]
+fn callers_are_refused_while_the_hub_cannot_be_asked_and_only_so_many_wait() -> Result<()> {
+    let (scene, proxy) = (Scene::new("unasked", "a", "a")?, Proxy::start(&HUB)?);
+    let service =
+        Service::start(scene.run(&mut proxy.command(BINARY)).args(["--dry-run", "--api-auth=kubernetes"]))?;
+    let status = |token: usize| Ok(service.http().with_token(&token.to_string()).get("/v1/addons")?.status);
+    let reviews = || Calls::to("tokenreviews");
+
+    proxy.inject(reviews().times(1), Fault::Status(500));
+    assert_eq!(status(0)?, 503);
+
+    proxy.clear_calls();
+    proxy.inject(reviews(), Fault::Hang);
+    std::thread::scope(|scope| {
+        for token in 1..=64 {
+            scope.spawn(move || -> Result<u16> { status(token) });
+        }
+        let full = eventually_eq("64 reviews are open", &64, || Ok(proxy.calls(&reviews()).len()));
+        let refused = full.and_then(|()| status(65));
+        proxy.heal();
+        assert_eq!(refused?, 429);
+        Ok(())
+    })
 }

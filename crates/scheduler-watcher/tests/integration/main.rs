@@ -5,6 +5,7 @@ mod api;
 mod commands;
 mod failover;
 mod faults;
+mod limits;
 mod manual;
 mod openapi;
 mod support;

@@ -7,6 +7,8 @@ use std::{
 };
 
 use anyhow::Result;
+use hubside_testhub::{Process, eventually, free_port};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{BINARY, HUB, start};
 
@@ -36,4 +38,29 @@ fn slow_idle_and_oversized_requests_are_ended_and_hold_up_no_probe() -> Result<(
         assert_eq!(received.get(..12).unwrap_or_default(), answer, "a client that {name}");
     }
     Ok(())
+}
+
+#[test]
+fn one_connection_too_many_is_closed_and_the_others_are_served() -> Result<()> {
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
+    let port = free_port()?;
+    // Not waiting for `/readyz`, whose connection would count.
+    let arguments =
+        ["run", "--dry-run", "--cluster-selector=shard=crowd", &format!("--listen=127.0.0.1:{port}")];
+    let service = Process::spawn(HUB.command(BINARY).args(arguments))?;
+    service.wait_for_log("ready")?;
+
+    let is_served = |mut client: &TcpStream| {
+        client.write_all(b"GET /healthz HTTP/1.1\r\n\r\n").and_then(|()| client.read_exact(&mut [0])).is_ok()
+    };
+    let mut crowd = Vec::new();
+    for number in 1..=1001 {
+        let client = TcpStream::connect(("127.0.0.1", port))?;
+        assert_eq!(is_served(&client), number <= 1000, "connection {number}");
+        crowd.push(client);
+    }
+    assert!(service.peak_rss_mib()? < 128.0);
+    drop(crowd);
+    eventually("there is room again", || Ok(is_served(&TcpStream::connect(("127.0.0.1", port))?)))
 }
