@@ -26,6 +26,9 @@ jobs:
         task: [lint, test, verify]
     steps:
       - uses: actions/checkout@v4
+        with:
+          # verify installs from this repository, which Cargo cannot do from a shallow one.
+          fetch-depth: 0
       - uses: dtolnay/rust-toolchain@1.95
         with:
           components: clippy, rustfmt
