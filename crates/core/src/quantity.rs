@@ -45,11 +45,6 @@ impl Quantity {
         self.nanos == Nanos::Small(0)
     }
 
-    /// Whether the value is below zero.
-    pub fn is_negative(&self) -> bool {
-        self.nanos < Nanos::Small(0)
-    }
-
     /// The same value, printed with another kind of suffix.
     #[must_use]
     pub fn in_family(self, family: Family) -> Self {

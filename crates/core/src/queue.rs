@@ -77,7 +77,7 @@ impl<K: Clone + Ord + Hash + Display> Queue<K> {
     }
 
     /// Adds `key` after `delay`. Of several delays for one key, the earliest counts.
-    pub fn add_after(&self, key: K, delay: Duration) {
+    fn add_after(&self, key: K, delay: Duration) {
         self.0.schedule.lock().add_at(key, Instant::now() + delay.min(LONGEST_DELAY));
         self.0.changed.notify_one();
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 use crate::{
     cache::Watch,
@@ -26,10 +26,14 @@ impl SourceArgs {
     /// Reads the files, or loads the kubeconfig.
     pub async fn open(&self, program: Program) -> anyhow::Result<Source> {
         if self.filename.is_empty() {
-            self.kubeconfig.connect(program).await.map(Source::Hub)
-        } else {
-            manifest::read(&self.filename).map(Source::Files)
+            return self.kubeconfig.connect(program).await.map(Source::Hub);
         }
+        let documents = manifest::read(&self.filename)?;
+        if documents.is_empty() {
+            // An empty list is fine, but a failed export looks the same.
+            eprintln!("warning: the files hold no objects");
+        }
+        Ok(Source::Files(documents))
     }
 }
 
@@ -59,10 +63,9 @@ impl Source {
 /// The objects of `kind` among `documents`, by key. Two that differ under one key are an error.
 pub fn objects_of<V: View>(kind: Kind, documents: &[Document]) -> anyhow::Result<Vec<Object<V>>> {
     let mut found = BTreeMap::new();
-    for document in documents.iter().filter(|document| document.value["kind"] == kind.name) {
+    for document in documents {
         let Document { value, origin } = document;
-        // Other projects have a Placement and a ManagedCluster too.
-        if value["apiVersion"].as_str().is_some_and(|api| api.split('/').next() != Some(kind.group)) {
+        if !is_of(kind, document)? {
             continue;
         }
         let mut object = Object::<V>::from_value(value)
@@ -83,6 +86,19 @@ pub fn objects_of<V: View>(kind: Kind, documents: &[Document]) -> anyhow::Result
     Ok(found.into_values().map(|(_, object)| object).collect())
 }
 
+/// A mistyped kind is an error, or its object would be passed over without a word.
+fn is_of(kind: Kind, Document { value, origin }: &Document) -> anyhow::Result<bool> {
+    let named = value["kind"].as_str().unwrap_or_default();
+    ensure!(!named.is_empty(), "{origin}: this object has no kind");
+    let is_plain = named.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    ensure!(is_plain, "{origin}: {named:?} is not a kind");
+    // Other projects have a Placement and a ManagedCluster too.
+    let in_group = value["apiVersion"].as_str().is_none_or(|api| api.split('/').next() == Some(kind.group));
+    let is_meant = in_group && named.eq_ignore_ascii_case(kind.name);
+    ensure!(!is_meant || named == kind.name, "{origin}: the kind {named} is spelled {}", kind.name);
+    Ok(is_meant)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -99,6 +115,15 @@ mod tests {
     fn other_kinds_and_exact_repeats_are_passed_over() {
         let foreign = "apiVersion: example.com/v1\nkind: Lease\nmetadata: {name: b}\n";
         assert_eq!(leases(&[LEASE, foreign, LEASE].join("---\n")).unwrap(), ["default/a"]);
+    }
+
+    #[test]
+    fn a_mistyped_kind_is_not_passed_over() {
+        let cases = [("lease", "is spelled Lease"), ("Lease.", "is not a kind"), ("", "has no kind")];
+        for (kind, cause) in cases {
+            let error = leases(&LEASE.replace("Lease", kind)).unwrap_err().to_string();
+            assert!(error.starts_with("f.yaml:1: ") && error.contains(cause), "{error}");
+        }
     }
 
     #[test]

@@ -23,13 +23,8 @@ impl Readiness {
         requirement
     }
 
-    /// Whether every requirement is met.
-    pub fn is_ready(&self) -> bool {
-        self.0.borrow().is_empty()
-    }
-
     /// Returns once every requirement is met.
-    pub async fn ready(&self) {
+    pub(crate) async fn ready(&self) {
         // The sender is `self`, so the channel cannot close.
         drop(self.0.subscribe().wait_for(BTreeSet::is_empty).await);
     }

@@ -105,7 +105,7 @@ impl<V> Store<V> {
     }
 
     /// Whether a list has been read to its end.
-    pub fn is_listed(&self) -> bool {
+    pub(super) fn is_listed(&self) -> bool {
         self.listed
     }
 

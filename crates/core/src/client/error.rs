@@ -47,7 +47,7 @@ pub enum Error {
 
 impl Error {
     /// The HTTP status, if the API server answered.
-    pub fn code(&self) -> Option<u16> {
+    fn code(&self) -> Option<u16> {
         if let Self::Refused { code, .. } = self { Some(*code) } else { None }
     }
 

@@ -35,10 +35,10 @@ fn results(arguments: &str, input: &str) -> Value {
 #[test]
 fn the_manual_shows_real_output() {
     let page = fs::read_to_string(workspace::root().join("docs/lua.md")).unwrap().replace("\\\n", "");
-    let sessions: Vec<_> = page.split("$ interpreter-service interpret").skip(1).collect();
-    assert_eq!(sessions.len(), 3);
-    for session in sessions {
-        let (arguments, shown) = session.split_once("```").unwrap().0.split_once('\n').unwrap();
+    let examples: Vec<_> = page.split("$ interpreter-service interpret").skip(1).collect();
+    assert_eq!(examples.len(), 3);
+    for example in examples {
+        let (arguments, shown) = example.split_once("```").unwrap().0.split_once('\n').unwrap();
         let outcome = interpret(arguments, "");
         assert_eq!((outcome.succeeded, &*outcome.out, &*outcome.errors), (true, shown, ""));
     }
