@@ -24,7 +24,7 @@ impl Readiness {
     }
 
     /// Returns once every requirement is met.
-    pub(crate) async fn ready(&self) {
+    pub async fn ready(&self) {
         // The sender is `self`, so the channel cannot close.
         drop(self.0.subscribe().wait_for(BTreeSet::is_empty).await);
     }
