@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
-use hubside_testhub::{Process, eventually, free_port};
+use hubside_testhub::{Process, eventually, free_port, within};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{BINARY, HUB, start};
@@ -63,4 +63,14 @@ fn one_connection_too_many_is_closed_and_the_others_are_served() -> Result<()> {
     assert!(service.peak_rss_mib()? < 128.0);
     drop(crowd);
     eventually("there is room again", || Ok(is_served(&TcpStream::connect(("127.0.0.1", port))?)))
+}
+
+#[test]
+fn a_client_that_reads_nothing_is_disconnected() -> Result<()> {
+    let service = start(HUB.command(BINARY), "deaf", &[])?;
+    let mut client = TcpStream::connect(("127.0.0.1", service.port()))?;
+    // More answers than the sockets can hold, and then a trickle, so that only the writes are stuck.
+    client.write_all("GET /metrics HTTP/1.1\r\n\r\n".repeat(2000).as_bytes())?;
+    assert!(service.is_ready()?);
+    within(Duration::from_mins(3), "the connection is closed", || Ok(client.write_all(b"\r\n").is_err()))
 }
