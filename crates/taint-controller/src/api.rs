@@ -181,9 +181,7 @@ pub(crate) struct LeaseSpec {
     pub(crate) renew_time: Option<Timestamp>,
 }
 
-impl View for Lease {
-    const PAGE_SIZE: u32 = 100;
-}
+impl View for Lease {}
 
 /// A time that we cannot represent, such as the last day of the year 9999, is as good as none.
 fn time<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {

@@ -32,7 +32,7 @@ use tainter::Tainter;
 
 const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
 /// For each of the two queues. More only wait in the API server.
-const WORKERS: usize = 6;
+const WORKERS: usize = 8;
 
 /// Runs the command that `cli` names.
 pub fn run(cli: Cli) -> anyhow::Result<()> {
