@@ -2,7 +2,9 @@
 
 mod addon;
 mod decision;
+pub(crate) mod lifecycle;
 mod metadata;
+mod pool;
 
 pub(crate) use addon::{Addon, Strategy};
 pub(crate) use decision::{Decision, PLACEMENT_LABEL};

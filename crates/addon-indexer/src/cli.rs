@@ -11,7 +11,7 @@ use hubside_core::object::Key;
 use hubside_core::source::SourceArgs;
 use smol_str::SmolStr;
 
-use crate::lifecycle::Lifecycle;
+use crate::api::lifecycle::Lifecycle;
 
 /// Indexes Open Cluster Management add-ons, and installs them where their placements decide
 #[derive(Debug, Parser)]

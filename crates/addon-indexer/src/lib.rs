@@ -8,29 +8,33 @@
 //! says what each needs, and the `ledger` keeps those that need something and says when. The `writer` then
 //! acts, after `confirm` has checked with the API server whatever a harmful write rests on.
 
-mod annotations;
 mod api;
-mod caches;
 mod cli;
-mod command;
-mod confirm;
-mod fleet;
-mod gate;
-mod ledger;
-mod lifecycle;
+/// One file for each subcommand but `run`.
+mod command {
+    pub(crate) mod query;
+}
+/// The hub's objects, and the indexes that lead from one kind to another.
+mod index {
+    pub(crate) mod caches;
+    pub(crate) mod fleet;
+}
+/// The controller that installs and removes add-ons, and keeps their owners and annotations.
+mod install {
+    mod affected;
+    mod confirm;
+    pub(crate) mod installer;
+    pub(crate) mod pending;
+    pub(crate) mod plan;
+    pub(crate) mod reason;
+    pub(crate) mod reconcile;
+    pub(crate) mod step;
+    #[cfg(test)]
+    mod tests;
+}
 mod metrics;
-mod owner;
-mod plan;
-mod pool;
 mod query;
-mod reason;
 mod routes;
-mod step;
-#[cfg(test)]
-mod tests;
-mod touched;
-mod tracker;
-mod writer;
 
 use std::sync::Arc;
 
@@ -39,9 +43,9 @@ use hubside_core::controller::{Controller, Role};
 
 pub use crate::cli::Cli;
 use crate::cli::{Command, RunArgs};
-use crate::ledger::Limits;
-use crate::tracker::Tracker;
-use crate::writer::Writer;
+use crate::install::installer::Tracker;
+use crate::install::pending::Limits;
+use crate::install::reconcile::Writer;
 
 const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
 
@@ -49,12 +53,14 @@ const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("
 pub fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Run(args) => hubside_core::cli::block_on(control(args)),
-        Command::Addon { name: None, args } => command::run(&args, |query| Ok(query.addons())),
-        Command::Addon { name: Some(name), args } => command::run(&args, |query| query.addon(&name)),
-        Command::Cluster { name, args } => command::run(&args, |query| query.cluster(&name)),
-        Command::Placement { placement, args } => command::run(&args, |query| query.placement(&placement)),
+        Command::Addon { name: None, args } => command::query::run(&args, |query| Ok(query.addons())),
+        Command::Addon { name: Some(name), args } => command::query::run(&args, |query| query.addon(&name)),
+        Command::Cluster { name, args } => command::query::run(&args, |query| query.cluster(&name)),
+        Command::Placement { placement, args } => {
+            command::query::run(&args, |query| query.placement(&placement))
+        }
         Command::Explain { addon, cluster, args } => {
-            command::run(&args, |query| query.explain(&addon, &cluster))
+            command::query::run(&args, |query| query.explain(&addon, &cluster))
         }
         Command::Completions { shell } => hubside_core::cli::completions::<Cli>(shell),
     }

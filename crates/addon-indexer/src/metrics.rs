@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use hubside_core::metrics::{Writes, counter, counters, gauge, gauges, set_count};
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 
-use crate::fleet::Fleet;
-use crate::ledger::Ledger;
-use crate::plan::{Care, State};
-use crate::step::Action;
+use crate::index::fleet::Fleet;
+use crate::install::pending::Ledger;
+use crate::install::plan::{Care, State};
+use crate::install::step::Action;
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 

@@ -1,20 +1,20 @@
 //! Answers questions about the indexes. The routes and the commands give the same answers.
 
-mod standing;
+mod installation;
 mod tables;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use hubside_core::object::{Key, Object};
+pub(crate) use installation::{Progress, Standing};
 use serde::Serialize;
 use smol_str::SmolStr;
-pub(crate) use standing::{Progress, Standing};
 pub(crate) use tables::Answer;
 
+use crate::api::lifecycle;
 use crate::api::{Addon, Strategy};
-use crate::fleet::Fleet;
-use crate::lifecycle;
-use crate::plan::{self, Care, State};
+use crate::index::fleet::Fleet;
+use crate::install::plan::{self, Care, State};
 
 #[derive(Debug, thiserror::Error)]
 #[error("there is no {what} {name:?}")]

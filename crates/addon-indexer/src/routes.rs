@@ -12,8 +12,8 @@ use hubside_core::object::Key;
 use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 
+use crate::install::installer::Tracker;
 use crate::query::{Progress, Query, Unknown};
-use crate::tracker::Tracker;
 
 type Shared = State<Arc<Tracker>>;
 type Names<T> = Result<Path<T>, PathRejection>;

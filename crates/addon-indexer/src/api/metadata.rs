@@ -11,7 +11,7 @@ use smol_str::SmolStr;
 
 use super::ADDON_GROUP;
 use crate::PROGRAM;
-use crate::pool::Pool;
+use crate::api::pool::Pool;
 
 static US: LazyLock<String> = LazyLock::new(|| PROGRAM.field_manager());
 static OWNERS: Pool<Owner> = Pool::new();

@@ -4,7 +4,7 @@ use hubside_core::cli::Table;
 use serde::Serialize;
 
 use super::{AddonAnswer, ClusterAnswer, Explanation, PlacementAnswer, Standing, Summary};
-use crate::plan::State;
+use crate::install::plan::State;
 
 /// More would make a line too long to read. JSON and YAML have them all.
 const NAMES_IN_A_CELL: usize = 5;

@@ -11,12 +11,12 @@ use hubside_core::queue::Queue;
 use parking_lot::Mutex;
 
 use crate::api::Addon;
-use crate::caches::Caches;
-use crate::fleet::Fleet;
-use crate::ledger::{Ledger, Limits};
-use crate::lifecycle::{self, Lifecycle};
+use crate::api::lifecycle::{self, Lifecycle};
+use crate::index::caches::Caches;
+use crate::index::fleet::Fleet;
+use crate::install::affected::{self, Touched};
+use crate::install::pending::{Ledger, Limits};
 use crate::metrics::METRICS;
-use crate::touched::{self, Touched};
 
 pub(crate) struct Tracker {
     pub(crate) caches: Caches,
@@ -39,15 +39,15 @@ impl Tracker {
         });
         let Caches { addons, installations, placements, decisions, clusters, lifecycle, .. } =
             &tracker.caches;
-        let (on_addon, lifecycle) = (tracker.on(touched::by_addon), lifecycle.clone());
+        let (on_addon, lifecycle) = (tracker.on(affected::by_addon), lifecycle.clone());
         controller.watch(addons, move |change| {
             warn_of_lost_configs(&lifecycle, change);
             on_addon(change);
         });
-        controller.watch(installations, tracker.on(touched::by_installation));
-        controller.watch(placements, tracker.on(touched::by_placement));
-        controller.watch(decisions, tracker.on(touched::by_decision));
-        controller.watch(clusters, tracker.on(touched::by_cluster));
+        controller.watch(installations, tracker.on(affected::by_installation));
+        controller.watch(placements, tracker.on(affected::by_placement));
+        controller.watch(decisions, tracker.on(affected::by_decision));
+        controller.watch(clusters, tracker.on(affected::by_cluster));
 
         let (this, client, readiness) =
             (Arc::clone(&tracker), controller.client(), controller.admin().readiness().clone());
@@ -81,7 +81,7 @@ impl Tracker {
     ) -> impl Fn(&Change<V>) + Send + use<V> {
         let this = Arc::clone(self);
         move |change| {
-            if this.planning.load(Ordering::Relaxed) && touched::matters(change) {
+            if this.planning.load(Ordering::Relaxed) && affected::matters(change) {
                 this.with(|fleet, ledger| this.observe(fleet, ledger, &touches(fleet, change)));
             }
         }
@@ -91,7 +91,7 @@ impl Tracker {
         self.planning.store(true, Ordering::Relaxed);
         self.with(|fleet, ledger| {
             for addon in fleet.addons.objects() {
-                self.observe(fleet, ledger, &touched::everywhere(fleet, &addon.key.name));
+                self.observe(fleet, ledger, &affected::everywhere(fleet, &addon.key.name));
             }
         });
     }

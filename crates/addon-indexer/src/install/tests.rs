@@ -11,11 +11,11 @@ use hubside_core::object::{Key, Object, View};
 use hubside_testhub::{Kind, With, objects, ocm};
 use serde_json::{Value, json};
 
-use crate::fleet::{Fleet, Stores};
-use crate::ledger::{Ledger, Limits};
-use crate::lifecycle::Lifecycle;
-use crate::step::Step;
-use crate::touched::{self, Touched};
+use crate::api::lifecycle::Lifecycle;
+use crate::index::fleet::{Fleet, Stores};
+use crate::install::affected::{self, Touched};
+use crate::install::pending::{Ledger, Limits};
+use crate::install::step::Step;
 
 const GRACE: Duration = Duration::from_secs(5);
 const LIFECYCLE: &str = "addon.open-cluster-management.io/lifecycle";
@@ -79,13 +79,13 @@ impl Model {
 
     fn send(&mut self, kind: Kind, event: Event) -> Vec<String> {
         match kind {
-            ocm::ADDON => self.change(event, |stores| &mut stores.addons, touched::by_addon),
+            ocm::ADDON => self.change(event, |stores| &mut stores.addons, affected::by_addon),
             ocm::INSTALLATION => {
-                self.change(event, |stores| &mut stores.installations, touched::by_installation)
+                self.change(event, |stores| &mut stores.installations, affected::by_installation)
             }
-            ocm::PLACEMENT => self.change(event, |stores| &mut stores.placements, touched::by_placement),
-            ocm::DECISION => self.change(event, |stores| &mut stores.decisions, touched::by_decision),
-            _ => self.change(event, |stores| &mut stores.clusters, touched::by_cluster),
+            ocm::PLACEMENT => self.change(event, |stores| &mut stores.placements, affected::by_placement),
+            ocm::DECISION => self.change(event, |stores| &mut stores.decisions, affected::by_decision),
+            _ => self.change(event, |stores| &mut stores.clusters, affected::by_cluster),
         }
     }
 
@@ -107,7 +107,7 @@ impl Model {
             }
         };
         let (fleet, mut planned) = (self.stores.fleet(&self.lifecycle), Vec::new());
-        for change in changes.iter().filter(|change| touched::matters(change)) {
+        for change in changes.iter().filter(|change| affected::matters(change)) {
             let touched = mapping(&fleet, change);
             self.ledger.observe(&fleet, &touched, self.now);
             planned.extend(touched.pairs.iter().map(Key::to_string));

@@ -8,7 +8,7 @@ use hubside_core::source::Source;
 use crate::PROGRAM;
 use crate::api;
 use crate::cli::QueryArgs;
-use crate::fleet::Stores;
+use crate::index::fleet::Stores;
 use crate::query::{Answer, Query, Unknown};
 
 pub(crate) fn run<A: Answer>(

@@ -1,6 +1,8 @@
 //! Asks the API server whether the cached objects behind a harmful write are current. A watch can be dead
 //! for a minute without a sign, and a precondition protects only the object that is written.
 
+pub(super) mod batch;
+
 use std::collections::BTreeSet;
 
 use hubside_core::cache::Cache;
@@ -9,8 +11,8 @@ use hubside_core::object::{Exists, Key, Object, View};
 use smol_str::SmolStr;
 
 use crate::api::{Addon, Decision, PLACEMENT_LABEL};
-use crate::caches::Caches;
-use crate::step::Scope;
+use crate::index::caches::Caches;
+use crate::install::step::Scope;
 
 /// A longer name is no label value, so no decision can carry it.
 const LONGEST_LABEL: usize = 63;

@@ -2,16 +2,18 @@
 //!
 //! Such a pair is named by the key of its installation: the cluster is the namespace, the add-on the name.
 
+pub(super) mod annotations;
+mod owner;
+
 use hubside_core::object::{Key, Object};
 use serde::Serialize;
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
-use crate::annotations::{self, Edits};
+use self::annotations::Edits;
+use crate::api::lifecycle::Lifecycle;
 use crate::api::{Addon, Annotation, Cluster, Installation, Owner, Strategy};
-use crate::fleet::Fleet;
-use crate::lifecycle::Lifecycle;
-use crate::owner;
+use crate::index::fleet::Fleet;
 
 pub(crate) fn pair(addon: &SmolStr, cluster: &SmolStr) -> Key {
     Key { namespace: cluster.clone(), name: addon.clone() }

@@ -7,7 +7,7 @@ use hubside_core::object::Object;
 use smol_str::SmolStr;
 
 use crate::api::Installation;
-use crate::plan::Metadata;
+use crate::install::plan::Metadata;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step {

@@ -12,10 +12,10 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::fleet::Fleet;
-use crate::plan::{self, State, Write};
-use crate::step::{Action, Scope, Step};
-use crate::touched::Touched;
+use crate::index::fleet::Fleet;
+use crate::install::affected::Touched;
+use crate::install::plan::{self, State, Write};
+use crate::install::step::{Action, Scope, Step};
 
 /// How long a write may take to show in the cache before we make it again. What is created and deleted
 /// while a watch is down never shows.

@@ -7,7 +7,7 @@ use hubside_testhub::{With, ocm};
 use serde_json::json;
 
 use super::{Event, GRACE, Model, deleting, owned};
-use crate::step::{Action, Scope, Step};
+use crate::install::step::{Action, Scope, Step};
 
 const SECOND: Duration = Duration::from_secs(1);
 

@@ -5,8 +5,9 @@ use hubside_testhub::{With, ocm};
 use serde_json::{Value, json};
 
 use super::{Event, GRACE, LIFECYCLE, Model, TIER, deleting, owned};
-use crate::step::{Action, Step};
-use crate::{plan, reason};
+use crate::install::plan;
+use crate::install::reason;
+use crate::install::step::{Action, Step};
 
 fn mesh() -> Value {
     ocm::addon("mesh", &["ns/all"])

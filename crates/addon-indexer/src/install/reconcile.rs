@@ -15,12 +15,12 @@ use parking_lot::Mutex;
 use serde_json::json;
 use smol_str::SmolStr;
 
-use crate::confirm::{Doubt, Inquiry};
-use crate::gate::{Gate, Pass, Question};
+use crate::install::confirm::batch::{Gate, Pass, Question};
+use crate::install::confirm::{Doubt, Inquiry};
+use crate::install::installer::Tracker;
+use crate::install::reason;
+use crate::install::step::{Action, Scope, Step};
 use crate::metrics::METRICS;
-use crate::reason;
-use crate::step::{Action, Scope, Step};
-use crate::tracker::Tracker;
 
 /// We may not watch namespaces, so a missing one is tried again at least this often.
 const NAMESPACE_BACKOFF: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(30));

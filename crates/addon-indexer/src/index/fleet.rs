@@ -7,8 +7,8 @@ use hubside_core::cache::Store;
 use hubside_core::object::{Exists, Key, Object};
 use smol_str::{SmolStr, ToSmolStr};
 
+use crate::api::lifecycle::Lifecycle;
 use crate::api::{Addon, Cluster, Decision, Installation, Versions};
-use crate::lifecycle::Lifecycle;
 
 const BY_PLACEMENT: &str = "placement";
 const BY_NAME: &str = "name";

@@ -8,9 +8,9 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use super::Query;
-use crate::ledger::{Failure, Ledger};
-use crate::plan::{self, Plan, State};
-use crate::reason;
+use crate::install::pending::{Failure, Ledger};
+use crate::install::plan::{self, Plan, State};
+use crate::install::reason;
 
 /// The leader's ledger, and one moment on both clocks.
 pub(crate) struct Progress<'a> {

@@ -6,9 +6,9 @@ use hubside_core::cache::Cache;
 use hubside_core::client::{Client, Error};
 use hubside_core::object::Exists;
 
+use crate::api::lifecycle::Lifecycle;
 use crate::api::{self, Addon, Cluster, Decision, Installation, Versions};
-use crate::fleet::{Fleet, Stores};
-use crate::lifecycle::Lifecycle;
+use crate::index::fleet::{Fleet, Stores};
 
 pub(crate) struct Caches {
     pub(crate) addons: Cache<Addon>,

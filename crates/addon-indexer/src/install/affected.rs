@@ -7,10 +7,10 @@ use hubside_core::cache::Change;
 use hubside_core::object::{Exists, Key};
 use smol_str::SmolStr;
 
-use crate::annotations;
 use crate::api::{Addon, Cluster, Decision, Installation};
-use crate::fleet::{Fleet, clusters_of, placement_of};
-use crate::plan::pair;
+use crate::index::fleet::{Fleet, clusters_of, placement_of};
+use crate::install::plan::annotations;
+use crate::install::plan::pair;
 
 #[derive(Debug, Default)]
 pub(crate) struct Touched {

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::{Event, LIFECYCLE, Model, TIER, deleting, owned};
 use crate::api::PLACEMENT_LABEL;
-use crate::fleet::Fleet;
-use crate::plan::{self, State};
+use crate::index::fleet::Fleet;
+use crate::install::plan::{self, State};
 
 const KINDS: [Kind; 5] = [ocm::ADDON, ocm::INSTALLATION, ocm::PLACEMENT, ocm::DECISION, ocm::CLUSTER];
 const ADDONS: [&str; 3] = ["logs", "mesh", "scan"];

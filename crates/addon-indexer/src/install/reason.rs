@@ -3,9 +3,9 @@
 use hubside_core::object::Key;
 
 use crate::api::Addon;
-use crate::fleet::{Fleet, placement_of};
-use crate::lifecycle;
-use crate::plan::{Care, Metadata, Obstacle, Plan, State, Write};
+use crate::api::lifecycle;
+use crate::index::fleet::{Fleet, placement_of};
+use crate::install::plan::{Care, Metadata, Obstacle, Plan, State, Write};
 
 /// Why the add-on is on the cluster or is not, and what we would change.
 pub(crate) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> String {
