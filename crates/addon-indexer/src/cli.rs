@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use clap::builder::RangedU64ValueParser;
-use clap::{Args, Parser, Subcommand};
-use hubside_core::auth::AuthArgs;
-use hubside_core::cli::{Output, Shell, duration};
-use hubside_core::controller::ControllerArgs;
-use hubside_core::object::Key;
-use hubside_core::source::SourceArgs;
+use clap::{Args, Parser, Subcommand, builder::RangedU64ValueParser};
+use hubside_core::{
+    auth::AuthArgs,
+    cli::{Output, Shell, duration},
+    controller::ControllerArgs,
+    object::Key,
+    source::SourceArgs,
+};
 use smol_str::SmolStr;
 
 use crate::api::lifecycle::Lifecycle;

@@ -4,8 +4,8 @@
 //! `ManagedCluster`s and `ManagedClusterAddOn`s (installations). It writes only installations: it creates
 //! and deletes them, and patches their owner references and annotations.
 //!
-//! The unit of work is a pair of one add-on and one cluster. `touched` maps a change to its pairs, `plan`
-//! says what each needs, and the `ledger` keeps those that need something and says when. The `writer` then
+//! The unit of work is a pair of one add-on and one cluster. `affected` maps a change to its pairs, `plan`
+//! says what each needs, and the `pending` keeps those that need something and says when. The `reconcile` then
 //! acts, after `confirm` has checked with the API server whatever a harmful write rests on.
 
 mod api;
@@ -28,7 +28,7 @@ mod install {
     pub(crate) mod plan;
     pub(crate) mod reason;
     pub(crate) mod reconcile;
-    pub(crate) mod step;
+    mod step;
     #[cfg(test)]
     mod tests;
 }
@@ -38,14 +38,18 @@ mod routes;
 
 use std::sync::Arc;
 
-use hubside_core::client::Program;
-use hubside_core::controller::{Controller, Role};
+use hubside_core::{
+    client::Program,
+    controller::{Controller, Role},
+};
+
+use crate::{
+    cli::{Command, RunArgs},
+    index::caches::Caches,
+    install::{installer::Installer, pending::Limits, reconcile::Reconciler},
+};
 
 pub use crate::cli::Cli;
-use crate::cli::{Command, RunArgs};
-use crate::install::installer::Tracker;
-use crate::install::pending::Limits;
-use crate::install::reconcile::Writer;
 
 const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
 
@@ -70,13 +74,16 @@ async fn control(args: RunArgs) -> anyhow::Result<()> {
     let role = Role { shard: args.lifecycle.value.as_deref(), dry_run: args.dry_run };
     let mut controller = Controller::start(PROGRAM, &args.controller, role).await?;
     let limits = Limits { grace: args.removal_grace, max_removals: args.max_removals };
-    let tracker = Tracker::start(&mut controller, args.lifecycle, limits);
-    controller.serve(routes::router(Arc::clone(&tracker)), &args.auth);
-    let writer = Writer::new(Arc::clone(&tracker), controller.client(), args.dry_run, limits.grace);
+    let caches = Arc::new(Caches::new(args.lifecycle));
+    let installer = Installer::start(&mut controller, Arc::clone(&caches), limits);
+    let notified = Arc::clone(&installer);
+    caches.watch(&mut controller, move |event| notified.on_change(event));
+    controller.serve(routes::router(Arc::clone(&installer)), &args.auth);
+    let reconciler = Reconciler::new(Arc::clone(&installer), controller.client(), args.dry_run, limits.grace);
     let stopping = controller.stopping();
     let work = async {
-        tracker.begin_work();
-        tracker.queue.run(args.workers, &stopping, |pair| writer.reconcile(pair)).await;
+        installer.begin_work();
+        installer.queue.run(args.workers, &stopping, |pair| reconciler.reconcile(pair)).await;
     };
     controller.run(work).await
 }

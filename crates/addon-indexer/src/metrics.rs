@@ -2,19 +2,17 @@
 
 use std::sync::LazyLock;
 
-use hubside_core::metrics::{Writes, counter, counters, gauge, gauges, set_count};
+use hubside_core::metrics::{Writes, counter, counters, gauge, gauges};
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 
-use crate::index::fleet::Fleet;
-use crate::install::pending::Ledger;
-use crate::install::plan::{Care, State};
-use crate::install::step::Action;
+/// The values of the label `action`.
+pub(crate) const ACTIONS: [&str; 3] = ["create", "update", "delete"];
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
 pub(crate) struct Metrics {
-    installations: IntGaugeVec,
-    removals_held: IntGauge,
+    pub(crate) installations: IntGaugeVec,
+    pub(crate) removals_held: IntGauge,
     pub(crate) writes: Writes,
     confirmations: IntCounterVec,
     pub(crate) evaluations: IntCounter,
@@ -29,7 +27,7 @@ impl Metrics {
                 &["state"],
             ),
             removals_held: gauge("hubside_addon_removals_held", "Removals that --max-removals holds back."),
-            writes: Writes::new("hubside_addon_writes_total", &Action::NAMES),
+            writes: Writes::new("hubside_addon_writes_total", &ACTIONS),
             confirmations: counters(
                 "hubside_addon_confirmations_total",
                 "Checks with the API server that the cache is current.",
@@ -48,20 +46,5 @@ impl Metrics {
 
     pub(crate) fn confirmed(&self, result: &str) {
         self.confirmations.with_label_values(&[result]).inc();
-    }
-
-    /// Sets the gauges.
-    pub(crate) fn count(&self, fleet: &Fleet, ledger: &Ledger) {
-        let managed = fleet.addons.objects().filter(|addon| Care::of(Some(addon), fleet.lifecycle).writes());
-        let mut installed: usize = managed.map(|addon| fleet.installations_of(&addon.key.name).count()).sum();
-        for state in [State::Outdated, State::Missing, State::Unwanted, State::Deleting] {
-            let count = ledger.states().filter(|found| *found == state).count();
-            set_count(&self.installations.with_label_values(&[state.name()]), count);
-            if state != State::Missing {
-                installed = installed.saturating_sub(count);
-            }
-        }
-        set_count(&self.installations.with_label_values(&[State::Installed.name()]), installed);
-        set_count(&self.removals_held, ledger.removals_held());
     }
 }

@@ -6,15 +6,20 @@ mod tables;
 use std::collections::{BTreeMap, BTreeSet};
 
 use hubside_core::object::{Key, Object};
-pub(crate) use installation::{Progress, Standing};
 use serde::Serialize;
 use smol_str::SmolStr;
-pub(crate) use tables::Answer;
 
-use crate::api::lifecycle;
-use crate::api::{Addon, Strategy};
-use crate::index::fleet::Fleet;
-use crate::install::plan::{self, Care, State};
+use crate::{
+    api::{
+        Addon, Strategy,
+        lifecycle::{self, Management},
+    },
+    index::fleet::Fleet,
+    install::plan::{self, State},
+};
+
+pub(crate) use installation::{LeaderState, Row};
+pub(crate) use tables::Answer;
 
 #[derive(Debug, thiserror::Error)]
 #[error("there is no {what} {name:?}")]
@@ -26,13 +31,13 @@ pub(crate) struct Unknown {
 pub(crate) struct Query<'a> {
     pub(crate) fleet: &'a Fleet<'a>,
     /// What only a running leader knows.
-    pub(crate) progress: Option<Progress<'a>>,
+    pub(crate) leader: Option<LeaderState<'a>>,
 }
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Summary {
     addon: SmolStr,
-    management: Care,
+    management: Management,
     placements: Vec<Key>,
     /// Clusters by state.
     counts: BTreeMap<State, usize>,
@@ -43,14 +48,14 @@ pub(crate) struct Summary {
 pub(crate) struct AddonAnswer {
     #[serde(flatten)]
     summary: Summary,
-    clusters: Vec<Standing>,
+    clusters: Vec<Row>,
 }
 
 #[derive(Debug, Serialize)]
 pub(crate) struct ClusterAnswer {
     cluster: SmolStr,
     exists: bool,
-    addons: Vec<Standing>,
+    addons: Vec<Row>,
     warnings: BTreeSet<String>,
 }
 
@@ -66,7 +71,7 @@ pub(crate) struct PlacementAnswer {
 #[serde(rename_all = "camelCase")]
 struct PlacementUser {
     addon: SmolStr,
-    management: Care,
+    management: Management,
     /// The clusters that would lose the add-on if the placement were deleted.
     would_uninstall: Vec<SmolStr>,
 }
@@ -74,8 +79,8 @@ struct PlacementUser {
 #[derive(Debug, Serialize)]
 pub(crate) struct Explanation {
     #[serde(flatten)]
-    standing: Standing,
-    management: Care,
+    row: Row,
+    management: Management,
     warnings: Vec<String>,
 }
 
@@ -87,7 +92,7 @@ impl Query<'_> {
     pub(crate) fn addon(&self, addon: &SmolStr) -> Result<AddonAnswer, Unknown> {
         self.know_addon(addon)?;
         let pairs = self.fleet.clusters_concerned_with(addon).into_iter().map(|c| plan::pair(addon, &c));
-        Ok(AddonAnswer { summary: self.summary(addon), clusters: self.standings(pairs) })
+        Ok(AddonAnswer { summary: self.summary(addon), clusters: self.rows(pairs) })
     }
 
     pub(crate) fn cluster(&self, cluster: &SmolStr) -> Result<ClusterAnswer, Unknown> {
@@ -98,7 +103,7 @@ impl Query<'_> {
         Ok(ClusterAnswer {
             cluster: cluster.clone(),
             exists: self.fleet.cluster(cluster).is_some(),
-            addons: self.standings(names.iter().map(|addon| plan::pair(addon, cluster))),
+            addons: self.rows(names.iter().map(|addon| plan::pair(addon, cluster))),
             warnings: names.iter().flat_map(|addon| self.warnings(addon)).collect(),
         })
     }
@@ -107,7 +112,7 @@ impl Query<'_> {
         let exists = self.fleet.has_placement(placement);
         let user = |addon: &Object<Addon>| PlacementUser {
             addon: addon.key.name.clone(),
-            management: Care::of(Some(addon), self.fleet.lifecycle),
+            management: Management::of(Some(addon), self.fleet.lifecycle),
             would_uninstall: self.held_only_by(addon, placement),
         };
         let addons: Vec<_> = self.fleet.addons_listing(placement).map(user).collect();
@@ -122,8 +127,8 @@ impl Query<'_> {
         self.know_addon(addon)?;
         self.know_cluster(cluster)?;
         Ok(Explanation {
-            standing: self.standing(&plan::pair(addon, cluster)),
-            management: Care::of(self.fleet.addon(addon), self.fleet.lifecycle),
+            row: self.row(&plan::pair(addon, cluster)),
+            management: Management::of(self.fleet.addon(addon), self.fleet.lifecycle),
             warnings: self.warnings(addon),
         })
     }
@@ -144,8 +149,8 @@ impl Query<'_> {
         self.fleet.addon(addon)?.view.as_ref().ok()
     }
 
-    fn standings(&self, pairs: impl Iterator<Item = Key>) -> Vec<Standing> {
-        pairs.map(|pair| self.standing(&pair)).filter(|standing| standing.state != State::Absent).collect()
+    fn rows(&self, pairs: impl Iterator<Item = Key>) -> Vec<Row> {
+        pairs.map(|pair| self.row(&pair)).filter(|row| row.state != State::Absent).collect()
     }
 
     fn summary(&self, addon: &SmolStr) -> Summary {
@@ -155,7 +160,7 @@ impl Query<'_> {
         }
         Summary {
             addon: addon.clone(),
-            management: Care::of(self.fleet.addon(addon), self.fleet.lifecycle),
+            management: Management::of(self.fleet.addon(addon), self.fleet.lifecycle),
             placements: self.view(addon).map(|view| view.placements.clone()).unwrap_or_default(),
             counts,
             warnings: self.warnings(addon),

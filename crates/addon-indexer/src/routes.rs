@@ -1,34 +1,35 @@
 //! The queries, as JSON under `/v1/`.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
-use axum::routing::get;
-use axum::{Json, Router};
-use hubside_core::admin::ApiError;
-use hubside_core::object::Key;
+use axum::{
+    Json, Router,
+    extract::{Path, State, rejection::PathRejection},
+    routing::get,
+};
+use hubside_core::{admin::ApiError, object::Key};
 use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 
-use crate::install::installer::Tracker;
-use crate::query::{Progress, Query, Unknown};
+use crate::{
+    install::installer::Installer,
+    query::{LeaderState, Query, Unknown},
+};
 
-type Shared = State<Arc<Tracker>>;
+type Shared = State<Arc<Installer>>;
 type Names<T> = Result<Path<T>, PathRejection>;
 
-pub(crate) fn router(tracker: Arc<Tracker>) -> Router {
-    let addons = async |tracker: Shared| answer(&tracker, Ok(Path(())), |query, ()| Ok(query.addons()));
+pub(crate) fn router(installer: Arc<Installer>) -> Router {
+    let addons = async |installer: Shared| answer(&installer, Ok(Path(())), |query, ()| Ok(query.addons()));
     let addon =
-        async |tracker: Shared, name: Names<SmolStr>| answer(&tracker, name, |q, name| q.addon(&name));
+        async |installer: Shared, name: Names<SmolStr>| answer(&installer, name, |q, name| q.addon(&name));
     let cluster =
-        async |tracker: Shared, name: Names<SmolStr>| answer(&tracker, name, |q, name| q.cluster(&name));
-    let explain = async |tracker: Shared, names: Names<(SmolStr, SmolStr)>| {
-        answer(&tracker, names, |query, (addon, cluster)| query.explain(&addon, &cluster))
+        async |installer: Shared, name: Names<SmolStr>| answer(&installer, name, |q, name| q.cluster(&name));
+    let explain = async |installer: Shared, names: Names<(SmolStr, SmolStr)>| {
+        answer(&installer, names, |query, (addon, cluster)| query.explain(&addon, &cluster))
     };
-    let placement = async |tracker: Shared, names: Names<(SmolStr, SmolStr)>| {
-        answer(&tracker, names, |query, (namespace, name)| query.placement(&Key { namespace, name }))
+    let placement = async |installer: Shared, names: Names<(SmolStr, SmolStr)>| {
+        answer(&installer, names, |query, (namespace, name)| query.placement(&Key { namespace, name }))
     };
     Router::new()
         .route("/v1/addons", get(addons))
@@ -36,19 +37,19 @@ pub(crate) fn router(tracker: Arc<Tracker>) -> Router {
         .route("/v1/addons/{addon}/clusters/{cluster}", get(explain))
         .route("/v1/clusters/{cluster}", get(cluster))
         .route("/v1/placements/{namespace}/{name}", get(placement))
-        .with_state(tracker)
+        .with_state(installer)
 }
 
 fn answer<N, T>(
-    tracker: &Tracker,
+    installer: &Installer,
     names: Names<N>,
     ask: impl FnOnce(&Query, N) -> Result<T, Unknown>,
 ) -> Result<Json<T>, ApiError> {
     let Path(names) = names.map_err(|rejection| ApiError::bad_request(rejection.body_text()))?;
-    let answer = tracker.with(|fleet, ledger| {
-        let progress =
-            tracker.is_working().then(|| Progress { ledger, now: (Instant::now(), Timestamp::now()) });
-        ask(&Query { fleet, progress }, names)
+    let answer = installer.with(|fleet, pending| {
+        let leader =
+            installer.is_working().then(|| LeaderState { pending, now: (Instant::now(), Timestamp::now()) });
+        ask(&Query { fleet, leader }, names)
     });
     answer.map(Json).map_err(|unknown| ApiError::not_found(unknown.to_string()))
 }

@@ -1,8 +1,7 @@
 //! An add-on: a `ClusterManagementAddOn`.
 
 use hubside_core::object::{Key, View, or_default};
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use smol_str::SmolStr;
 
 #[derive(Debug, Deserialize, PartialEq)]

@@ -1,8 +1,10 @@
 //! Decides which add-ons an instance manages, by their lifecycle annotation.
 
+use hubside_core::object::Object;
+use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::api::Addon;
+use crate::api::{Addon, Strategy};
 
 const STOCK: &str = "addon-manager";
 
@@ -28,6 +30,49 @@ impl Lifecycle {
             None => stock_manages(addon),
             Some(ours) => addon.lifecycle.as_ref() == Some(ours),
         }
+    }
+}
+
+/// How much we do for an add-on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Management {
+    /// We install, remove, and keep owners and annotations.
+    Placed,
+    /// We keep only the owner reference.
+    Manual,
+    Unmanaged,
+    Deleting,
+    Unreadable,
+    Absent,
+}
+
+impl Management {
+    pub(crate) fn of(addon: Option<&Object<Addon>>, lifecycle: &Lifecycle) -> Self {
+        let Some(addon) = addon else { return Self::Absent };
+        match &addon.view {
+            Err(_) => Self::Unreadable,
+            // Writing now would fight the garbage collector.
+            Ok(_) if addon.deleting => Self::Deleting,
+            Ok(view) if !lifecycle.manages(view) => Self::Unmanaged,
+            Ok(view) if view.strategy == Strategy::Placements => Self::Placed,
+            Ok(_) => Self::Manual,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Placed => "placed",
+            Self::Manual => "manual",
+            Self::Unmanaged => "unmanaged",
+            Self::Deleting => "deleting",
+            Self::Unreadable => "unreadable",
+            Self::Absent => "absent",
+        }
+    }
+
+    pub(crate) fn writes(self) -> bool {
+        matches!(self, Self::Placed | Self::Manual)
     }
 }
 

@@ -1,17 +1,17 @@
 //! The two kinds of which there are thousands, and of which we watch only the metadata: clusters
 //! (`ManagedCluster`) and installations (`ManagedClusterAddOn`).
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use hubside_core::object::{View, or_default};
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use smol_str::SmolStr;
 
 use super::ADDON_GROUP;
-use crate::PROGRAM;
-use crate::api::pool::Pool;
+use crate::{PROGRAM, api::pool::Pool};
 
 static US: LazyLock<String> = LazyLock::new(|| PROGRAM.field_manager());
 static OWNERS: Pool<Owner> = Pool::new();

@@ -1,8 +1,7 @@
 //! Lets equal lists share one allocation. Most installations of an add-on carry the same owners and
 //! annotations, which would otherwise be the larger part of the cache.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use parking_lot::Mutex;
 

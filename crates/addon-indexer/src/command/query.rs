@@ -2,21 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use hubside_core::cli::{self, Output, escape};
-use hubside_core::source::Source;
+use hubside_core::{
+    cli::{self, Output, escape},
+    source::Source,
+};
 
-use crate::PROGRAM;
-use crate::api;
-use crate::cli::QueryArgs;
-use crate::index::fleet::Stores;
-use crate::query::{Answer, Query, Unknown};
+use crate::{
+    PROGRAM, api,
+    cli::QueryArgs,
+    index::fleet::Stores,
+    query::{Answer, Query, Unknown},
+};
 
 pub(crate) fn run<A: Answer>(
     args: &QueryArgs,
     ask: impl FnOnce(&Query) -> Result<A, Unknown>,
 ) -> anyhow::Result<()> {
     let stores = cli::block_on(async { load(&args.source.open(PROGRAM).await?).await })?;
-    let answer = ask(&Query { fleet: &stores.fleet(&args.lifecycle), progress: None })?;
+    let answer = ask(&Query { fleet: &stores.fleet(&args.lifecycle), leader: None })?;
     if args.output == Output::Table {
         for warning in BTreeSet::from_iter(answer.warnings()) {
             eprintln!("warning: {}", escape(warning));

@@ -1,14 +1,21 @@
 //! The five caches of a running service.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
-use hubside_core::cache::Cache;
-use hubside_core::client::{Client, Error};
-use hubside_core::object::Exists;
+use hubside_core::{
+    cache::{Cache, Change},
+    client::{Client, Error},
+    controller::Controller,
+    object::Exists,
+};
 
-use crate::api::lifecycle::Lifecycle;
-use crate::api::{self, Addon, Cluster, Decision, Installation, Versions};
-use crate::index::fleet::{Fleet, Stores};
+use crate::{
+    api::{self, Addon, Cluster, Decision, Installation, Versions, lifecycle::Lifecycle},
+    index::fleet::{Fleet, Stores},
+};
 
 pub(crate) struct Caches {
     pub(crate) addons: Cache<Addon>,
@@ -18,6 +25,16 @@ pub(crate) struct Caches {
     pub(crate) clusters: Cache<Cluster>,
     pub(crate) lifecycle: Lifecycle,
     older_is_served: AtomicBool,
+}
+
+/// A change to one of the caches.
+#[derive(Clone, Copy)]
+pub(crate) enum Event<'a> {
+    Addon(&'a Change<Addon>),
+    Installation(&'a Change<Installation>),
+    Placement(&'a Change<Exists>),
+    Decision(&'a Change<Decision>),
+    Cluster(&'a Change<Cluster>),
 }
 
 impl Caches {
@@ -32,6 +49,24 @@ impl Caches {
             lifecycle,
             older_is_served: AtomicBool::new(true),
         }
+    }
+
+    /// Keeps the caches filled, and calls `on_change` after each change, with no store locked.
+    pub(crate) fn watch(
+        &self,
+        controller: &mut Controller,
+        on_change: impl Fn(Event) + Send + Sync + 'static,
+    ) {
+        let on_change = Arc::new(on_change);
+        let notify = Arc::clone(&on_change);
+        controller.watch(&self.addons, move |change| notify(Event::Addon(change)));
+        let notify = Arc::clone(&on_change);
+        controller.watch(&self.installations, move |change| notify(Event::Installation(change)));
+        let notify = Arc::clone(&on_change);
+        controller.watch(&self.placements, move |change| notify(Event::Placement(change)));
+        let notify = Arc::clone(&on_change);
+        controller.watch(&self.decisions, move |change| notify(Event::Decision(change)));
+        controller.watch(&self.clusters, move |change| on_change(Event::Cluster(change)));
     }
 
     /// The garbage collector cannot follow a reference to a version that the hub has dropped. If we cannot

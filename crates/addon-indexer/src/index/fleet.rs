@@ -1,14 +1,14 @@
 //! The hub's objects at one moment, and the indexes that lead from one kind to another.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use hubside_core::cache::Store;
-use hubside_core::object::{Exists, Key, Object};
+use hubside_core::{
+    cache::Store,
+    object::{Exists, Key, Object},
+};
 use smol_str::{SmolStr, ToSmolStr};
 
-use crate::api::lifecycle::Lifecycle;
-use crate::api::{Addon, Cluster, Decision, Installation, Versions};
+use crate::api::{Addon, Cluster, Decision, Installation, Versions, lifecycle::Lifecycle};
 
 const BY_PLACEMENT: &str = "placement";
 const BY_NAME: &str = "name";

@@ -3,17 +3,23 @@
 
 use std::collections::BTreeSet;
 
-use hubside_core::cache::Change;
-use hubside_core::object::{Exists, Key};
+use hubside_core::{
+    cache::Change,
+    object::{Exists, Key},
+};
 use smol_str::SmolStr;
 
-use crate::api::{Addon, Cluster, Decision, Installation};
-use crate::index::fleet::{Fleet, clusters_of, placement_of};
-use crate::install::plan::annotations;
-use crate::install::plan::pair;
+use crate::{
+    api::{Addon, Cluster, Decision, Installation},
+    index::{
+        caches::Event,
+        fleet::{Fleet, clusters_of, placement_of},
+    },
+    install::plan::{annotations, pair},
+};
 
 #[derive(Debug, Default)]
-pub(crate) struct Touched {
+pub(crate) struct Affected {
     pub(crate) pairs: BTreeSet<Key>,
     /// The annotations that have just left the pairs' cluster.
     pub(crate) departed: Vec<SmolStr>,
@@ -21,40 +27,51 @@ pub(crate) struct Touched {
     pub(crate) vanished: bool,
 }
 
-impl FromIterator<Key> for Touched {
+impl FromIterator<Key> for Affected {
     fn from_iter<I: IntoIterator<Item = Key>>(pairs: I) -> Self {
         Self { pairs: pairs.into_iter().collect(), ..Self::default() }
     }
 }
 
+pub(crate) fn by(fleet: &Fleet, event: Event) -> Affected {
+    match event {
+        Event::Addon(change) if matters(change) => by_addon(fleet, change),
+        Event::Installation(change) if matters(change) => by_installation(change),
+        Event::Placement(change) if matters(change) => by_placement(fleet, change),
+        Event::Decision(change) if matters(change) => by_decision(fleet, change),
+        Event::Cluster(change) if matters(change) => by_cluster(fleet, change),
+        _ => Affected::default(),
+    }
+}
+
 /// Whether anything that we read has changed. A status report, say, changes nothing.
-pub(crate) fn matters<V: PartialEq>(change: &Change<V>) -> bool {
+fn matters<V: PartialEq>(change: &Change<V>) -> bool {
     let Change { old: Some(old), new: Some(new), .. } = change else { return true };
     old.deleting != new.deleting || old.view != new.view
 }
 
-pub(crate) fn everywhere(fleet: &Fleet, addon: &SmolStr) -> Touched {
+pub(crate) fn everywhere(fleet: &Fleet, addon: &SmolStr) -> Affected {
     fleet.clusters_concerned_with(addon).iter().map(|cluster| pair(addon, cluster)).collect()
 }
 
-pub(crate) fn by_addon(fleet: &Fleet, change: &Change<Addon>) -> Touched {
+fn by_addon(fleet: &Fleet, change: &Change<Addon>) -> Affected {
     let name = change.key().name;
     let listed_before = change.old.iter().flat_map(|old| &old.view).flat_map(|view| &view.placements);
-    let mut touched = everywhere(fleet, &name);
-    touched.pairs.extend(fleet.clusters_named_by(listed_before).iter().map(|cluster| pair(&name, cluster)));
-    touched
+    let mut affected = everywhere(fleet, &name);
+    affected.pairs.extend(fleet.clusters_named_by(listed_before).iter().map(|cluster| pair(&name, cluster)));
+    affected
 }
 
-pub(crate) fn by_installation(_: &Fleet, change: &Change<Installation>) -> Touched {
-    Touched { vanished: change.new.is_none(), ..Touched::from_iter([change.key()]) }
+fn by_installation(change: &Change<Installation>) -> Affected {
+    Affected { vanished: change.new.is_none(), ..Affected::from_iter([change.key()]) }
 }
 
-pub(crate) fn by_placement(fleet: &Fleet, change: &Change<Exists>) -> Touched {
+fn by_placement(fleet: &Fleet, change: &Change<Exists>) -> Affected {
     let placement = change.key();
     users_on(fleet, &placement, &fleet.clusters_named_by([&placement])).collect()
 }
 
-pub(crate) fn by_decision(fleet: &Fleet, change: &Change<Decision>) -> Touched {
+fn by_decision(fleet: &Fleet, change: &Change<Decision>) -> Affected {
     let [before, after] = [&change.old, &change.new].map(|decision| {
         let decision = decision.as_ref()?;
         Some((placement_of(decision)?, clusters_of(decision).iter().cloned().collect::<BTreeSet<_>>()))
@@ -67,16 +84,17 @@ pub(crate) fn by_decision(fleet: &Fleet, change: &Change<Decision>) -> Touched {
     moves.iter().flat_map(|(placement, clusters)| users_on(fleet, placement, clusters)).collect()
 }
 
-pub(crate) fn by_cluster(fleet: &Fleet, change: &Change<Cluster>) -> Touched {
+fn by_cluster(fleet: &Fleet, change: &Change<Cluster>) -> Affected {
     let cluster = change.key().name;
-    let mut touched: Touched = fleet.addons.objects().map(|addon| pair(&addon.key.name, &cluster)).collect();
+    let mut affected: Affected =
+        fleet.addons.objects().map(|addon| pair(&addon.key.name, &cluster)).collect();
     if let [Some(old), Some(new)] =
         [&change.old, &change.new].map(|object| object.as_ref()?.view.as_ref().ok())
     {
         let departed = annotations::only_in(&old.annotations, &new.annotations);
-        touched.departed = departed.map(|annotation| annotation.key.clone()).collect();
+        affected.departed = departed.map(|annotation| annotation.key.clone()).collect();
     }
-    touched
+    affected
 }
 
 fn users_on(fleet: &Fleet, placement: &Key, clusters: &BTreeSet<SmolStr>) -> impl Iterator<Item = Key> {

@@ -5,20 +5,24 @@ pub(super) mod batch;
 
 use std::collections::BTreeSet;
 
-use hubside_core::cache::Cache;
-use hubside_core::client::{self, Client, Filter};
-use hubside_core::object::{Exists, Key, Object, View};
+use hubside_core::{
+    cache::Cache,
+    client::{self, Client, Filter},
+    object::{Exists, Key, Object, View},
+};
 use smol_str::SmolStr;
 
-use crate::api::{Addon, Decision, PLACEMENT_LABEL};
-use crate::index::caches::Caches;
-use crate::install::step::Scope;
+use crate::{
+    api::{Addon, Decision, PLACEMENT_LABEL},
+    index::caches::Caches,
+    install::step::Scope,
+};
 
 /// A longer name is no label value, so no decision can carry it.
 const LONGEST_LABEL: usize = 63;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Doubt {
+pub(crate) enum Unconfirmed {
     #[error("our copy of {kind} {key} is not the hub's")]
     Stale { kind: &'static str, key: Key },
     #[error("{kind} {key} is unreadable: {cause}")]
@@ -27,15 +31,15 @@ pub(crate) enum Doubt {
     Request(#[from] client::Error),
 }
 
-pub(crate) struct Inquiry<'a> {
+pub(crate) struct Confirmation<'a> {
     pub(crate) client: &'a Client,
     pub(crate) caches: &'a Caches,
     /// Whether the last one failed too, so that a difference is not just an event on its way.
     pub(crate) repeated: bool,
 }
 
-impl Inquiry<'_> {
-    pub(crate) async fn confirm(&self, addon: &SmolStr, scope: Scope) -> Result<(), Doubt> {
+impl Confirmation<'_> {
+    pub(crate) async fn confirm(&self, addon: &SmolStr, scope: Scope) -> Result<(), Unconfirmed> {
         let (addons, key) = (&self.caches.addons, Key::named(addon.clone()));
         let live = self.client.get::<Addon>(addons.kind(), &key).await?;
         // Not by version: the stock manager writes an add-on's status all through a rollout.
@@ -56,7 +60,7 @@ impl Inquiry<'_> {
     }
 
     /// Returns whether it exists. Unlike a get, a list tells a missing object from a missing CRD.
-    async fn confirm_placement(&self, key: &Key) -> Result<bool, Doubt> {
+    async fn confirm_placement(&self, key: &Key) -> Result<bool, Unconfirmed> {
         let placements = &self.caches.placements;
         let fields = format!("metadata.name={}", key.name);
         let filter = Filter { namespace: key.namespace.to_string(), fields, ..Filter::default() };
@@ -68,7 +72,7 @@ impl Inquiry<'_> {
     }
 
     /// By version: a cluster that came and went unseen has not been unwanted without a break.
-    async fn confirm_decisions(&self, placement: &Key) -> Result<(), Doubt> {
+    async fn confirm_decisions(&self, placement: &Key) -> Result<(), Unconfirmed> {
         if placement.name.len() > LONGEST_LABEL {
             return Ok(());
         }
@@ -88,16 +92,16 @@ impl Inquiry<'_> {
         }
     }
 
-    fn stale<V>(&self, cache: &Cache<V>, key: &Key) -> Doubt {
+    fn stale<V>(&self, cache: &Cache<V>, key: &Key) -> Unconfirmed {
         if self.repeated {
             cache.suspect_stale();
         }
-        Doubt::Stale { kind: cache.kind().name, key: key.clone() }
+        Unconfirmed::Stale { kind: cache.kind().name, key: key.clone() }
     }
 }
 
-fn readable<'a, V: View>(cache: &Cache<V>, object: &'a Object<V>) -> Result<&'a V, Doubt> {
-    object.view.as_ref().map_err(|cause| Doubt::Unreadable {
+fn readable<'a, V: View>(cache: &Cache<V>, object: &'a Object<V>) -> Result<&'a V, Unconfirmed> {
+    object.view.as_ref().map_err(|cause| Unconfirmed::Unreadable {
         kind: cache.kind().name,
         key: object.key.clone(),
         cause: cause.clone(),

@@ -3,19 +3,25 @@
 //!
 //! A pair that is in order has no entry, so a quiet fleet costs nothing here.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use hubside_core::object::Key;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::index::fleet::Fleet;
-use crate::install::affected::Touched;
-use crate::install::plan::{self, State, Write};
-use crate::install::step::{Action, Scope, Step};
+use crate::{
+    index::fleet::Fleet,
+    install::{
+        affected::Affected,
+        plan::{self, State, Write},
+        step::{Action, Scope, Step},
+    },
+};
 
 /// How long a write may take to show in the cache before we make it again. What is created and deleted
 /// while a watch is down never shows.
@@ -28,14 +34,14 @@ pub(crate) struct Limits {
     pub(crate) max_removals: Option<usize>,
 }
 
-pub(crate) struct Ledger {
+pub(crate) struct Pending {
     limits: Limits,
-    books: BTreeMap<SmolStr, Book>,
+    addons: BTreeMap<SmolStr, AddonEntries>,
 }
 
 /// One add-on's entries, by cluster.
 #[derive(Default)]
-struct Book {
+struct AddonEntries {
     entries: BTreeMap<SmolStr, Entry>,
     unwanted: usize,
     held: bool,
@@ -65,16 +71,16 @@ pub(crate) struct Failure {
     pub(crate) count: u32,
 }
 
-impl Ledger {
+impl Pending {
     pub(crate) fn new(limits: Limits) -> Self {
-        Self { limits, books: BTreeMap::new() }
+        Self { limits, addons: BTreeMap::new() }
     }
 
-    /// Plans the touched pairs again, and returns those whose next step may have changed.
-    pub(crate) fn observe(&mut self, fleet: &Fleet, touched: &Touched, now: Instant) -> Vec<Key> {
+    /// Plans the affected pairs again, and returns those whose next step may have changed.
+    pub(crate) fn observe(&mut self, fleet: &Fleet, affected: &Affected, now: Instant) -> Vec<Key> {
         let mut work = Vec::new();
-        for pair in &touched.pairs {
-            self.observe_one(fleet, pair, touched, now, &mut work);
+        for pair in &affected.pairs {
+            self.observe_one(fleet, pair, affected, now, &mut work);
         }
         work
     }
@@ -83,51 +89,51 @@ impl Ledger {
         &mut self,
         fleet: &Fleet,
         pair: &Key,
-        touched: &Touched,
+        affected: &Affected,
         now: Instant,
         work: &mut Vec<Key>,
     ) {
-        let book = self.books.entry(pair.name.clone()).or_default();
+        let of_addon = self.addons.entry(pair.name.clone()).or_default();
         let uid = fleet.installation(pair).map(|installation| &installation.uid);
-        let old = book.entries.remove(&pair.namespace);
-        book.unwanted -= usize::from(old.as_ref().is_some_and(|old| old.state == State::Unwanted));
+        let old = of_addon.entries.remove(&pair.namespace);
+        of_addon.unwanted -= usize::from(old.as_ref().is_some_and(|old| old.state == State::Unwanted));
         let had_entry = old.is_some();
         let old = old.filter(|old| old.uid.as_ref() == uid);
 
         let earlier = old.iter().flat_map(|old| &old.departed);
-        let mut departed: Vec<SmolStr> = earlier.chain(&touched.departed).cloned().collect();
+        let mut departed: Vec<SmolStr> = earlier.chain(&affected.departed).cloned().collect();
         let plan = plan::decide(fleet, pair, &departed);
         departed.retain(|key| matches!(&plan.write, Some(Write::Update(update)) if update.removes(key)));
 
         let state = plan.state;
-        let needs_entry = plan.care.writes() && !matches!(state, State::Installed | State::Absent);
+        let needs_entry = plan.management.writes() && !matches!(state, State::Installed | State::Absent);
         if needs_entry {
             let (since, vanished, sent, failure) = match old {
                 Some(old) if old.state == state => (old.since, old.vanished, old.sent, old.failure),
-                _ => (now, touched.vanished, None, None),
+                _ => (now, affected.vanished, None, None),
             };
             let entry =
                 Entry { state, uid: uid.cloned(), since, seen: now, departed, vanished, sent, failure };
-            book.entries.insert(pair.namespace.clone(), entry);
-            book.unwanted += usize::from(state == State::Unwanted);
+            of_addon.entries.insert(pair.namespace.clone(), entry);
+            of_addon.unwanted += usize::from(state == State::Unwanted);
         }
         if had_entry || needs_entry {
             work.push(pair.clone());
         }
-        if book.held && self.limits.max_removals.is_none_or(|max| book.unwanted <= max) {
+        if of_addon.held && self.limits.max_removals.is_none_or(|max| of_addon.unwanted <= max) {
             // The cause may be only half put right, so those that remain get their grace period again.
-            book.held = false;
-            book.entries.values_mut().for_each(|entry| entry.since = now);
-            work.extend(book.pairs(&pair.name));
+            of_addon.held = false;
+            of_addon.entries.values_mut().for_each(|entry| entry.since = now);
+            work.extend(of_addon.pairs(&pair.name));
         }
-        if book.entries.is_empty() {
-            self.books.remove(&pair.name);
+        if of_addon.entries.is_empty() {
+            self.addons.remove(&pair.name);
         }
     }
 
     pub(crate) fn next_step(&mut self, fleet: &Fleet, pair: &Key, now: Instant) -> Step {
-        let Some(book) = self.books.get_mut(&pair.name) else { return Step::Rest };
-        let Some(entry) = book.entries.get(&pair.namespace) else { return Step::Rest };
+        let Some(of_addon) = self.addons.get_mut(&pair.name) else { return Step::Idle };
+        let Some(entry) = of_addon.entries.get(&pair.namespace) else { return Step::Idle };
         if let Some(until) = entry.echo_due(version(fleet, pair)).filter(|until| *until > now) {
             return Step::Wait(until - now);
         }
@@ -135,11 +141,11 @@ impl Ledger {
         if let Some((due, uid)) = due.zip(entry.uid.clone()).filter(|(due, _)| *due <= now) {
             // Those still in their grace period count too: decisions are written one after another, and
             // the first to fall due must not slip under the limit.
-            if self.limits.max_removals.is_none_or(|max| book.unwanted <= max) {
+            if self.limits.max_removals.is_none_or(|max| of_addon.unwanted <= max) {
                 return Step::Act(Action::Delete { uid }, Some((Scope::Removal, due)));
             }
-            if !std::mem::replace(&mut book.held, true) {
-                return Step::Hold(book.unwanted);
+            if !std::mem::replace(&mut of_addon.held, true) {
+                return Step::Hold(of_addon.unwanted);
             }
         }
         let ownership = |at_stake: bool| at_stake.then_some((Scope::Ownership, entry.seen));
@@ -151,7 +157,7 @@ impl Ledger {
                 let proof = ownership(metadata.owners.is_some());
                 Step::Act(Action::Update { metadata, of: Arc::clone(of) }, proof)
             }
-            _ => due.filter(|due| *due > now).map_or(Step::Rest, |due| Step::Wait(due - now)),
+            _ => due.filter(|due| *due > now).map_or(Step::Idle, |due| Step::Wait(due - now)),
         }
     }
 
@@ -190,11 +196,11 @@ impl Ledger {
     }
 
     fn entry(&self, pair: &Key) -> Option<&Entry> {
-        self.books.get(&pair.name)?.entries.get(&pair.namespace)
+        self.addons.get(&pair.name)?.entries.get(&pair.namespace)
     }
 
     fn entry_mut(&mut self, pair: &Key) -> Option<&mut Entry> {
-        self.books.get_mut(&pair.name)?.entries.get_mut(&pair.namespace)
+        self.addons.get_mut(&pair.name)?.entries.get_mut(&pair.namespace)
     }
 
     /// The annotations that we saw leave the cluster, and that the installation still has.
@@ -207,23 +213,23 @@ impl Ledger {
     }
 
     pub(crate) fn holds(&self, addon: &str) -> bool {
-        self.books.get(addon).is_some_and(|book| book.held)
+        self.addons.get(addon).is_some_and(|of_addon| of_addon.held)
     }
 
     pub(crate) fn removals_held(&self) -> usize {
-        self.books.values().filter(|book| book.held).map(|book| book.unwanted).sum()
+        self.addons.values().filter(|of_addon| of_addon.held).map(|of_addon| of_addon.unwanted).sum()
     }
 
     pub(crate) fn pairs(&self) -> impl Iterator<Item = Key> {
-        self.books.iter().flat_map(|(addon, book)| book.pairs(addon))
+        self.addons.iter().flat_map(|(addon, of_addon)| of_addon.pairs(addon))
     }
 
     pub(crate) fn states(&self) -> impl Iterator<Item = State> {
-        self.books.values().flat_map(|book| book.entries.values()).map(|entry| entry.state)
+        self.addons.values().flat_map(|of_addon| of_addon.entries.values()).map(|entry| entry.state)
     }
 }
 
-impl Book {
+impl AddonEntries {
     fn pairs(&self, addon: &SmolStr) -> impl Iterator<Item = Key> {
         self.entries.keys().map(|cluster| plan::pair(addon, cluster))
     }

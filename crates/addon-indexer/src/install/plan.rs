@@ -11,55 +11,13 @@ use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use self::annotations::Edits;
-use crate::api::lifecycle::Lifecycle;
-use crate::api::{Addon, Annotation, Cluster, Installation, Owner, Strategy};
-use crate::index::fleet::Fleet;
+use crate::{
+    api::{Annotation, Cluster, Installation, Owner, lifecycle::Management},
+    index::fleet::Fleet,
+};
 
 pub(crate) fn pair(addon: &SmolStr, cluster: &SmolStr) -> Key {
     Key { namespace: cluster.clone(), name: addon.clone() }
-}
-
-/// How much we do for an add-on.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Care {
-    /// We install, remove, and keep owners and annotations.
-    Placed,
-    /// We keep only the owner reference.
-    Manual,
-    Unmanaged,
-    Deleting,
-    Unreadable,
-    Absent,
-}
-
-impl Care {
-    pub(crate) fn of(addon: Option<&Object<Addon>>, lifecycle: &Lifecycle) -> Self {
-        let Some(addon) = addon else { return Self::Absent };
-        match &addon.view {
-            Err(_) => Self::Unreadable,
-            // Writing now would fight the garbage collector.
-            Ok(_) if addon.deleting => Self::Deleting,
-            Ok(view) if !lifecycle.manages(view) => Self::Unmanaged,
-            Ok(view) if view.strategy == Strategy::Placements => Self::Placed,
-            Ok(_) => Self::Manual,
-        }
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Placed => "placed",
-            Self::Manual => "manual",
-            Self::Unmanaged => "unmanaged",
-            Self::Deleting => "deleting",
-            Self::Unreadable => "unreadable",
-            Self::Absent => "absent",
-        }
-    }
-
-    pub(crate) fn writes(self) -> bool {
-        matches!(self, Self::Placed | Self::Manual)
-    }
 }
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -137,7 +95,7 @@ impl Metadata {
 /// A removal is not among the writes: it follows from [`State::Unwanted`] once that has lasted.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Plan {
-    pub(crate) care: Care,
+    pub(crate) management: Management,
     pub(crate) state: State,
     pub(crate) write: Option<Write>,
     pub(crate) obstacle: Option<Obstacle>,
@@ -146,17 +104,19 @@ pub(crate) struct Plan {
 /// `departed` are the annotations that we saw leave the cluster.
 pub(crate) fn decide(fleet: &Fleet, pair: &Key, departed: &[SmolStr]) -> Plan {
     let addon = fleet.addon(&pair.name);
-    let care = Care::of(addon, fleet.lifecycle);
+    let management = Management::of(addon, fleet.lifecycle);
     let installation = fleet.installation(pair);
     let state = match installation {
         Some(installation) if installation.deleting => State::Deleting,
         Some(_) => State::Installed,
         None => State::Absent,
     };
-    let mut plan = Plan { care, state, write: None, obstacle: None };
-    let Some(addon @ Object { view: Ok(view), .. }) = addon.filter(|_| care.writes()) else { return plan };
+    let mut plan = Plan { management, state, write: None, obstacle: None };
+    let Some(addon @ Object { view: Ok(view), .. }) = addon.filter(|_| management.writes()) else {
+        return plan;
+    };
 
-    let placed = care == Care::Placed;
+    let placed = management == Management::Placed;
     let wanted = placed && fleet.choices(view, &pair.namespace).next().is_some();
     let cluster = fleet.cluster(&pair.namespace);
     match installation.map(|installation| &installation.view) {

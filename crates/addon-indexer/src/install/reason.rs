@@ -2,10 +2,14 @@
 
 use hubside_core::object::Key;
 
-use crate::api::Addon;
-use crate::api::lifecycle;
-use crate::index::fleet::{Fleet, placement_of};
-use crate::install::plan::{Care, Metadata, Obstacle, Plan, State, Write};
+use crate::{
+    api::{
+        Addon,
+        lifecycle::{self, Management},
+    },
+    index::fleet::{Fleet, placement_of},
+    install::plan::{Metadata, Obstacle, Plan, State, Write},
+};
 
 /// Why the add-on is on the cluster or is not, and what we would change.
 pub(crate) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> String {
@@ -33,10 +37,10 @@ pub(crate) fn of_presence(fleet: &Fleet, pair: &Key) -> String {
         }
         Some(Ok(addon)) => addon,
     };
-    match Care::of(object, fleet.lifecycle) {
-        Care::Placed => of_placements(fleet, addon, &pair.namespace),
-        Care::Manual => "the install strategy is not Placements, so users install and remove it".into(),
-        Care::Unmanaged => of_lifecycle(addon),
+    match Management::of(object, fleet.lifecycle) {
+        Management::Placed => of_placements(fleet, addon, &pair.namespace),
+        Management::Manual => "the install strategy is not Placements, so users install and remove it".into(),
+        Management::Unmanaged => of_lifecycle(addon),
         _ => "the add-on is being deleted, and its installations are left to the garbage collector".into(),
     }
 }

@@ -1,70 +1,80 @@
-//! Carries out the ledger's next step for one pair.
+//! Carries out the pending's next step for one pair.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
-use hubside_core::backoff;
-use hubside_core::client::{Client, Error, Patch};
-use hubside_core::dry_run::DryRun;
-use hubside_core::object::Key;
-use hubside_core::queue::Next;
+use hubside_core::{
+    backoff,
+    client::{Client, Error, Patch},
+    dry_run::DryRun,
+    object::Key,
+    queue::Next,
+};
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::json;
 use smol_str::SmolStr;
 
-use crate::install::confirm::batch::{Gate, Pass, Question};
-use crate::install::confirm::{Doubt, Inquiry};
-use crate::install::installer::Tracker;
-use crate::install::reason;
-use crate::install::step::{Action, Scope, Step};
-use crate::metrics::METRICS;
+use crate::{
+    install::{
+        confirm::{
+            Confirmation, Unconfirmed,
+            batch::{Attempt, Batch, Verdict},
+        },
+        installer::Installer,
+        reason,
+        step::{Action, Scope, Step},
+    },
+    metrics::{ACTIONS, METRICS},
+};
 
 /// We may not watch namespaces, so a missing one is tried again at least this often.
 const NAMESPACE_BACKOFF: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(30));
 
-pub(crate) struct Writer {
-    tracker: Arc<Tracker>,
+pub(crate) struct Reconciler {
+    installer: Arc<Installer>,
     client: Client,
     dry_run: Option<DryRun>,
     grace: Duration,
-    gates: Mutex<BTreeMap<(SmolStr, Scope), Gate>>,
+    batches: Mutex<BTreeMap<(SmolStr, Scope), Batch>>,
 }
 
-impl Writer {
-    pub(crate) fn new(tracker: Arc<Tracker>, client: Client, dry_run: bool, grace: Duration) -> Self {
-        Self { tracker, client, dry_run: DryRun::when(dry_run), grace, gates: Mutex::default() }
+impl Reconciler {
+    pub(crate) fn new(installer: Arc<Installer>, client: Client, dry_run: bool, grace: Duration) -> Self {
+        Self { installer, client, dry_run: DryRun::when(dry_run), grace, batches: Mutex::default() }
     }
 
     pub(crate) async fn reconcile(&self, pair: Key) -> anyhow::Result<Next> {
-        // Each question to the API server takes time, so the step is decided anew after it.
+        // Each attempt to the API server takes time, so the step is decided anew after it.
         loop {
             let now = Instant::now();
-            let (action, proof) = match self.tracker.with(|fleet, ledger| ledger.next_step(fleet, &pair, now))
-            {
-                Step::Rest => return Ok(self.rest(&pair, Next::Done)),
-                Step::Wait(delay) => return Ok(self.rest(&pair, Next::After(delay))),
-                Step::Hold(removals) => {
-                    let addon = pair.name.as_str();
-                    tracing::warn!(
-                        addon,
-                        removals,
-                        "holding back removals: more than --max-removals are due"
-                    );
-                    continue;
-                }
-                Step::Act(action, proof) => (action, proof),
-            };
+            let (action, proof) =
+                match self.installer.with(|fleet, pending| pending.next_step(fleet, &pair, now)) {
+                    Step::Idle => return Ok(self.rest(&pair, Next::Done)),
+                    Step::Wait(delay) => return Ok(self.rest(&pair, Next::After(delay))),
+                    Step::Hold(removals) => {
+                        let addon = pair.name.as_str();
+                        tracing::warn!(
+                            addon,
+                            removals,
+                            "holding back removals: more than --max-removals are due"
+                        );
+                        continue;
+                    }
+                    Step::Act(action, proof) => (action, proof),
+                };
             let Some((scope, since)) = proof else { return self.act(&pair, &action).await };
-            match self.gate(&pair, scope, |gate| gate.pass(&pair, since, now)) {
-                Pass::Open => return self.act(&pair, &action).await,
-                Pass::Ask(question) => self.ask(&pair, scope, question).await,
+            match self.batch(&pair, scope, |batch| batch.pass(&pair, since, now)) {
+                Verdict::Open => return self.act(&pair, &action).await,
+                Verdict::Ask(attempt) => self.ask(&pair, scope, attempt).await,
                 // Waiting for the answer must not wipe out the backoff of a write that keeps failing.
-                Pass::Parked if self.has_failed(&pair) => return Ok(Next::Retry),
-                Pass::Parked => return Ok(Next::Done),
-                Pass::Closed(delay, why) => {
+                Verdict::Parked if self.has_failed(&pair) => return Ok(Next::Retry),
+                Verdict::Parked => return Ok(Next::Done),
+                Verdict::Closed(delay, why) => {
                     self.record_failure(&pair, &action, &format!("not confirmed: {why}"));
                     return Ok(Next::After(delay));
                 }
@@ -74,50 +84,50 @@ impl Writer {
 
     fn rest(&self, pair: &Key, next: Next) -> Next {
         if let Some(dry_run) = &self.dry_run {
-            dry_run.agrees(pair, &Action::NAMES);
+            dry_run.agrees(pair, &ACTIONS);
         }
         next
     }
 
-    fn gate<T>(&self, pair: &Key, scope: Scope, visit: impl FnOnce(&mut Gate) -> T) -> T {
-        let (mut gates, key) = (self.gates.lock(), (pair.name.clone(), scope));
-        if !gates.contains_key(&key) {
+    fn batch<T>(&self, pair: &Key, scope: Scope, visit: impl FnOnce(&mut Batch) -> T) -> T {
+        let (mut batches, key) = (self.batches.lock(), (pair.name.clone(), scope));
+        if !batches.contains_key(&key) {
             let now = Instant::now();
-            gates.retain(|_, gate| !gate.is_idle(now));
+            batches.retain(|_, batch| !batch.is_idle(now));
         }
-        visit(gates.entry(key).or_default())
+        visit(batches.entry(key).or_default())
     }
 
-    async fn ask(&self, pair: &Key, scope: Scope, question: Question) {
-        let repeated = self.gate(pair, scope, |gate| gate.is_failing());
-        let inquiry = Inquiry { client: &self.client, caches: &self.tracker.caches, repeated };
-        let outcome = inquiry.confirm(&pair.name, scope).await;
+    async fn ask(&self, pair: &Key, scope: Scope, attempt: Attempt) {
+        let repeated = self.batch(pair, scope, |batch| batch.is_failing());
+        let confirmation = Confirmation { client: &self.client, caches: &self.installer.caches, repeated };
+        let outcome = confirmation.confirm(&pair.name, scope).await;
         METRICS.confirmed(match &outcome {
             Ok(()) => "current",
-            Err(Doubt::Stale { .. }) => "stale",
+            Err(Unconfirmed::Stale { .. }) => "stale",
             Err(_) => "error",
         });
-        let outcome = outcome.map_err(|doubt| doubt.to_string());
+        let outcome = outcome.map_err(|unconfirmed| unconfirmed.to_string());
         if let Some(cause) = outcome.as_ref().err().filter(|_| repeated) {
             let addon = pair.name.as_str();
             tracing::warn!(addon, ?scope, cause, "waiting: cannot confirm that the cache is current");
         }
         let grace = if scope == Scope::Removal { self.grace } else { Duration::ZERO };
-        let parked = self.gate(pair, scope, |gate| gate.answer(question, outcome, grace, Instant::now()));
+        let parked = self.batch(pair, scope, |batch| batch.answer(attempt, outcome, grace, Instant::now()));
         for pair in parked {
-            self.tracker.queue.add(pair);
+            self.installer.queue.add(pair);
         }
     }
 
     async fn act(&self, pair: &Key, action: &Action) -> anyhow::Result<Next> {
         let reason = match action {
             Action::Update { metadata, .. } => reason::of_update(metadata),
-            _ => self.tracker.caches.read(|fleet| reason::of_presence(fleet, pair)),
+            _ => self.installer.caches.read(|fleet| reason::of_presence(fleet, pair)),
         };
         if let Some(dry_run) = &self.dry_run {
             return Ok(self.pretend(dry_run, pair, action, &reason));
         }
-        let echo = self.tracker.with(|fleet, ledger| ledger.sending(fleet, pair, Instant::now()));
+        let echo = self.installer.with(|fleet, pending| pending.sending(fleet, pair, Instant::now()));
         let (addon, cluster, name) = (pair.name.as_str(), pair.namespace.as_str(), action.name());
         match METRICS.writes.count(name, self.send(pair, action).await) {
             Ok(()) => {
@@ -129,10 +139,10 @@ impl Writer {
     }
 
     fn refused(&self, pair: &Key, action: &Action, error: Error, echo: Duration) -> anyhow::Result<Next> {
-        let (installations, cause) = (&self.tracker.caches.installations, error.to_string());
+        let (installations, cause) = (&self.installer.caches.installations, error.to_string());
         let outcome = match action {
             Action::Update { of, .. } => {
-                self.tracker.with(|_, ledger| ledger.forget_write(pair));
+                self.installer.with(|_, pending| pending.forget_write(pair));
                 installations.after_refusal(of, error)
             }
             Action::Create(_) if error.is_not_found() => {
@@ -146,7 +156,7 @@ impl Writer {
             }
             // Another writer came first, or an earlier write of ours whose reply was lost.
             _ if error.is_conflict() || error.is_not_found() => {
-                if self.tracker.with(|fleet, ledger| ledger.awaits_echo(fleet, pair)) {
+                if self.installer.with(|fleet, pending| pending.awaits_echo(fleet, pair)) {
                     installations.suspect_stale();
                 }
                 Ok(Next::After(echo))
@@ -161,14 +171,14 @@ impl Writer {
 
     fn pretend(&self, dry_run: &DryRun, pair: &Key, action: &Action, reason: &str) -> Next {
         dry_run.differs(pair, action.name(), reason);
-        let others: Vec<&str> = Action::NAMES.into_iter().filter(|name| *name != action.name()).collect();
+        let others: Vec<&str> = ACTIONS.into_iter().filter(|name| *name != action.name()).collect();
         dry_run.agrees(pair, &others);
-        let due = self.tracker.with(|_, ledger| ledger.removal_due(pair));
+        let due = self.installer.with(|_, pending| pending.removal_due(pair));
         due.and_then(|due| due.checked_duration_since(Instant::now())).map_or(Next::Done, Next::After)
     }
 
     async fn send(&self, pair: &Key, action: &Action) -> Result<(), Error> {
-        let kind = self.tracker.caches.installations.kind();
+        let kind = self.installer.caches.installations.kind();
         match action {
             Action::Create(metadata) => {
                 let installation = json!({
@@ -189,10 +199,11 @@ impl Writer {
     }
 
     fn has_failed(&self, pair: &Key) -> bool {
-        self.tracker.with(|_, ledger| ledger.last_failure(pair).is_some())
+        self.installer.with(|_, pending| pending.last_failure(pair).is_some())
     }
 
     fn record_failure(&self, pair: &Key, action: &Action, error: &str) -> u32 {
-        self.tracker.with(|_, ledger| ledger.failed(pair, action.name(), error.to_owned(), Timestamp::now()))
+        self.installer
+            .with(|_, pending| pending.failed(pair, action.name(), error.to_owned(), Timestamp::now()))
     }
 }

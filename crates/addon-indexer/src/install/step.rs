@@ -1,17 +1,18 @@
-//! What the ledger tells the writer to do next for one pair.
+//! What the pending tells the writer to do next for one pair.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use hubside_core::object::Object;
 use smol_str::SmolStr;
 
-use crate::api::Installation;
-use crate::install::plan::Metadata;
+use crate::{api::Installation, install::plan::Metadata, metrics::ACTIONS};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step {
-    Rest,
+    Idle,
     Wait(Duration),
     /// The add-on's removals are held back from now on. This many clusters would lose it.
     Hold(usize),
@@ -27,10 +28,8 @@ pub(crate) enum Action {
 }
 
 impl Action {
-    pub(crate) const NAMES: [&str; 3] = ["create", "update", "delete"];
-
     pub(crate) fn name(&self) -> &'static str {
-        let [create, update, delete] = Self::NAMES;
+        let [create, update, delete] = ACTIONS;
         match self {
             Self::Create(_) => create,
             Self::Update { .. } => update,

@@ -1,4 +1,4 @@
-//! Drives the stores, the mappings and the ledger together, with no server and a clock of our own.
+//! Drives the stores, the mappings and the pending together, with no server and a clock of our own.
 
 mod planning;
 mod properties;
@@ -6,16 +6,25 @@ mod timing;
 
 use std::time::{Duration, Instant};
 
-use hubside_core::cache::{Change, Store};
-use hubside_core::object::{Key, Object, View};
+use hubside_core::{
+    cache::{Change, Store},
+    object::{Key, Object, View},
+};
 use hubside_testhub::{Kind, With, objects, ocm};
 use serde_json::{Value, json};
 
-use crate::api::lifecycle::Lifecycle;
-use crate::index::fleet::{Fleet, Stores};
-use crate::install::affected::{self, Touched};
-use crate::install::pending::{Ledger, Limits};
-use crate::install::step::Step;
+use crate::{
+    api::lifecycle::Lifecycle,
+    index::{
+        caches::Event,
+        fleet::{Fleet, Stores},
+    },
+    install::{
+        affected,
+        pending::{Limits, Pending},
+        step::Step,
+    },
+};
 
 const GRACE: Duration = Duration::from_secs(5);
 const LIFECYCLE: &str = "addon.open-cluster-management.io/lifecycle";
@@ -24,12 +33,12 @@ const TIER: &str = "addon.open-cluster-management.io/tier";
 struct Model {
     stores: Stores,
     lifecycle: Lifecycle,
-    ledger: Ledger,
+    pending: Pending,
     now: Instant,
     version: u64,
 }
 
-enum Event<'a> {
+enum Input<'a> {
     Apply(Value),
     Delete(&'a str),
     Relist(&'a [Value]),
@@ -37,11 +46,11 @@ enum Event<'a> {
 
 impl Model {
     fn new(max_removals: Option<usize>) -> Self {
-        let ledger = Ledger::new(Limits { grace: GRACE, max_removals });
+        let pending = Pending::new(Limits { grace: GRACE, max_removals });
         Self {
             stores: Stores::default(),
             lifecycle: Lifecycle::default(),
-            ledger,
+            pending,
             now: Instant::now(),
             version: 0,
         }
@@ -67,7 +76,7 @@ impl Model {
     /// Returns the pairs that were planned again.
     fn apply(&mut self, object: Value) -> Vec<String> {
         let object = self.stored(object);
-        self.send(Kind::of(&object).unwrap(), Event::Apply(object.clone()))
+        self.send(Kind::of(&object).unwrap(), Input::Apply(object.clone()))
     }
 
     /// Adds a new version, and the uid `KEY-uid` unless there is one.
@@ -77,46 +86,50 @@ impl Model {
         json!({ "metadata": { "uid": uid, "resourceVersion": self.version.to_string() } }).with(object)
     }
 
-    fn send(&mut self, kind: Kind, event: Event) -> Vec<String> {
+    fn send(&mut self, kind: Kind, input: Input) -> Vec<String> {
         match kind {
-            ocm::ADDON => self.change(event, |stores| &mut stores.addons, affected::by_addon),
+            ocm::ADDON => self.change(input, |stores| &mut stores.addons, |change| Event::Addon(change)),
             ocm::INSTALLATION => {
-                self.change(event, |stores| &mut stores.installations, affected::by_installation)
+                self.change(input, |stores| &mut stores.installations, |change| Event::Installation(change))
             }
-            ocm::PLACEMENT => self.change(event, |stores| &mut stores.placements, affected::by_placement),
-            ocm::DECISION => self.change(event, |stores| &mut stores.decisions, affected::by_decision),
-            _ => self.change(event, |stores| &mut stores.clusters, affected::by_cluster),
+            ocm::PLACEMENT => {
+                self.change(input, |stores| &mut stores.placements, |change| Event::Placement(change))
+            }
+            ocm::DECISION => {
+                self.change(input, |stores| &mut stores.decisions, |change| Event::Decision(change))
+            }
+            _ => self.change(input, |stores| &mut stores.clusters, |change| Event::Cluster(change)),
         }
     }
 
     fn change<V: View + PartialEq>(
         &mut self,
-        event: Event,
+        input: Input,
         store: fn(&mut Stores) -> &mut Store<V>,
-        mapping: fn(&Fleet, &Change<V>) -> Touched,
+        mapping: fn(&Change<V>) -> Event,
     ) -> Vec<String> {
-        let changes = match event {
-            Event::Apply(object) => store(&mut self.stores).apply(Object::from_value(&object).unwrap()),
-            Event::Delete(key) => Vec::from_iter(store(&mut self.stores).delete(&Key::parse(key))),
-            Event::Relist(objects) => {
+        let changes = match input {
+            Input::Apply(object) => store(&mut self.stores).apply(Object::from_value(&object).unwrap()),
+            Input::Delete(key) => Vec::from_iter(store(&mut self.stores).delete(&Key::parse(key))),
+            Input::Relist(objects) => {
                 store(&mut self.stores).begin_list();
                 for object in objects {
-                    self.change(Event::Apply(object.clone()), store, mapping);
+                    self.change(Input::Apply(object.clone()), store, mapping);
                 }
                 store(&mut self.stores).end_list()
             }
         };
         let (fleet, mut planned) = (self.stores.fleet(&self.lifecycle), Vec::new());
-        for change in changes.iter().filter(|change| affected::matters(change)) {
-            let touched = mapping(&fleet, change);
-            self.ledger.observe(&fleet, &touched, self.now);
-            planned.extend(touched.pairs.iter().map(Key::to_string));
+        for change in &changes {
+            let affected = affected::by(&fleet, mapping(change));
+            self.pending.observe(&fleet, &affected, self.now);
+            planned.extend(affected.pairs.iter().map(Key::to_string));
         }
         planned
     }
 
     fn step(&mut self, pair: &str) -> Step {
-        self.ledger.next_step(&self.stores.fleet(&self.lifecycle), &Key::parse(pair), self.now)
+        self.pending.next_step(&self.stores.fleet(&self.lifecycle), &Key::parse(pair), self.now)
     }
 
     /// The name of the write that is due.

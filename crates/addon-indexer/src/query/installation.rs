@@ -8,19 +8,21 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use super::Query;
-use crate::install::pending::{Failure, Ledger};
-use crate::install::plan::{self, Plan, State};
-use crate::install::reason;
+use crate::install::{
+    pending::{Failure, Pending},
+    plan::{self, Plan, State},
+    reason,
+};
 
-/// The leader's ledger, and one moment on both clocks.
-pub(crate) struct Progress<'a> {
-    pub(crate) ledger: &'a Ledger,
+/// The leader's pending, and one moment on both clocks.
+pub(crate) struct LeaderState<'a> {
+    pub(crate) pending: &'a Pending,
     pub(crate) now: (Instant, Timestamp),
 }
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Standing {
+pub(crate) struct Row {
     pub(super) addon: SmolStr,
     pub(super) cluster: SmolStr,
     pub(super) state: State,
@@ -47,15 +49,15 @@ struct Removal {
 
 impl Query<'_> {
     pub(super) fn plan(&self, pair: &Key) -> Plan {
-        let departed = self.progress.as_ref().map(|progress| progress.ledger.departed(pair));
+        let departed = self.leader.as_ref().map(|leader| leader.pending.departed(pair));
         plan::decide(self.fleet, pair, departed.unwrap_or_default())
     }
 
-    pub(super) fn standing(&self, pair: &Key) -> Standing {
+    pub(super) fn row(&self, pair: &Key) -> Row {
         let plan = self.plan(pair);
         let choices =
             self.view(&pair.name).into_iter().flat_map(|addon| self.fleet.choices(addon, &pair.namespace));
-        Standing {
+        Row {
             addon: pair.name.clone(),
             cluster: pair.namespace.clone(),
             state: plan.state,
@@ -63,20 +65,17 @@ impl Query<'_> {
             chosen_by: choices
                 .map(|(placement, decision)| Choice { placement, decision: decision.clone() })
                 .collect(),
-            removal: self.progress.as_ref().and_then(|progress| progress.removal(pair)),
-            last_failure: self
-                .progress
-                .as_ref()
-                .and_then(|progress| progress.ledger.last_failure(pair).cloned()),
+            removal: self.leader.as_ref().and_then(|leader| leader.removal(pair)),
+            last_failure: self.leader.as_ref().and_then(|leader| leader.pending.last_failure(pair).cloned()),
         }
     }
 }
 
-impl Progress<'_> {
+impl LeaderState<'_> {
     fn removal(&self, pair: &Key) -> Option<Removal> {
-        let (due, (instant, time)) = (self.ledger.removal_due(pair)?, self.now);
+        let (due, (instant, time)) = (self.pending.removal_due(pair)?, self.now);
         let due =
             if due > instant { time.checked_add(due - instant) } else { time.checked_sub(instant - due) };
-        Some(Removal { due: due.ok()?, held: self.ledger.holds(&pair.name) })
+        Some(Removal { due: due.ok()?, held: self.pending.holds(&pair.name) })
     }
 }

@@ -3,7 +3,7 @@
 use hubside_core::cli::Table;
 use serde::Serialize;
 
-use super::{AddonAnswer, ClusterAnswer, Explanation, PlacementAnswer, Standing, Summary};
+use super::{AddonAnswer, ClusterAnswer, Explanation, PlacementAnswer, Row, Summary};
 use crate::install::plan::State;
 
 /// More would make a line too long to read. JSON and YAML have them all.
@@ -36,7 +36,7 @@ impl Answer for Vec<Summary> {
 
 impl Answer for AddonAnswer {
     fn table(&self) -> Table {
-        standings(&self.clusters)
+        rows(&self.clusters)
     }
 
     fn warnings(&self) -> Vec<&String> {
@@ -46,7 +46,7 @@ impl Answer for AddonAnswer {
 
 impl Answer for ClusterAnswer {
     fn table(&self) -> Table {
-        standings(&self.addons)
+        rows(&self.addons)
     }
 
     fn warnings(&self) -> Vec<&String> {
@@ -56,7 +56,7 @@ impl Answer for ClusterAnswer {
 
 impl Answer for Explanation {
     fn table(&self) -> Table {
-        standings([&self.standing])
+        rows([&self.row])
     }
 
     fn warnings(&self) -> Vec<&String> {
@@ -78,11 +78,11 @@ impl Answer for PlacementAnswer {
     }
 }
 
-fn standings<'a>(standings: impl IntoIterator<Item = &'a Standing>) -> Table {
-    let row = |Standing { addon, cluster, state, reason, .. }: &Standing| {
+fn rows<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Table {
+    let row = |Row { addon, cluster, state, reason, .. }: &Row| {
         [addon.as_str(), cluster, state.name(), reason].map(str::to_owned)
     };
-    Table::new(["ADDON", "CLUSTER", "STATE", "REASON"], standings.into_iter().map(row))
+    Table::new(["ADDON", "CLUSTER", "STATE", "REASON"], rows.into_iter().map(row))
 }
 
 fn cell(names: &[impl ToString]) -> String {

@@ -1,8 +1,11 @@
 //! Who may call `/v1/`.
 
 use anyhow::Result;
-use hubside_testhub::proxy::{Calls, Fault};
-use hubside_testhub::{Proxy, Service, eventually_eq, rule, url_rule};
+use hubside_testhub::{
+    Proxy, Service, eventually_eq,
+    proxy::{Calls, Fault},
+    rule, url_rule,
+};
 
 use crate::scene::{BINARY, HUB, Scene, reader_rules};
 

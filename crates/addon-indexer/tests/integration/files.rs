@@ -1,7 +1,6 @@
 //! The commands, reading files.
 
-use std::path::PathBuf;
-use std::process::Command;
+use std::{path::PathBuf, process::Command};
 
 use anyhow::Result;
 use hubside_testhub::{Scratch, With, command, ocm, workspace};

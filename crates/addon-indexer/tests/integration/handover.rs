@@ -1,8 +1,9 @@
 //! The path from a dry run to managing some of the add-ons.
 
 use anyhow::Result;
-use hubside_testhub::proxy::Calls;
-use hubside_testhub::{Kind, Proxy, Service, With, command, eventually, eventually_eq, objects, ocm};
+use hubside_testhub::{
+    Kind, Proxy, Service, With, command, eventually, eventually_eq, objects, ocm, proxy::Calls,
+};
 use serde_json::json;
 
 use crate::scene::{BINARY, HUB, LIFECYCLE, Scene, TIER, expect_count, get, reader_rules};

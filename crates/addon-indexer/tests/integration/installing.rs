@@ -1,8 +1,10 @@
 //! The main job.
 
 use anyhow::Result;
-use hubside_testhub::proxy::{Calls, Fault, Verb};
-use hubside_testhub::{With, eventually, eventually_eq, ocm};
+use hubside_testhub::{
+    With, eventually, eventually_eq, ocm,
+    proxy::{Calls, Fault, Verb},
+};
 use serde_json::json;
 
 use crate::scene::{HUB, INSTALLATIONS, LIFECYCLE, Scene, TIER, expect_count, get};

@@ -1,13 +1,14 @@
 //! Tests share one hub. Each names its objects after itself, and gives its add-ons a lifecycle value of its
 //! own, so that it is one shard and leaves the others alone.
 
-use std::collections::BTreeMap;
-use std::process::Command;
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, process::Command, sync::LazyLock};
 
 use anyhow::{Result, ensure};
-use hubside_testhub::proxy::{Call, Calls};
-use hubside_testhub::{Account, Crds, Hub, Proxy, Service, With, eventually, eventually_eq, ocm, rule};
+use hubside_testhub::{
+    Account, Crds, Hub, Proxy, Service, With, eventually, eventually_eq, ocm,
+    proxy::{Call, Calls},
+    rule,
+};
 use serde_json::{Value, json};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_addon-indexer");
@@ -143,7 +144,7 @@ pub(crate) fn expect_count(service: &Service, state: &str, count: usize) -> Resu
 }
 
 /// Waits until the service has twice declined to go ahead.
-pub(crate) fn expect_doubt(service: &Service, result: &str) -> Result<()> {
+pub(crate) fn expect_unconfirmed(service: &Service, result: &str) -> Result<()> {
     let read = || service.count("hubside_addon_confirmations_total", &[("result", result)]);
     let before = read()?;
     eventually("the service has its doubts", || Ok(read()? >= before + 2))

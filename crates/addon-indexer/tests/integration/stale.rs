@@ -1,11 +1,13 @@
 //! Nothing harmful is done on a cache that is behind, or on objects that we cannot read.
 
 use anyhow::Result;
-use hubside_testhub::proxy::{Calls, Fault, Verb};
-use hubside_testhub::{With, eventually_eq, ocm};
+use hubside_testhub::{
+    With, eventually_eq, ocm,
+    proxy::{Calls, Fault, Verb},
+};
 use serde_json::json;
 
-use crate::scene::{HUB, INSTALLATIONS, LIFECYCLE, Scene, expect_count, expect_doubt, get};
+use crate::scene::{HUB, INSTALLATIONS, LIFECYCLE, Scene, expect_count, expect_unconfirmed, get};
 
 #[test]
 fn a_stalled_watch_of_decisions_removes_nothing() -> Result<()> {
@@ -14,7 +16,7 @@ fn a_stalled_watch_of_decisions_removes_nothing() -> Result<()> {
     HUB.create(&ocm::placement("default/stall-new"))?;
     HUB.create(&ocm::decision("default/stall-new", 1, &scene.clusters("a")))?;
     scene.list_placements(&["default/stall-new"])?;
-    expect_doubt(&service, "stale")?;
+    expect_unconfirmed(&service, "stale")?;
     expect_count(&service, "unwanted", 2)?;
     service.wait_for_log("our copy of PlacementDecision default/stall-new-decision-1 is not the hub's")?;
     scene.assert_writes(&[]);
@@ -32,7 +34,7 @@ fn a_stalled_watch_of_placements_removes_nothing() -> Result<()> {
     HUB.create(&ocm::placement("default/unseen-new"))?;
     HUB.create(&ocm::decision("default/unseen-new", 1, &scene.clusters("a")))?;
     scene.list_placements(&["default/unseen-new"])?;
-    expect_doubt(&service, "stale")?;
+    expect_unconfirmed(&service, "stale")?;
     scene.proxy.heal();
     expect_count(&service, "installed", 1)?;
     scene.assert_writes(&[]);
@@ -50,8 +52,8 @@ fn a_stalled_watch_of_addons_neither_removes_nor_fights_the_garbage_collector() 
     for state in ["outdated", "missing", "unwanted"] {
         expect_count(&service, state, 1)?;
     }
-    expect_doubt(&service, "stale")?;
-    expect_doubt(&service, "stale")?;
+    expect_unconfirmed(&service, "stale")?;
+    expect_unconfirmed(&service, "stale")?;
     scene.proxy.heal();
     expect_count(&service, "unwanted", 0)?;
     scene.assert_writes(&[]);
@@ -63,7 +65,7 @@ fn a_removal_waits_while_we_cannot_ask() -> Result<()> {
     let (scene, service) = Scene::rolled_out("mute", "a", &[])?;
     scene.proxy.inject(Calls::to("placementdecisions").verb(Verb::List), Fault::Status(500));
     scene.choose("")?;
-    expect_doubt(&service, "error")?;
+    expect_unconfirmed(&service, "error")?;
     scene.assert_writes(&[]);
     let failure = get(&service, "/v1/addons/mute/clusters/mute-a")?["lastFailure"].take();
     assert!(
@@ -97,7 +99,7 @@ fn an_unreadable_decision_or_addon_removes_nothing_and_stops_no_other() -> Resul
 
     scene.set_decision(&json!({ "decisions": "garbled" }))?;
     HUB.delete(ocm::PLACEMENT, "default/garbled-other")?;
-    expect_doubt(&service, "error")?;
+    expect_unconfirmed(&service, "error")?;
     service.wait_for_log("PlacementDecision default/garbled-decision-1 is unreadable: status.decisions")?;
     eventually_eq("the other add-on is removed", &None, || {
         HUB.get(ocm::INSTALLATION, "garbled-a/bystander")

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use hubside_testhub::proxy::{Calls, Fault};
-use hubside_testhub::{With, eventually, eventually_eq, ocm};
+use hubside_testhub::{
+    With, eventually, eventually_eq, ocm,
+    proxy::{Calls, Fault},
+};
 use serde_json::json;
 
 use crate::scene::{HUB, INSTALLATIONS, Scene, TIER, expect_count, get};

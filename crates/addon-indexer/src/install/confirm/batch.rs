@@ -1,11 +1,12 @@
 //! Lets the many writes of one add-on share one confirmation with the API server.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
 
-use hubside_core::backoff;
-use hubside_core::object::Key;
+use hubside_core::{backoff, object::Key};
 
 /// How long an answer is good for. A long batch asks again as it goes.
 const GOOD_FOR: Duration = Duration::from_secs(2);
@@ -16,10 +17,10 @@ const BLIND_AFTER: u32 = 3;
 const FORGET_AFTER: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
-pub(crate) struct Gate {
-    /// When the last question that was answered with yes was put, and when it was answered.
+pub(crate) struct Batch {
+    /// When the last attempt that was answered with yes was put, and when it was answered.
     confirmed: Option<(Instant, Instant)>,
-    /// Until when no question is put, and why.
+    /// Until when no attempt is put, and why.
     closed: Option<(Instant, String)>,
     failures: u32,
     asker: Weak<Instant>,
@@ -27,42 +28,42 @@ pub(crate) struct Gate {
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Pass {
+pub(crate) enum Verdict {
     Open,
-    /// Ask the API server, and tell [`Gate::answer`].
-    Ask(Question),
-    /// Another is asking, and [`Gate::answer`] will name this pair.
+    /// Ask the API server, and tell [`Batch::answer`].
+    Ask(Attempt),
+    /// Another is asking, and [`Batch::answer`] will name this pair.
     Parked,
     Closed(Duration, String),
 }
 
 /// When it was put. Dropping it, as a panic does, lets another ask.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Question(Arc<Instant>);
+pub(crate) struct Attempt(Arc<Instant>);
 
-impl Gate {
-    /// Only a question that was put at or after `since` vouches for this pair.
-    pub(crate) fn pass(&mut self, pair: &Key, since: Instant, now: Instant) -> Pass {
+impl Batch {
+    /// Only a attempt that was put at or after `since` vouches for this pair.
+    pub(crate) fn pass(&mut self, pair: &Key, since: Instant, now: Instant) -> Verdict {
         if self.confirmed.is_some_and(|(asked, answered)| asked >= since && now < answered + GOOD_FOR) {
-            return Pass::Open;
+            return Verdict::Open;
         }
         if let Some((until, why)) = self.closed.as_ref().filter(|(until, _)| *until > now) {
-            return Pass::Closed(*until - now, why.clone());
+            return Verdict::Closed(*until - now, why.clone());
         }
         if self.asker.strong_count() > 0 {
             self.parked.insert(pair.clone());
-            return Pass::Parked;
+            return Verdict::Parked;
         }
         let asked = Arc::new(now);
         self.asker = Arc::downgrade(&asked);
-        Pass::Ask(Question(asked))
+        Verdict::Ask(Attempt(asked))
     }
 
     /// Returns the pairs that were parked. Time in which we were blind is no observation, so `grace` then
     /// starts over: a CRD that was missing comes back empty, and its objects a moment later.
     pub(crate) fn answer(
         &mut self,
-        Question(asked): Question,
+        Attempt(asked): Attempt,
         outcome: Result<(), String>,
         grace: Duration,
         now: Instant,
@@ -82,7 +83,7 @@ impl Gate {
         std::mem::take(&mut self.parked)
     }
 
-    /// Whether the last question failed too.
+    /// Whether the last attempt failed too.
     pub(crate) fn is_failing(&self) -> bool {
         self.failures > 0
     }
@@ -99,40 +100,40 @@ mod tests {
 
     const GRACE: Duration = Duration::from_secs(5);
 
-    fn ask(gate: &mut Gate, now: Instant) -> Question {
-        match gate.pass(&Key::named("asker"), now, now) {
-            Pass::Ask(question) => question,
+    fn ask(batch: &mut Batch, now: Instant) -> Attempt {
+        match batch.pass(&Key::named("asker"), now, now) {
+            Verdict::Ask(attempt) => attempt,
             other => panic!("{other:?}"),
         }
     }
 
     #[test]
     fn one_question_serves_a_batch_but_nothing_later() {
-        let (mut gate, start, other) = (Gate::default(), Instant::now(), Key::named("other"));
+        let (mut batch, start, other) = (Batch::default(), Instant::now(), Key::named("other"));
         let at = |millis| start + Duration::from_millis(millis);
-        let question = ask(&mut gate, start);
-        assert_eq!(gate.pass(&other, start, at(1)), Pass::Parked);
-        assert_eq!(gate.answer(question, Ok(()), GRACE, at(10)), BTreeSet::from([other.clone()]));
-        assert_eq!(gate.pass(&other, start, at(2000)), Pass::Open);
-        assert!(matches!(gate.pass(&other, at(5), at(20)), Pass::Ask(_)), "due only after the question");
-        assert!(matches!(gate.pass(&other, start, at(2010)), Pass::Ask(_)), "the answer has aged");
+        let attempt = ask(&mut batch, start);
+        assert_eq!(batch.pass(&other, start, at(1)), Verdict::Parked);
+        assert_eq!(batch.answer(attempt, Ok(()), GRACE, at(10)), BTreeSet::from([other.clone()]));
+        assert_eq!(batch.pass(&other, start, at(2000)), Verdict::Open);
+        assert!(matches!(batch.pass(&other, at(5), at(20)), Verdict::Ask(_)), "due only after the attempt");
+        assert!(matches!(batch.pass(&other, start, at(2010)), Verdict::Ask(_)), "the answer has aged");
     }
 
     #[test]
     fn failures_back_off_and_then_the_grace_period_starts_over() {
-        let (mut gate, mut now, other) = (Gate::default(), Instant::now(), Key::named("other"));
+        let (mut batch, mut now, other) = (Batch::default(), Instant::now(), Key::named("other"));
         for millis in [250, 500, 1000] {
-            let (question, pause) = (ask(&mut gate, now), Duration::from_millis(millis));
-            gate.answer(question, Err("stale".into()), GRACE, now);
-            assert_eq!(gate.pass(&other, now, now), Pass::Closed(pause, "stale".into()));
+            let (attempt, pause) = (ask(&mut batch, now), Duration::from_millis(millis));
+            batch.answer(attempt, Err("stale".into()), GRACE, now);
+            assert_eq!(batch.pass(&other, now, now), Verdict::Closed(pause, "stale".into()));
             now += pause;
         }
-        let question = ask(&mut gate, now);
-        gate.answer(question, Ok(()), GRACE, now);
-        assert!(matches!(gate.pass(&other, now, now), Pass::Closed(GRACE, _)));
+        let attempt = ask(&mut batch, now);
+        batch.answer(attempt, Ok(()), GRACE, now);
+        assert!(matches!(batch.pass(&other, now, now), Verdict::Closed(GRACE, _)));
         now += GRACE;
-        let question = ask(&mut gate, now);
-        gate.answer(question, Ok(()), GRACE, now);
-        assert_eq!(gate.pass(&other, now, now), Pass::Open);
+        let attempt = ask(&mut batch, now);
+        batch.answer(attempt, Ok(()), GRACE, now);
+        assert_eq!(batch.pass(&other, now, now), Verdict::Open);
     }
 }

@@ -4,10 +4,11 @@ use hubside_core::object::Key;
 use hubside_testhub::{With, ocm};
 use serde_json::{Value, json};
 
-use super::{Event, GRACE, LIFECYCLE, Model, TIER, deleting, owned};
-use crate::install::plan;
-use crate::install::reason;
-use crate::install::step::{Action, Step};
+use super::{GRACE, Input, LIFECYCLE, Model, TIER, deleting, owned};
+use crate::install::{
+    plan, reason,
+    step::{Action, Step},
+};
 
 fn mesh() -> Value {
     ocm::addon("mesh", &["ns/all"])
@@ -48,7 +49,7 @@ fn only_a_managed_and_placed_addon_is_installed_and_removed() {
         model.lifecycle.value = lifecycle.map(Into::into);
         model.apply(addon);
         model.apply(ocm::decision("ns/all", 1, &["chosen", "ownerless"]));
-        model.send(ocm::INSTALLATION, Event::Delete("chosen/mesh"));
+        model.send(ocm::INSTALLATION, Input::Delete("chosen/mesh"));
         model.apply(ocm::installation("ownerless", "mesh"));
         model.now += GRACE;
         assert_eq!(
@@ -173,6 +174,6 @@ fn an_annotation_is_removed_only_if_we_copied_it_or_saw_it_leave() {
     assert!(!removes(&mut model), "a user has since set it again");
 
     model.apply(set_by("hubside-addon-indexer"));
-    model.send(ocm::CLUSTER, Event::Delete("east"));
+    model.send(ocm::CLUSTER, Input::Delete("east"));
     assert!(!removes(&mut model), "there is no cluster to compare with");
 }

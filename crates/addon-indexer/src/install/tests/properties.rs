@@ -1,19 +1,25 @@
 //! After any sequence of applies, deletes and relists, what is kept up to date change by change equals what
 //! is worked out from scratch.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use fastrand::Rng;
-use hubside_core::cache::Store;
-use hubside_core::object::{Key, Object};
+use hubside_core::{
+    cache::Store,
+    object::{Key, Object},
+};
 use hubside_testhub::{Kind, With, objects, ocm};
 use serde_json::{Value, json};
 
-use super::{Event, LIFECYCLE, Model, TIER, deleting, owned};
-use crate::api::PLACEMENT_LABEL;
-use crate::index::fleet::Fleet;
-use crate::install::plan::{self, State};
+use super::{Input, LIFECYCLE, Model, TIER, deleting, owned};
+use crate::{
+    api::PLACEMENT_LABEL,
+    index::fleet::Fleet,
+    install::plan::{self, State},
+};
 
 const KINDS: [Kind; 5] = [ocm::ADDON, ocm::INSTALLATION, ocm::PLACEMENT, ocm::DECISION, ocm::CLUSTER];
 const ADDONS: [&str; 3] = ["logs", "mesh", "scan"];
@@ -72,17 +78,17 @@ fn churn(rng: &mut Rng, model: &mut Model, kind: Kind, hub: &mut BTreeMap<String
         let key = objects::key(&object);
         let event = if rng.u8(..4) == 0 {
             hub.remove(&key);
-            Event::Delete(&key)
+            Input::Delete(&key)
         } else {
             hub.insert(key.clone(), object.clone());
-            Event::Apply(object)
+            Input::Apply(object)
         };
         if watching {
             model.send(kind, event);
         }
     }
     if !watching {
-        model.send(kind, Event::Relist(&hub.values().cloned().collect::<Vec<_>>()));
+        model.send(kind, Input::Relist(&hub.values().cloned().collect::<Vec<_>>()));
     }
 }
 
@@ -148,19 +154,19 @@ fn indexes_and_ledger_equal_those_rebuilt_from_scratch() {
             assert_indexes(&fleet, &hub, &at);
 
             let pairs = ADDONS.iter().flat_map(|addon| CLUSTERS.map(|cluster| Key::new(cluster, *addon)));
-            let plans = pairs.map(|pair| (plan::decide(&fleet, &pair, model.ledger.departed(&pair)), pair));
+            let plans = pairs.map(|pair| (plan::decide(&fleet, &pair, model.pending.departed(&pair)), pair));
             let from_scratch: Vec<_> = plans
                 .filter(|(plan, _)| {
-                    plan.care.writes() && !matches!(plan.state, State::Installed | State::Absent)
+                    plan.management.writes() && !matches!(plan.state, State::Installed | State::Absent)
                 })
                 .map(|(plan, pair)| (pair, plan.state))
                 .collect();
             assert_eq!(
-                model.ledger.pairs().zip(model.ledger.states()).collect::<Vec<_>>(),
+                model.pending.pairs().zip(model.pending.states()).collect::<Vec<_>>(),
                 from_scratch,
                 "{at}"
             );
-            seen.extend(model.ledger.states());
+            seen.extend(model.pending.states());
         }
     }
     assert_eq!(Vec::from_iter(seen), [State::Outdated, State::Missing, State::Unwanted, State::Deleting]);

@@ -1,4 +1,4 @@
-//! When the ledger acts.
+//! When the pending acts.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use hubside_core::object::Key;
 use hubside_testhub::{With, ocm};
 use serde_json::json;
 
-use super::{Event, GRACE, Model, deleting, owned};
+use super::{GRACE, Input, Model, deleting, owned};
 use crate::install::step::{Action, Scope, Step};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -17,7 +17,7 @@ impl Model {
     }
 
     fn write(&mut self, pair: &str) -> Duration {
-        self.ledger.sending(&self.stores.fleet(&self.lifecycle), &Key::parse(pair), self.now)
+        self.pending.sending(&self.stores.fleet(&self.lifecycle), &Key::parse(pair), self.now)
     }
 }
 
@@ -34,9 +34,9 @@ fn a_removal_waits_for_an_unbroken_grace_period_and_needs_confirming() {
     model.now += GRACE;
     let delete = Action::Delete { uid: "a/mesh-uid".into() };
     assert_eq!(model.step("a/mesh"), Step::Act(delete, Some((Scope::Removal, model.now))));
-    assert_eq!(model.step("b/mesh"), Step::Rest);
+    assert_eq!(model.step("b/mesh"), Step::Idle);
     model.apply(deleting(owned("a", "mesh")));
-    assert_eq!(model.step("a/mesh"), Step::Rest, "finalizers are left to do their work");
+    assert_eq!(model.step("a/mesh"), Step::Idle, "finalizers are left to do their work");
 }
 
 #[test]
@@ -57,11 +57,11 @@ fn removals_are_held_while_too_many_wait_and_get_new_grace_on_release() {
     model.now += SECOND;
     assert_eq!(model.step("a/mesh"), Step::Hold(3), "the first does not slip under the limit");
     model.now += GRACE;
-    assert_eq!(["a/mesh", "b/mesh"].map(|pair| model.step(pair)), [Step::Rest, Step::Rest]);
-    assert_eq!(model.ledger.removals_held(), 3);
+    assert_eq!(["a/mesh", "b/mesh"].map(|pair| model.step(pair)), [Step::Idle, Step::Idle]);
+    assert_eq!(model.pending.removals_held(), 3);
 
     model.choose(&["c"]);
-    assert_eq!((model.step("a/mesh"), model.ledger.removals_held()), (Step::Wait(GRACE), 0));
+    assert_eq!((model.step("a/mesh"), model.pending.removals_held()), (Step::Wait(GRACE), 0));
     model.now += GRACE;
     assert_eq!(["a/mesh", "b/mesh"].map(|pair| model.action(pair)), [Some("delete"); 2]);
 }
@@ -69,7 +69,7 @@ fn removals_are_held_while_too_many_wait_and_get_new_grace_on_release() {
 #[test]
 fn a_write_is_repeated_only_if_it_never_shows_and_ever_more_rarely() {
     let mut model = Model::rolled_out(None, &["a"]);
-    model.send(ocm::INSTALLATION, Event::Delete("a/mesh"));
+    model.send(ocm::INSTALLATION, Input::Delete("a/mesh"));
     for seconds in [10, 10, 20, 40] {
         assert_eq!(model.action("a/mesh"), Some("create"));
         let echo = model.write("a/mesh");
@@ -80,7 +80,7 @@ fn a_write_is_repeated_only_if_it_never_shows_and_ever_more_rarely() {
     }
     model.write("a/mesh");
     model.apply(owned("a", "mesh"));
-    model.send(ocm::INSTALLATION, Event::Delete("a/mesh"));
+    model.send(ocm::INSTALLATION, Input::Delete("a/mesh"));
     assert_eq!(model.action("a/mesh"), Some("create"), "it showed, and was deleted again");
 }
 
@@ -94,7 +94,7 @@ fn what_may_undo_the_garbage_collectors_work_needs_the_addon_confirmed() {
     model.now += SECOND;
     model.apply(ocm::cluster("new", "True"));
     model.choose(&["deleted", "orphaned", "new"]);
-    model.send(ocm::INSTALLATION, Event::Delete("deleted/mesh"));
+    model.send(ocm::INSTALLATION, Input::Delete("deleted/mesh"));
     model.apply(ocm::installation("orphaned", "mesh"));
     let needed = Some((Scope::Ownership, model.now));
     let proofs = ["deleted/mesh", "orphaned/mesh", "new/mesh"].map(|pair| proof(&mut model, pair));
