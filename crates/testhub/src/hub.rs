@@ -10,7 +10,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use rcgen::KeyPair;
@@ -25,6 +25,9 @@ use crate::ports::free_port;
 use crate::process::{Process, command};
 use crate::tls::{Authority, Identity};
 use crate::tools::{ETCD, KUBE_APISERVER, KUBE_CONTROLLER_MANAGER};
+
+/// One thread and rare garbage collection take a third off the CPU that a hub needs to start.
+const GO_RUNTIME: [(&str, &str); 3] = [("GOMAXPROCS", "1"), ("GOGC", "600"), ("GOMEMLIMIT", "3GiB")];
 
 /// A hub with RBAC and no controllers. It derefs to an administrator's [`Api`], and threads may share it.
 pub struct Hub {
@@ -110,6 +113,25 @@ impl Hub {
         self.api_server.lock().signal(Signal::CONT)
     }
 
+    /// Raises etcd's `NOSPACE` alarm: writes fail with 500, while reads, watches and dry runs work.
+    pub fn raise_nospace_alarm(&self) -> Result<()> {
+        self.set_nospace_alarm("ACTIVATE")
+    }
+
+    /// Undoes [`Self::raise_nospace_alarm`].
+    pub fn disarm_nospace_alarm(&self) -> Result<()> {
+        self.set_nospace_alarm("DEACTIVATE")
+    }
+
+    fn set_nospace_alarm(&self, action: &str) -> Result<()> {
+        let etcd = Http::plain(self.setup.etcd_port)?;
+        let member = etcd.post("/v3/maintenance/status", &json!({}))?.json()?["header"]["member_id"].take();
+        let alarm = json!({ "action": action, "memberID": member, "alarm": "NOSPACE" });
+        let reply = etcd.post("/v3/maintenance/alarm", &alarm)?;
+        ensure!(reply.status == 200, "etcd refused to change its alarm: {}", reply.body);
+        Ok(())
+    }
+
     /// Runs Kubernetes' garbage collector until the result is dropped. Install CRDs first: it looks for
     /// new ones only every 30 s.
     pub fn start_garbage_collector(&self) -> Result<Process> {
@@ -158,6 +180,7 @@ impl Setup {
         Process::spawn(
             command(std::path::absolute(ETCD.path()?)?)
                 .current_dir(self.folder.path())
+                .envs(GO_RUNTIME)
                 .args(["--data-dir=etcd", "--unsafe-no-fsync", "--quota-backend-bytes=8589934592"])
                 // A lone member need not wait a second to elect itself.
                 .args(["--heartbeat-interval=20", "--election-timeout=100"])
@@ -171,8 +194,7 @@ impl Setup {
         Process::spawn(
             command(std::path::absolute(KUBE_APISERVER.path()?)?)
                 .current_dir(self.folder.path())
-                // Less garbage collection makes it start sooner.
-                .env("GOGC", "200")
+                .envs(GO_RUNTIME)
                 .arg(format!("--etcd-servers=http://127.0.0.1:{}", self.etcd_port))
                 .arg(format!("--secure-port={}", self.port))
                 .args([

@@ -92,6 +92,16 @@ impl Proxy {
         self.inject(Calls::all(), Fault::Disconnect)
     }
 
+    /// Answers every write with 500, as a hub whose etcd is full does. Reads, watches and dry runs work.
+    pub fn refuse_writes(&self) -> FaultId {
+        self.inject(Calls::all().writes(), Fault::Status(500))
+    }
+
+    /// Makes every call but a watch take this much longer. It adds to other faults.
+    pub fn slow_down(&self, delay: Duration) -> FaultId {
+        self.inject(Calls::all(), Fault::Delay(delay))
+    }
+
     /// Holds back the events of open and new watches, with no sign of it. Other calls work.
     pub fn stall_watches(&self, resource: &str) -> FaultId {
         self.inject(Calls::to(resource), Fault::Stall)

@@ -31,38 +31,40 @@ impl Crds {
             if self == Self::Ocm { &["v1alpha1", "v1beta1"] } else { &["v1alpha1"] };
         match self {
             Self::Ocm | Self::OldOcm => vec![
-                definition(ocm::CLUSTER, "Cluster", &["v1"]),
-                definition(ocm::PLACEMENT, "Namespaced", &["v1beta1"]),
-                definition(ocm::DECISION, "Namespaced", &["v1beta1"]),
-                definition(ocm::ADDON, "Cluster", addon_versions),
-                definition(ocm::INSTALLATION, "Namespaced", addon_versions),
+                Self::definition(ocm::CLUSTER, "Cluster", &["v1"]),
+                Self::definition(ocm::PLACEMENT, "Namespaced", &["v1beta1"]),
+                Self::definition(ocm::DECISION, "Namespaced", &["v1beta1"]),
+                Self::definition(ocm::ADDON, "Cluster", addon_versions),
+                Self::definition(ocm::INSTALLATION, "Namespaced", addon_versions),
             ],
             Self::KubeFleet => vec![
-                definition(kubefleet::MEMBER_CLUSTER, "Cluster", &["v1beta1", "v1"]),
-                definition(kubefleet::CLUSTER_PLACEMENT, "Cluster", &["v1beta1", "v1"]),
-                definition(kubefleet::RESOURCE_PLACEMENT, "Namespaced", &["v1beta1", "v1"]),
+                Self::definition(kubefleet::MEMBER_CLUSTER, "Cluster", &["v1beta1", "v1"]),
+                Self::definition(kubefleet::CLUSTER_PLACEMENT, "Cluster", &["v1beta1", "v1"]),
+                Self::definition(kubefleet::RESOURCE_PLACEMENT, "Namespaced", &["v1beta1", "v1"]),
             ],
         }
     }
-}
 
-/// The first of `versions` is the one stored.
-fn definition(kind: Kind, scope: &str, versions: &[&str]) -> Value {
-    let version = |name: &&str| {
-        json!({
-            "name": name,
-            "served": true,
-            "storage": versions.first() == Some(name),
-            "subresources": { "status": {} },
-            "schema": { "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } },
-        })
-    };
-    Kind::CRD.named(&crd_name(kind)).with(json!({ "spec": {
-        "group": kind.group(),
-        "scope": scope,
-        "names": { "kind": kind.name, "plural": kind.plural() },
-        "versions": versions.iter().map(version).collect::<Vec<_>>(),
-    }}))
+    /// A CRD with a status subresource and no schema, for [`Hub::install_crds`].
+    ///
+    /// `scope` is `Cluster` or `Namespaced`. The first of `versions` is the one stored.
+    pub fn definition(kind: Kind, scope: &str, versions: &[&str]) -> Value {
+        let version = |name: &&str| {
+            json!({
+                "name": name,
+                "served": true,
+                "storage": versions.first() == Some(name),
+                "subresources": { "status": {} },
+                "schema": { "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } },
+            })
+        };
+        Kind::CRD.named(&crd_name(kind)).with(json!({ "spec": {
+            "group": kind.group(),
+            "scope": scope,
+            "names": { "kind": kind.name, "plural": kind.plural() },
+            "versions": versions.iter().map(version).collect::<Vec<_>>(),
+        }}))
+    }
 }
 
 fn crd_name(kind: Kind) -> String {

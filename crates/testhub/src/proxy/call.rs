@@ -9,6 +9,8 @@ use super::Fault;
 /// Stands for every resource.
 pub const ANY: &str = "*";
 
+const DRY_RUN: &str = "dryRun=All";
+
 /// As in an RBAC rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "Kubernetes' own verbs")]
@@ -81,9 +83,16 @@ impl Call {
         }
     }
 
-    /// Whether it would change an object. Token and access reviews do not.
+    /// Whether it would change an object. Dry runs, and token and access reviews, do not.
     pub fn is_write(&self) -> bool {
-        !matches!(self.verb, Verb::Get | Verb::List | Verb::Watch) && !self.resource.ends_with("reviews")
+        !matches!(self.verb, Verb::Get | Verb::List | Verb::Watch)
+            && !self.resource.ends_with("reviews")
+            && !self.is_dry_run()
+    }
+
+    /// Whether it only asks if the hub would admit a write.
+    pub fn is_dry_run(&self) -> bool {
+        self.uri.contains(DRY_RUN)
     }
 }
 
@@ -131,6 +140,11 @@ impl Calls {
     /// Only those that change objects.
     pub fn writes(self) -> Self {
         Self { only_writes: true, ..self }
+    }
+
+    /// Only dry runs, which [`Self::writes`] leaves out.
+    pub fn dry_runs(self) -> Self {
+        self.containing(DRY_RUN)
     }
 
     /// Only those whose path or query contains `text`.

@@ -22,12 +22,26 @@ pub enum Fault {
     Throttle(u32),
     /// The hub carries the call out, and the connection closes before the answer.
     LoseReply,
+    /// The call reaches the hub this much late, or when the fault ends. Watches are spared.
+    Delay(Duration),
+    /// The hub carries the call out at once, and its answer comes this much late. Watches are spared.
+    LateReply(Duration),
     /// A watch opens as usual, but its events are held until the fault ends.
     Stall,
     /// A watch's events arrive this much late.
     Lag(Duration),
     /// A watch breaks halfway through its next event.
     CutMidEvent,
+}
+
+impl Fault {
+    pub(super) fn request_delay(self) -> Option<Duration> {
+        if let Self::Delay(delay) = self { Some(delay) } else { None }
+    }
+
+    pub(super) fn reply_delay(self) -> Option<Duration> {
+        if let Self::LateReply(delay) = self { Some(delay) } else { None }
+    }
 }
 
 /// Names an injected fault.
@@ -90,6 +104,13 @@ impl State {
     pub(super) async fn until_removed(&self, fault: FaultId) {
         let is_gone = |(): &()| self.faults.lock().iter().all(|(id, ..)| *id != fault);
         let _ = self.subscribe().wait_for(is_gone).await;
+    }
+
+    /// Waits for the delay that `pick` finds in a matching fault, or until that fault ends.
+    pub(super) async fn delay(&self, entry: &Entry, pick: fn(Fault) -> Option<Duration>) {
+        if let Some((id, fault)) = self.strike(entry, |fault| pick(fault).is_some()) {
+            let _ = tokio::time::timeout(pick(fault).unwrap_or_default(), self.until_removed(id)).await;
+        }
     }
 
     pub(super) fn register_watch(&self, entry: Entry) -> oneshot::Receiver<Ending> {

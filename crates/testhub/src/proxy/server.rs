@@ -82,7 +82,15 @@ impl Server {
         // Events must stay readable, to be cut at the right place.
         head.headers.remove(header::ACCEPT_ENCODING);
 
-        let on_arrival = |fault| !matches!(fault, Fault::Stall | Fault::Lag(_) | Fault::CutMidEvent);
+        if !is_watch {
+            self.state.delay(&entry, Fault::request_delay).await;
+        }
+        let on_arrival = |fault| {
+            matches!(
+                fault,
+                Fault::Disconnect | Fault::Hang | Fault::Status(_) | Fault::Throttle(_) | Fault::LoseReply
+            )
+        };
         let struck = self.state.strike(&entry, on_arrival);
         if let Some((id, Fault::Hang)) = struck {
             self.state.until_removed(id).await;
@@ -95,6 +103,9 @@ impl Server {
             _ => self.forward(Request::from_parts(head, Full::new(body)), upstream).await?,
         };
         entry.lock().status = Some(response.status().as_u16());
+        if !is_watch {
+            self.state.delay(&entry, Fault::reply_delay).await;
+        }
         if fault == Some(Fault::LoseReply) {
             bail!("the reply is lost");
         }

@@ -76,7 +76,11 @@ async fn pass_events(mut hub: Body, client: &Client, entry: &Entry, state: &Stat
             Fault::Disconnect => true,
             Fault::Hang | Fault::Stall | Fault::Lag(_) => next.is_some(),
             Fault::CutMidEvent => matches!(next, Some((_, Some(_)))),
-            Fault::Status(_) | Fault::Throttle(_) | Fault::LoseReply => false,
+            Fault::Status(_)
+            | Fault::Throttle(_)
+            | Fault::LoseReply
+            | Fault::Delay(_)
+            | Fault::LateReply(_) => false,
         };
         let due = match (state.strike(entry, applies).map(|(_, fault)| fault), next) {
             (Some(Fault::Disconnect), _) => bail!("disconnected"),

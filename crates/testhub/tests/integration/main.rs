@@ -16,6 +16,7 @@ fn a_hub_and_its_proxy_do_what_tests_rely_on() -> Result<()> {
     hub::an_account_has_only_its_rules(&hub)?;
     hub::a_crd_goes_and_comes_back_older(&hub)?;
     proxy::calls_fail_as_told_and_are_recorded(&hub)?;
+    proxy::a_slow_hub_answers_late_and_a_full_one_refuses_writes(&hub)?;
     proxy::watches_fail_as_told(&hub)?;
     hub::objects_outlive_the_api_server(&hub)
 }

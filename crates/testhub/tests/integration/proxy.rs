@@ -40,6 +40,33 @@ pub(crate) fn calls_fail_as_told_and_are_recorded(hub: &Hub) -> Result<()> {
     })
 }
 
+pub(crate) fn a_slow_hub_answers_late_and_a_full_one_refuses_writes(hub: &Hub) -> Result<()> {
+    let proxy = Proxy::start(hub)?;
+    let (api, path) = (proxy.api(), ocm::CLUSTER.path("east"));
+    proxy.slow_down(BRIEF);
+    proxy.inject(Calls::all(), Fault::LateReply(BRIEF));
+    let start = Instant::now();
+    api.object(ocm::CLUSTER, "east")?;
+    assert!(start.elapsed() >= 2 * BRIEF);
+    proxy.heal();
+
+    // Whether a read, a dry run and a write succeed.
+    let outcomes = |step: &str| {
+        let patch = json!({}).with_label("step", step);
+        let dry_run = api.request("PATCH", &format!("{path}?dryRun=All"), &patch);
+        [api.object(ocm::CLUSTER, "east"), dry_run, api.request("PATCH", &path, &patch)]
+            .map(|done| done.is_ok())
+    };
+    proxy.refuse_writes();
+    assert_eq!(outcomes("refused"), [true, true, false]);
+    proxy.heal();
+    hub.raise_nospace_alarm()?;
+    assert_eq!(outcomes("full"), [true, true, false]);
+    hub.disarm_nospace_alarm()?;
+    assert_eq!(outcomes("disarmed"), [true; 3]);
+    Ok(())
+}
+
 pub(crate) fn watches_fail_as_told(hub: &Hub) -> Result<()> {
     let proxy = Proxy::start(hub)?;
     let touch = |step: &str| hub.patch(ocm::CLUSTER, "east", &json!({}).with_label("step", step));
