@@ -11,3 +11,5 @@ annotations:
 dependencies:
   - name: library
     version: 0.1.0
+    # Flux leaves out the symbolic link under charts/, and looks here.
+    repository: file://../library
