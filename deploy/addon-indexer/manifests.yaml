@@ -203,13 +203,18 @@ spec:
           - --leader-elect=true
           - --leader-elect-lease-duration=15s
           - --leader-elect-renew-deadline=10s
-          - --leader-elect-resource-namespace=hubside
+          - --leader-elect-resource-namespace=$(LEASE_NAMESPACE)
           - --leader-elect-retry-period=2s
           - --listen=:8080
           - --log-format=text
           - --log-level=info
           - --removal-grace=5s
           - --workers=16
+          env:
+          - name: LEASE_NAMESPACE
+            valueFrom:
+              fieldRef:
+                fieldPath: metadata.namespace
           livenessProbe:
             failureThreshold: 6
             httpGet:

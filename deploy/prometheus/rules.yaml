@@ -309,119 +309,124 @@ groups:
   rules:
   - alert: HubsideDown
     annotations:
-      summary: hubside/scheduler-watcher has no replica that answers.
-    expr: absent(up{job="scheduler-watcher",namespace="hubside"} == 1)
+      summary: fleet-hubside/scheduler-watcher has no replica that answers.
+    expr: absent(up{job="scheduler-watcher",namespace="fleet-hubside"} == 1)
     for: 5m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: critical
   - alert: HubsideReplicaDown
     annotations:
-      summary: hubside/scheduler-watcher has a replica that does not answer.
-    expr: up{job="scheduler-watcher",namespace="hubside"} == 0
+      summary: fleet-hubside/scheduler-watcher has a replica that does not answer.
+    expr: up{job="scheduler-watcher",namespace="fleet-hubside"} == 0
     for: 15m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: warning
   - alert: HubsideRestarting
     annotations:
-      summary: hubside/scheduler-watcher keeps restarting.
+      summary: fleet-hubside/scheduler-watcher keeps restarting.
     expr: >-
-      changes(process_start_time_seconds{job="scheduler-watcher",namespace="hubside"}[30m]) > 2
+      changes(process_start_time_seconds{job="scheduler-watcher",namespace="fleet-hubside"}[30m]) > 2
     for: 1m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: warning
   - alert: HubsideNoLeader
     annotations:
-      summary: hubside/scheduler-watcher has no leader, so no work is done.
+      summary: fleet-hubside/scheduler-watcher has no leader, so no work is done.
     expr: >-
-      max(leader_election_master_status{job="scheduler-watcher",namespace="hubside"})
-      == 0
+      max(leader_election_master_status{job="scheduler-watcher",namespace="fleet-hubside"}) == 0
     for: 5m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: critical
   - alert: HubsideNotReady
     annotations:
       summary: >-
-        hubside/scheduler-watcher has a replica that is not ready, as it cannot list {{
-        $labels.kind }}.
+        fleet-hubside/scheduler-watcher has a replica that is not ready, as it cannot
+        list {{ $labels.kind }}.
     expr: >-
-      hubside_watch_healthy{job="scheduler-watcher",namespace="hubside"} == 0 and
-      hubside_cache_lists_total{job="scheduler-watcher",namespace="hubside"} == 0
+      hubside_watch_healthy{job="scheduler-watcher",namespace="fleet-hubside"} == 0
+      and hubside_cache_lists_total{job="scheduler-watcher",namespace="fleet-hubside"}
+      == 0
     for: 10m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: warning
   - alert: HubsideWatchFailing
     annotations:
       summary: >-
-        hubside/scheduler-watcher cannot watch {{ $labels.kind }}, so its cache is
-        going stale.
+        fleet-hubside/scheduler-watcher cannot watch {{ $labels.kind }}, so its cache
+        is going stale.
     expr: >-
-      hubside_watch_healthy{job="scheduler-watcher",namespace="hubside"} == 0 and
-      hubside_cache_lists_total{job="scheduler-watcher",namespace="hubside"} > 0
+      hubside_watch_healthy{job="scheduler-watcher",namespace="fleet-hubside"} == 0
+      and hubside_cache_lists_total{job="scheduler-watcher",namespace="fleet-hubside"} >
+      0
     for: 5m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: critical
   - alert: HubsideWatchUnstable
     annotations:
-      summary: hubside/scheduler-watcher keeps losing its watch of {{ $labels.kind }}.
+      summary: fleet-hubside/scheduler-watcher keeps losing its watch of {{ $labels.kind }}.
     expr: >-
-      increase(hubside_watch_errors_total{job="scheduler-watcher",namespace="hubside"}[10m]) > 5 and max_over_time(hubside_watch_healthy{job="scheduler-watcher",namespace="hubside"}[10m]) == 1
+      increase(hubside_watch_errors_total{job="scheduler-watcher",namespace="fleet-hubside"}[10m]) > 5 and max_over_time(hubside_watch_healthy{job="scheduler-watcher",namespace="fleet-hubside"}[10m]) == 1
     for: 15m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: warning
   - alert: HubsideHubRequestsFailing
     annotations:
-      summary: hubside/scheduler-watcher sees more than 10% of its requests to the hub fail.
+      summary: >-
+        fleet-hubside/scheduler-watcher sees more than 10% of its requests to the hub
+        fail.
     expr: >-
-      sum(rate(rest_client_requests_total{job="scheduler-watcher",namespace="hubside",code!~"2..|404|409|410"}[5m])) / sum(rate(rest_client_requests_total{job="scheduler-watcher",namespace="hubside"}[5m])) > 0.1
+      sum(rate(rest_client_requests_total{job="scheduler-watcher",namespace="fleet-hubside",code!~"2..|404|409|410"}[5m])) / sum(rate(rest_client_requests_total{job="scheduler-watcher",namespace="fleet-hubside"}[5m])) > 0.1
     for: 15m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: warning
   - alert: HubsideUnreadableObjects
     annotations:
-      summary: hubside/scheduler-watcher cannot read {{ $value }} of kind {{ $labels.kind }}.
+      summary: >-
+        fleet-hubside/scheduler-watcher cannot read {{ $value }} of kind {{
+        $labels.kind }}.
     expr: >-
       max by (kind)
-      (hubside_cache_unreadable_objects{job="scheduler-watcher",namespace="hubside"}) > 0
+      (hubside_cache_unreadable_objects{job="scheduler-watcher",namespace="fleet-hubside"}) > 0
     for: 15m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: warning
   - alert: HubsidePlacementsWaiting
     annotations:
-      summary: hubside/scheduler-watcher has placements that no consumer claims.
+      summary: fleet-hubside/scheduler-watcher has placements that no consumer claims.
     expr: >-
-      max(hubside_watcher_queue_oldest_waiting_seconds{job="scheduler-watcher",namespace="hubside"}) > 300
+      max(hubside_watcher_queue_oldest_waiting_seconds{job="scheduler-watcher",namespace="fleet-hubside"}) > 300
     for: 5m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: warning
   - alert: HubsideClaimsFailing
     annotations:
-      summary: hubside/scheduler-watcher sees more than 10% of its claims fail or expire.
+      summary: fleet-hubside/scheduler-watcher sees more than 10% of its claims fail or expire.
     expr: >-
-      sum(rate(hubside_watcher_claim_retries_total{job="scheduler-watcher",namespace="hubside"}[10m]) + rate(hubside_watcher_claim_expiries_total{job="scheduler-watcher",namespace="hubside"}[10m])) / sum(rate(hubside_watcher_claims_total{job="scheduler-watcher",namespace="hubside"}[10m])) > 0.1
+      sum(rate(hubside_watcher_claim_retries_total{job="scheduler-watcher",namespace="fleet-hubside"}[10m]) + rate(hubside_watcher_claim_expiries_total{job="scheduler-watcher",namespace="fleet-hubside"}[10m])) / sum(rate(hubside_watcher_claims_total{job="scheduler-watcher",namespace="fleet-hubside"}[10m])) > 0.1
     for: 15m
     labels:
       job: scheduler-watcher
-      namespace: hubside
+      namespace: fleet-hubside
       severity: warning
 - name: interpreter-service
   rules:

@@ -1,7 +1,7 @@
 # Generated from charts/ by `cargo xtask generate`.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-namespace: hubside
+namespace: fleet-hubside
 resources:
   - manifests.yaml
 images:

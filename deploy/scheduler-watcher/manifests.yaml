@@ -4,7 +4,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: "scheduler-watcher"
-  namespace: "hubside"
+  namespace: "fleet-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: scheduler-watcher
@@ -88,13 +88,13 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: "scheduler-watcher"
-    namespace: "hubside"
+    namespace: "fleet-hubside"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: "scheduler-watcher-lease"
-  namespace: "hubside"
+  namespace: "fleet-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: scheduler-watcher
@@ -115,7 +115,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: "scheduler-watcher-lease"
-  namespace: "hubside"
+  namespace: "fleet-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: scheduler-watcher
@@ -129,13 +129,13 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: "scheduler-watcher"
-    namespace: "hubside"
+    namespace: "fleet-hubside"
 ---
 apiVersion: v1
 kind: Service
 metadata:
   name: "scheduler-watcher"
-  namespace: "hubside"
+  namespace: "fleet-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: scheduler-watcher
@@ -154,7 +154,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: "scheduler-watcher"
-  namespace: "hubside"
+  namespace: "fleet-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: scheduler-watcher
@@ -211,13 +211,18 @@ spec:
           - --leader-elect=true
           - --leader-elect-lease-duration=15s
           - --leader-elect-renew-deadline=10s
-          - --leader-elect-resource-namespace=hubside
+          - --leader-elect-resource-namespace=$(LEASE_NAMESPACE)
           - --leader-elect-retry-period=2s
           - --leaving=start
           - --listen=:8080
           - --log-format=text
           - --log-level=info
           - --wake=affected
+          env:
+          - name: LEASE_NAMESPACE
+            valueFrom:
+              fieldRef:
+                fieldPath: metadata.namespace
           livenessProbe:
             failureThreshold: 6
             httpGet:

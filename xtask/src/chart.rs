@@ -11,13 +11,14 @@ use serde_json::Value;
 
 use crate::program::output;
 
-/// The namespace that the manual and `deploy/` use.
-pub(crate) const NAMESPACE: &str = "hubside";
+const NAMESPACE: &str = "hubside";
 
 /// A service, by the name of its crate, binary and chart.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Chart {
     pub(crate) name: &'static str,
+    /// The namespace that the manual and `deploy/` use.
+    pub(crate) namespace: &'static str,
     /// The files of `charts/library/values` that its values end with.
     pub(crate) shared_values: &'static [&'static str],
     pub(crate) metric_prefix: &'static str,
@@ -25,21 +26,29 @@ pub(crate) struct Chart {
 
 pub(crate) const TAINT: Chart = Chart {
     name: "taint-controller",
+    namespace: NAMESPACE,
     shared_values: &["dry-run", "controller", "common"],
     metric_prefix: "hubside_taint",
 };
 pub(crate) const ADDON: Chart = Chart {
     name: "addon-indexer",
+    namespace: NAMESPACE,
     shared_values: &["dry-run", "api", "controller", "common"],
     metric_prefix: "hubside_addon",
 };
 pub(crate) const WATCHER: Chart = Chart {
     name: "scheduler-watcher",
+    // KubeFleet denies pods outside `fleet-*` and `kube-*`.
+    namespace: "fleet-hubside",
     shared_values: &["api", "controller", "common"],
     metric_prefix: "hubside_watcher",
 };
-pub(crate) const INTERPRETER: Chart =
-    Chart { name: "interpreter-service", shared_values: &["common"], metric_prefix: "hubside_interpreter" };
+pub(crate) const INTERPRETER: Chart = Chart {
+    name: "interpreter-service",
+    namespace: NAMESPACE,
+    shared_values: &["common"],
+    metric_prefix: "hubside_interpreter",
+};
 pub(crate) const CHARTS: [Chart; 4] = [TAINT, ADDON, WATCHER, INTERPRETER];
 
 impl Chart {
@@ -63,7 +72,7 @@ impl Chart {
     /// `helm template`, for a release named like the chart.
     pub(crate) fn template(self) -> Result<Command> {
         let mut helm = command(HELM.path()?);
-        helm.args(["template", "--namespace", NAMESPACE, self.name]).arg(self.folder());
+        helm.args(["template", "--namespace", self.namespace, self.name]).arg(self.folder());
         Ok(helm)
     }
 

@@ -27,6 +27,11 @@ pub(crate) fn refused(command: &mut Command, why: &str) -> Result<()> {
     Ok(())
 }
 
+/// From Ubuntu 25.10 on, promtool is a package of its own.
+pub(crate) fn promtool() -> Result<PathBuf> {
+    from_debian("prometheus", "promtool").or_else(|first| from_debian("promtool", "promtool").context(first))
+}
+
 /// `program` from `PATH`, or else from Debian's `package`, which is only unpacked, so that no service starts.
 pub(crate) fn from_debian(package: &str, program: &str) -> Result<PathBuf> {
     if let Some(found) = installed(program) {

@@ -32,12 +32,16 @@
   "kube-api-qps" $values.kubeApi.qps
   "kube-api-burst" $values.kubeApi.burst
   "leader-elect" $election.enabled
-  "leader-elect-resource-namespace" (include "hubside.leaseNamespace" $root)
+  "leader-elect-resource-namespace" ($election.namespace | default "$(LEASE_NAMESPACE)")
   "leader-elect-lease-duration" $election.leaseDuration
   "leader-elect-renew-deadline" $election.renewDeadline
   "leader-elect-retry-period" $election.retryPeriod }}
 {{- range $name, $value := .flags }}{{ $_ := set $flags $name $value }}{{ end }}
 {{- $pod := dict "root" $root "command" "run" "flags" $flags "usesToken" (not $values.kubeconfig.secretName) }}
+{{- if not $election.namespace }}
+{{- /* The Lease follows the pod, as its Role does when kustomize moves both. */}}
+{{- $_ := set $pod "env" (list (dict "name" "LEASE_NAMESPACE" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.namespace")))) }}
+{{- end }}
 {{- with $values.kubeconfig.secretName }}
 {{- $_ := set $pod "volumes" (list (dict "name" "hub" "secret" (dict "secretName" .))) }}
 {{- $_ := set $pod "mounts" (list (dict "name" "hub" "mountPath" "/etc/hubside/hub" "readOnly" true)) }}

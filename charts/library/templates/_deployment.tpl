@@ -1,5 +1,5 @@
 {{/*
-Takes root, command and flags, and any of ports, volumes, mounts, usesToken and autoscaled.
+Takes root, command and flags, and any of env, ports, volumes, mounts, usesToken and autoscaled.
 A flag whose value is null or "" is left out.
 */}}
 {{- define "hubside.deployment" -}}
@@ -57,7 +57,7 @@ spec:
           imagePullPolicy: {{ $image.pullPolicy }}
           {{- $container := pick $values "livenessProbe" "readinessProbe" "resources" }}
           {{- $_ := set $container "args" (concat $args ($values.extraArgs | default list)) }}
-          {{- $_ := set $container "env" $values.extraEnv }}
+          {{- $_ := set $container "env" (concat (.env | default list) ($values.extraEnv | default list)) }}
           {{- $_ := set $container "ports" (prepend (.ports | default list) (dict "name" "http" "containerPort" (int $values.httpPort))) }}
           {{- $_ := set $container "securityContext" $values.containerSecurityContext }}
           {{- $_ := set $container "volumeMounts" (concat (.mounts | default list) ($values.extraVolumeMounts | default list)) }}

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::File;
-use crate::chart::{CHARTS, Chart, INTERPRETER, NAMESPACE, objects, only};
+use crate::chart::{CHARTS, Chart, INTERPRETER, objects, only};
 use crate::program::output;
 
 const NOTICE: &str = "# Generated from charts/ by `cargo xtask generate`.\n";
@@ -39,13 +39,14 @@ fn kustomization(chart: Chart) -> Result<String> {
         "{NOTICE}\
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-namespace: {NAMESPACE}
+namespace: {}
 resources:
   - manifests.yaml
 images:
   - name: hubside-{}
     newTag: \"{}\"
 ",
+        chart.namespace,
         chart.name,
         chart.app_version()?
     ))

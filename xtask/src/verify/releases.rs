@@ -13,7 +13,7 @@ use hubside_testhub::tools::HELM;
 use hubside_testhub::{Crds, Hub, Kind, With};
 
 use crate::cargo::Binaries;
-use crate::chart::{Chart, NAMESPACE};
+use crate::chart::{CHARTS, Chart};
 use crate::program::output;
 
 /// What the steps share.
@@ -25,11 +25,13 @@ struct Cluster {
 pub(super) fn check() -> Result<()> {
     let cluster =
         Cluster { binaries: Binaries::debug()?, hub: Hub::with_crds(&[Crds::Ocm, Crds::KubeFleet])? };
-    let namespace = Kind::NAMESPACE
-        .named(NAMESPACE)
-        .with_label("pod-security.kubernetes.io/enforce", "restricted")
-        .with_label("pod-security.kubernetes.io/warn", "restricted");
-    cluster.hub.create(&namespace)?;
+    for chart in CHARTS {
+        let namespace = Kind::NAMESPACE
+            .named(chart.namespace)
+            .with_label("pod-security.kubernetes.io/enforce", "restricted")
+            .with_label("pod-security.kubernetes.io/warn", "restricted");
+        cluster.hub.apply(&namespace)?;
+    }
 
     admission::check(&cluster.hub)?;
     controllers::dry_runs(&cluster).context("in a dry run")?;
@@ -53,14 +55,14 @@ pub(super) fn check() -> Result<()> {
 }
 
 impl Cluster {
-    fn helm(&self) -> Result<Command> {
+    fn helm(&self, chart: Chart) -> Result<Command> {
         let mut helm = self.hub.command(HELM.path()?);
-        helm.args(["--namespace", NAMESPACE]);
+        helm.args(["--namespace", chart.namespace]);
         Ok(helm)
     }
 
     /// Installs or upgrades a release, and gives Helm's report, which ends with the notes.
     fn install(&self, chart: Chart, release: &str, flags: &[&str]) -> Result<String> {
-        output(self.helm()?.args(["upgrade", "--install", release]).arg(chart.folder()).args(flags))
+        output(self.helm(chart)?.args(["upgrade", "--install", release]).arg(chart.folder()).args(flags))
     }
 }

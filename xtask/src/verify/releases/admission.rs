@@ -5,8 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use hubside_testhub::tools::KUBECTL;
-use hubside_testhub::{Hub, Kind, With, workspace};
-use serde_json::{Value, json};
+use hubside_testhub::{Crds, Hub, Kind, workspace};
 
 use crate::chart::{CHARTS, TAINT};
 use crate::program::{output, refused};
@@ -19,7 +18,7 @@ const OPERATORS_KINDS: [Kind; 4] = [
 ];
 
 pub(super) fn check(hub: &Hub) -> Result<()> {
-    hub.install_crds(&OPERATORS_KINDS.map(without_schema))?;
+    hub.install_crds(&OPERATORS_KINDS.map(|kind| Crds::definition(kind, "Namespaced", &["v1"])))?;
     let render = |helm: &mut Command| hub.scratch().write("rendered.yaml", output(helm)?);
     let mut count = 0;
     for chart in CHARTS {
@@ -46,15 +45,4 @@ fn try_apply(hub: &Hub, flag: &str, path: &Path) -> Result<Command> {
     kubectl.args(["create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", flag]).arg(path);
     kubectl.arg("--cache-dir").arg(hub.scratch().path().join("kubectl"));
     Ok(kubectl)
-}
-
-fn without_schema(kind: Kind) -> Value {
-    let schema =
-        json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
-    Kind::CRD.named(&format!("{}.{}", kind.plural(), kind.group())).with(json!({ "spec": {
-        "group": kind.group(),
-        "scope": "Namespaced",
-        "names": { "kind": kind.name, "plural": kind.plural() },
-        "versions": [{ "name": "v1", "served": true, "storage": true, "schema": schema }],
-    }}))
 }

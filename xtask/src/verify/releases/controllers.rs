@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Cluster;
 use super::pod::Pod;
-use crate::chart::{ADDON, Chart, NAMESPACE, TAINT, WATCHER, items, text};
+use crate::chart::{ADDON, Chart, TAINT, WATCHER, items, text};
 
 pub(super) const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const LIFECYCLE: &str = "addon.open-cluster-management.io/lifecycle";
@@ -93,7 +93,7 @@ pub(super) fn taints(cluster: &Cluster) -> Result<Pod> {
     // The question that OCM's webhook asks on a production hub.
     let review =
         Kind::new("authorization.k8s.io/v1", "SubjectAccessReview").named("").with(json!({ "spec": {
-            "user": format!("system:serviceaccount:{NAMESPACE}:{}", TAINT.name),
+            "user": format!("system:serviceaccount:{}:{}", TAINT.namespace, TAINT.name),
             "resourceAttributes": {
                 "group": ocm::CLUSTER.group(), "resource": "managedclustersets", "subresource": "join",
                 "name": "default", "verb": "create",

@@ -9,7 +9,7 @@ use hubside_testhub::{Hub, Kind, Scratch, Service, With, command, eventually, fr
 use serde_json::{Value, json};
 
 use super::Cluster;
-use crate::chart::{Chart, NAMESPACE, items, objects, only, text};
+use crate::chart::{Chart, items, objects, only, text};
 use crate::program::output;
 
 pub(super) const SECRET: Kind = Kind::new("v1", "Secret");
@@ -29,10 +29,10 @@ pub(super) struct Pod {
 impl Pod {
     /// Starts the pod of an installed release, and waits until both of its probes pass.
     pub(super) fn start(cluster: &Cluster, chart: Chart, release: &str) -> Result<Self> {
-        let objects = objects(&output(cluster.helm()?.args(["get", "manifest", release]))?)?;
+        let objects = objects(&output(cluster.helm(chart)?.args(["get", "manifest", release]))?)?;
         let (mut template, root) =
             (only(&objects, "Deployment")?["spec"]["template"].clone(), Scratch::new()?);
-        mount_volumes(cluster, &template["spec"], &root)?;
+        mount_volumes(cluster, chart, &template["spec"], &root)?;
         move_to_loopback(&mut template["spec"]["containers"][0])?;
 
         let container = &template["spec"]["containers"][0];
@@ -60,9 +60,10 @@ impl Pod {
 
     /// Runs the `kubectl exec` that the release's notes give, and returns what it prints.
     pub(super) fn follow_notes(&self, cluster: &Cluster) -> Result<String> {
-        let notes = output(cluster.helm()?.args(["get", "notes", &self.release]))?;
+        let notes = output(cluster.helm(self.chart)?.args(["get", "notes", &self.release]))?;
         let name = text(&only(&self.objects, "Deployment")?["metadata"]["name"]);
-        let start = format!("kubectl -n {NAMESPACE} exec deployment/{name} -- /{} ", self.chart.name);
+        let start =
+            format!("kubectl -n {} exec deployment/{name} -- /{} ", self.chart.namespace, self.chart.name);
         let line = notes.lines().find_map(|line| line.trim().strip_prefix(&start));
         let words = line.with_context(|| format!("no `{start}` in {notes}"))?.split(' ');
         let args: Vec<_> =
@@ -73,8 +74,10 @@ impl Pod {
     /// Shows the pod to the API server as running, where discovery finds it.
     pub(super) fn announce(&self, hub: &Hub) -> Result<()> {
         let status = json!({ "status": { "phase": "Running", "podIP": "127.0.0.1" } });
-        let pod =
-            POD.named(&format!("{NAMESPACE}/{}", self.release)).with(self.template.clone()).with(status);
+        let pod = POD
+            .named(&format!("{}/{}", self.chart.namespace, self.release))
+            .with(self.template.clone())
+            .with(status);
         hub.create(&pod).map(drop)
     }
 
@@ -87,7 +90,7 @@ impl Pod {
         let forbidden = self.service.metrics()?.sum("rest_client_requests_total", &[("code", "403")]);
         ensure!(forbidden.is_none(), "{} met a 403\n{}", self.release, self.service.log_tail());
         ensure!(self.service.terminate()?.success(), "{}", self.service.log_tail());
-        output(cluster.helm()?.args(["uninstall", &self.release])).map(drop)
+        output(cluster.helm(self.chart)?.args(["uninstall", &self.release])).map(drop)
     }
 }
 
@@ -114,7 +117,7 @@ fn move_to_loopback(container: &mut Value) -> Result<()> {
     Ok(())
 }
 
-fn mount_volumes(cluster: &Cluster, spec: &Value, root: &Scratch) -> Result<()> {
+fn mount_volumes(cluster: &Cluster, chart: Chart, spec: &Value, root: &Scratch) -> Result<()> {
     for mount in items(&spec["containers"][0]["volumeMounts"]) {
         let volume = items(&spec["volumes"]).find(|volume| volume["name"] == mount["name"]);
         let volume = volume.with_context(|| format!("no volume for {mount}"))?;
@@ -122,7 +125,7 @@ fn mount_volumes(cluster: &Cluster, spec: &Value, root: &Scratch) -> Result<()> 
             Some(secret) => (SECRET, &secret["secretName"]),
             None => (Kind::new("v1", "ConfigMap"), &volume["configMap"]["name"]),
         };
-        let source = cluster.hub.object(kind, &format!("{NAMESPACE}/{}", text(name)))?;
+        let source = cluster.hub.object(kind, &format!("{}/{}", chart.namespace, text(name)))?;
         let folder = root.path().join(text(&mount["mountPath"]).trim_start_matches('/'));
         fs::create_dir_all(&folder)?;
         for (file, data) in source["data"].as_object().into_iter().flatten() {
@@ -150,11 +153,19 @@ fn command_in(
         mount_paths.iter().fold((*arg).to_owned(), under_root)
     };
     let mut command = command(cluster.binaries.path(chart.name));
-    command.args(args.iter().map(moved));
-    command
-        .envs(items(&container["env"]).map(|variable| (text(&variable["name"]), text(&variable["value"]))));
+    let variables: Vec<_> = items(&container["env"])
+        .map(|variable| {
+            let is_namespace = variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.namespace";
+            (text(&variable["name"]), if is_namespace { chart.namespace } else { text(&variable["value"]) })
+        })
+        .collect();
+    let expanded = |arg| {
+        variables.iter().fold(arg, |arg: String, (name, value)| arg.replace(&format!("$({name})"), value))
+    };
+    command.args(args.iter().map(moved).map(expanded)).envs(variables.iter().copied());
     if spec["automountServiceAccountToken"] == true {
-        let token = cluster.hub.token(&format!("{NAMESPACE}/{}", text(&spec["serviceAccountName"])), &[])?;
+        let token =
+            cluster.hub.token(&format!("{}/{}", chart.namespace, text(&spec["serviceAccountName"])), &[])?;
         command.env("KUBECONFIG", cluster.hub.kubeconfig_for(&token)?);
     }
     Ok(command)

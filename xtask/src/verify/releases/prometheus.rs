@@ -12,8 +12,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::pod::Pod;
-use crate::chart::{CHARTS, NAMESPACE, items, text};
-use crate::program::{from_debian, output};
+use crate::chart::{CHARTS, items, text};
+use crate::program::{self, output};
 
 /// Debian's build, which has promtool, lacks Kubernetes discovery.
 const PROMETHEUS: Tool = Tool { program: "prometheus", package: "prometheus=2.34.0" };
@@ -21,7 +21,7 @@ const PROMETHEUS: Tool = Tool { program: "prometheus", package: "prometheus=2.34
 const BY_STATUS: &str = "rest_client_requests_total";
 
 pub(super) fn check(hub: &Hub, pods: &[Pod]) -> Result<()> {
-    let (promtool, folder) = (from_debian("prometheus", "promtool")?, Scratch::new()?);
+    let (promtool, folder) = (program::promtool()?, Scratch::new()?);
     for pod in pods {
         let scraped = File::open(folder.write("metrics", pod.service.metrics()?.0)?)?;
         output(command(&promtool).args(["check", "metrics"]).stdin(scraped)).context(pod.chart.name)?;
@@ -94,7 +94,8 @@ fn query(api: &Http, expression: &str) -> Result<Vec<Value>> {
 /// With the variables that Grafana would fill in.
 fn dashboard_queries(jobs: &str) -> Result<Vec<String>> {
     let dashboard = fs::read_to_string(workspace::root().join("deploy/grafana/dashboard.json"))?;
-    let dashboard = dashboard.replace("$namespace", NAMESPACE).replace("$job", jobs);
+    let namespaces = CHARTS.map(|chart| chart.namespace).join("|");
+    let dashboard = dashboard.replace("$namespace", &namespaces).replace("$job", jobs);
     let dashboard: Value = serde_json::from_str(&dashboard.replace("$__rate_interval", "1m"))?;
     let targets = items(&dashboard["panels"]).flat_map(|panel| items(&panel["targets"]));
     Ok(targets.map(|target| text(&target["expr"]).to_owned()).collect())

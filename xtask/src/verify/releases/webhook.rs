@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 
 use super::Cluster;
 use super::pod::{Pod, SECRET};
-use crate::chart::{INTERPRETER, NAMESPACE, text};
+use crate::chart::{INTERPRETER, text};
 use crate::program::{output, refused};
 use crate::webhook::{CUSTOMIZATIONS, request, worker_pool_pair};
 
+const NAMESPACE: &str = INTERPRETER.namespace;
 const NAME: &str = INTERPRETER.name;
 
 pub(super) fn generated_certificate(cluster: &Cluster) -> Result<Pod> {
@@ -30,7 +31,7 @@ pub(super) fn generated_certificate(cluster: &Cluster) -> Result<Pod> {
     cluster.install(INTERPRETER, NAME, &["--reset-then-reuse-values", "--set=replicaCount=3"])?;
     ensure!(secret()? == first, "helm upgrade replaced the certificate");
 
-    output(cluster.helm()?.args(["rollback", NAME]))?;
+    output(cluster.helm(INTERPRETER)?.args(["rollback", NAME]))?;
     ensure!(secret()? == first, "helm rollback replaced the certificate");
     cluster.hub.delete(SECRET, &format!("{NAMESPACE}/{NAME}-tls"))?;
     cluster.install(INTERPRETER, NAME, &["--reset-then-reuse-values"])?;
