@@ -21,14 +21,7 @@ impl Counters {
 
     /// `status` with each count set to its sum over the members.
     pub(super) fn sum(&self, status: Status, members: &[Member<Fields<'_>>]) -> Result<Status, Error> {
-        self.write(status, |name| {
-            let mut total = 0;
-            for member in members {
-                total += i64::from(member.read::<i32>(name)?);
-            }
-            i32::try_from(total)
-                .map_err(|_| Error::Invalid(format!("the sum of {name}, {total}, exceeds 32 bits")))
-        })
+        self.write(status, |name| sum(name, members))
     }
 
     fn write(&self, mut status: Status, count: impl Fn(&str) -> Result<i32, Error>) -> Result<Status, Error> {
@@ -40,4 +33,13 @@ impl Counters {
         }
         Ok(status)
     }
+}
+
+/// One count, added up over the members.
+pub(super) fn sum(name: &str, members: &[Member<Fields<'_>>]) -> Result<i32, Error> {
+    let mut total = 0;
+    for member in members {
+        total += i64::from(member.read::<i32>(name)?);
+    }
+    i32::try_from(total).map_err(|_| Error::Invalid(format!("the sum of {name}, {total}, exceeds 32 bits")))
 }

@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 use super::{
     Outcome,
     api::{self, Fields, Member, Object, Unread, WithSpec},
-    counters::Counters,
+    counters::{self, Counters},
     path::{self, Edit, Source},
     requirements,
     status::{self, Status},
@@ -18,6 +18,7 @@ use crate::{answer::Answer, error::Error, patch::Patch, request::Request};
 const COUNTERS: Counters = Counters { always: &[], unless_zero: &["active", "succeeded", "failed"] };
 const COMPLETE: &str = "Complete";
 const FAILED: &str = "Failed";
+const FAILURE_TARGET: &str = "FailureTarget";
 const SUCCESS_CRITERIA_MET: &str = "SuccessCriteriaMet";
 
 #[derive(Default, Deserialize, Serialize)]
@@ -33,8 +34,14 @@ struct Condition {
     r#type: SmolStr,
 }
 
+impl Condition {
+    fn holds(&self) -> bool {
+        self.status == "True"
+    }
+}
+
 fn holding(conditions: &[Condition]) -> impl Iterator<Item = &str> {
-    conditions.iter().filter(|condition| condition.status == "True").map(|condition| &*condition.r#type)
+    conditions.iter().filter(|condition| condition.holds()).map(|condition| &*condition.r#type)
 }
 
 /// `Complete` or `Failed`, whichever holds first.
@@ -80,54 +87,73 @@ pub(crate) fn status(request: &Request<'_>) -> Outcome {
 }
 
 pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {
+    aggregate_at(request, Time(Timestamp::now()))
+}
+
+fn aggregate_at(request: &Request<'_>, now: Time) -> Outcome {
     let Object::<Unread, Fields<'_>> { status: own, .. } = Object::of(request)?;
     COUNTERS.copy(&own)?;
     let own_start: Option<Time> = own.read("startTime", "object.status")?;
+    let mut conditions: Vec<Condition> = own.read("conditions", "object.status")?;
     // The API server lets nothing change a finished Job's status.
-    if ending(&own.read::<Vec<Condition>>("conditions", "object.status")?).is_some() {
+    if ending(&conditions).is_some() {
         return Ok(Answer::Patch(Patch::default()));
     }
     let members = api::members(request)?;
-    let earliest_start = times_of_all(&members, "startTime")?.into_iter().min();
+    let reports: Vec<Report<'_>> = members.iter().map(Report::of).collect::<Result<_, _>>()?;
+
     let mut status = COUNTERS.sum(Status::default(), &members)?;
-    status.set_or_omit("startTime", &own_start.or(earliest_start))?;
-    status.set_or_omit("completionTime", &times_of_all(&members, "completionTime")?.into_iter().max())?;
-    status.set_or_omit("conditions", &conditions(&members, Time(Timestamp::now()))?)?;
+    // The API server refuses a lower count, which is what a member that leaves would cause.
+    for name in ["succeeded", "failed"] {
+        let sum = counters::sum(name, &members)?;
+        status.set_or_omit(name, &sum.max(own.read(name, "object.status")?))?;
+    }
+    // Nor can FailureTarget be taken back, so a Job that has it can only fail.
+    conditions.retain(|condition| condition.holds() && condition.r#type == FAILURE_TARGET);
+    conclude(&mut conditions, &reports, now);
+
+    let starts = reports.iter().map(|report| report.start);
+    let start = match ending(&conditions) {
+        // A finished Job needs a start time, even if a member never started it.
+        Some(FAILED) => starts.flatten().min().or(Some(now)),
+        // `None` sorts first, so this is a time only if every member has one.
+        _ => starts.min().flatten(),
+    };
+    let completions: Option<Vec<Time>> = reports.iter().map(|report| report.completion).collect();
+    let completion = completions.into_iter().flatten().max().filter(|_| ending(&conditions) != Some(FAILED));
+    status.set_or_omit("startTime", &own_start.or(start))?;
+    status.set_or_omit("completionTime", &completion)?;
+    status.set_or_omit("conditions", &conditions)?;
     status.replace(&own)
 }
 
-/// Every member's time of this name, or none if one of them lacks it.
-fn times_of_all(members: &[Member<Fields<'_>>], name: &str) -> Result<Vec<Time>, Error> {
-    let times: Vec<Option<Time>> =
-        members.iter().map(|member| member.read(name)).collect::<Result<_, _>>()?;
-    Ok(times.into_iter().collect::<Option<_>>().unwrap_or_default())
+/// What one member cluster says of its Job.
+struct Report<'a> {
+    cluster: &'a str,
+    active: i32,
+    start: Option<Time>,
+    completion: Option<Time>,
+    conditions: Vec<Condition>,
 }
 
-fn conditions(members: &[Member<Fields<'_>>], now: Time) -> Result<Vec<Condition>, Error> {
-    let mut failed = Vec::new();
-    let mut active = 0;
-    let (mut all_complete, mut all_met) = (!members.is_empty(), true);
-    for member in members {
-        let conditions: Vec<Condition> = member.read("conditions")?;
-        if ending(&conditions) == Some(FAILED) {
-            failed.push(&*member.cluster_name);
-        }
-        all_complete &= ending(&conditions) == Some(COMPLETE);
-        all_met &= holding(&conditions).any(|name| name == SUCCESS_CRITERIA_MET);
-        active += i64::from(member.read::<i32>("active")?);
+impl<'a> Report<'a> {
+    fn of(member: &'a Member<Fields<'_>>) -> Result<Self, Error> {
+        Ok(Self {
+            cluster: &member.cluster_name,
+            active: member.read("active")?,
+            start: member.read("startTime")?,
+            completion: member.read("completionTime")?,
+            conditions: member.read("conditions")?,
+        })
     }
+}
 
-    let failure = format!("Job executed failed in member clusters {}", failed.join(","));
-    let met = "All member clusters have met success criteria";
-    let candidates = [
-        // The API server refuses Failed without FailureTarget, and while pods are active.
-        (!failed.is_empty(), "FailureTarget", "JobFailed", &*failure),
-        (!failed.is_empty() && active == 0, FAILED, "JobFailed", &*failure),
-        (all_complete, COMPLETE, "Completed", "Job completed"),
-        (all_complete && all_met, SUCCESS_CRITERIA_MET, "CompletionsReached", met),
-    ];
-    let holding =
-        candidates.into_iter().filter(|(holds, ..)| *holds).map(|(_, name, reason, message)| Condition {
+/// Adds the conditions of a Job that has finished. Until then it adds none: they are final, and a
+/// member that has failed may yet leave the Job.
+fn conclude(conditions: &mut Vec<Condition>, reports: &[Report<'_>], now: Time) {
+    let is_doomed = !conditions.is_empty();
+    let mut add = |name: &str, reason: &str, message: &str| {
+        conditions.push(Condition {
             last_probe_time: Some(now),
             last_transition_time: Some(now),
             message: message.into(),
@@ -135,5 +161,23 @@ fn conditions(members: &[Member<Fields<'_>>], now: Time) -> Result<Vec<Condition
             status: "True".into(),
             r#type: name.into(),
         });
-    Ok(holding.collect())
+    };
+    let ended = |end| reports.iter().filter(move |report| ending(&report.conditions) == Some(end));
+    let failed: Vec<&str> = ended(FAILED).map(|report| report.cluster).collect();
+    if is_doomed || !failed.is_empty() {
+        // The API server refuses Failed while pods are active, and without FailureTarget.
+        if reports.iter().all(|report| report.active == 0) {
+            let clusters = if failed.is_empty() { "that have left".into() } else { failed.join(",") };
+            let message = format!("Job executed failed in member clusters {clusters}");
+            if !is_doomed {
+                add(FAILURE_TARGET, "JobFailed", &message);
+            }
+            add(FAILED, "JobFailed", &message);
+        }
+    } else if !reports.is_empty() && ended(COMPLETE).count() == reports.len() {
+        add(COMPLETE, "Completed", "Job completed");
+        if reports.iter().all(|report| holding(&report.conditions).any(|name| name == SUCCESS_CRITERIA_MET)) {
+            add(SUCCESS_CRITERIA_MET, "CompletionsReached", "All member clusters have met success criteria");
+        }
+    }
 }

@@ -6,44 +6,63 @@ use serde_json::{Value, json};
 use crate::webhook::{Webhook, request};
 
 const JOB: Kind = Kind::new("batch/v1", "Job");
+const START: &str = "2025-03-04T09:00:00Z";
+
+fn conditions(job: &Value) -> Vec<&str> {
+    let conditions = job["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.map(|condition| condition["type"].as_str().unwrap()).collect()
+}
 
 #[test]
-fn the_job_fails_once_its_last_pod_has_stopped() {
+fn a_job_that_failed_in_one_member_always_finishes() {
     let (hub, webhook) = (Hub::start().unwrap(), Webhook::start(&[]));
-    let pod =
-        json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "example.com/report"}]});
-    let mut job = JOB.named("default/report");
-    job["spec"] = json!({"parallelism": 2, "template": {"spec": pod}});
-    let job = hub.create(&job).unwrap();
-
-    let aggregate = |job: &Value, west: Value| {
+    let create = |name: &str| {
+        let container = json!({"name": "main", "image": "example.com/report"});
+        let mut job = JOB.named(&format!("default/{name}"));
+        job["spec"] = json!({"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}});
+        hub.create(&job).unwrap()
+    };
+    let aggregate = |job: &Value, statuses: &[&Value]| {
         let mut request = request("AggregateStatus", job);
-        let start = "2025-03-04T09:00:00Z";
-        let east =
-            json!({"startTime": start, "failed": 1, "conditions": [{"type": "Failed", "status": "True"}]});
         request["aggregatedStatus"] =
-            json!([{"clusterName": "east", "status": east}, {"clusterName": "west", "status": west}]);
-        request["aggregatedStatus"][1]["status"]["startTime"] = start.into();
+            statuses.iter().map(|status| json!({"clusterName": "east", "status": status})).collect();
         webhook.patched(&request)
     };
-    let write = |job: &Value| hub.request("PUT", &format!("{}/status", JOB.path("default/report")), job);
-    let conditions = |job: &Value| -> Vec<Value> {
-        job["status"]["conditions"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|condition| condition["type"].clone())
-            .collect()
+    let write = |job: &Value| {
+        let key = format!("default/{}", job["metadata"]["name"].as_str().unwrap());
+        hub.request("PUT", &format!("{}/status", JOB.path(&key)), job)
     };
+    let holds = |name| json!({"type": name, "status": "True"});
+    let failed = json!({"startTime": START, "failed": 1, "conditions": [holds("Failed")]});
+    let running = json!({"startTime": START, "active": 1});
+    let done = [holds("SuccessCriteriaMet"), holds("Complete")];
+    let complete = json!({"startTime": START, "completionTime": START, "succeeded": 1, "conditions": done});
 
     // Karmada's own answer has Failed alone, which shows that this server does check.
-    let mut upstream = aggregate(&job, json!({"succeeded": 1}));
+    let job = create("stays");
+    let mut upstream = aggregate(&job, &[&failed, &complete]);
     upstream["status"]["conditions"].as_array_mut().unwrap().remove(0);
     assert_eq!(ApiError::status_of(&write(&upstream).unwrap_err()), Some(422));
 
-    let failing = write(&aggregate(&job, json!({"active": 1}))).unwrap();
-    assert_eq!(conditions(&failing), ["FailureTarget"]);
-    let failed = write(&aggregate(&failing, json!({"succeeded": 1}))).unwrap();
-    assert_eq!(conditions(&failed), ["FailureTarget", "Failed"]);
-    assert_eq!(aggregate(&failed, json!({"active": 5})), failed);
+    let job = write(&aggregate(&job, &[&failed, &running])).unwrap();
+    assert_eq!(job["status"], json!({"startTime": START, "active": 1, "failed": 1}));
+    let job = write(&aggregate(&job, &[&failed, &complete])).unwrap();
+    assert_eq!(conditions(&job), ["FailureTarget", "Failed"]);
+    assert_eq!(aggregate(&job, &[&running]), job);
+
+    let job = write(&aggregate(&create("the-failed-member-leaves"), &[&failed, &running])).unwrap();
+    let job = write(&aggregate(&job, &[&complete])).unwrap();
+    assert_eq!(conditions(&job), ["Complete", "SuccessCriteriaMet"]);
+    assert_eq!(job["status"]["failed"], 1);
+
+    let job = write(&aggregate(&create("one-never-started"), &[&failed, &Value::Null])).unwrap();
+    assert_eq!(conditions(&job), ["FailureTarget", "Failed"]);
+    assert_eq!(job["status"]["startTime"], START);
+
+    // Version 0.1.0 wrote FailureTarget while other members ran.
+    let mut job = create("already-marked");
+    job["status"] = json!({"startTime": START, "active": 1, "conditions": [holds("FailureTarget")]});
+    let job = write(&aggregate(&write(&job).unwrap(), &[&running])).unwrap();
+    assert_eq!(conditions(&job), ["FailureTarget"]);
+    assert_eq!(conditions(&write(&aggregate(&job, &[&complete])).unwrap()), ["FailureTarget", "Failed"]);
 }
