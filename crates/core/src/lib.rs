@@ -1,49 +1,135 @@
-//! What the Hubside services share, one module for each concern.
+//! What the Hubside services share.
 //!
-//! A controller starts a [`controller::Controller`], gives it [`cache::Cache`]s whose changes feed a
-//! [`queue::Queue`], and writes through the [`client::Client`] while it leads.
+//! A controller watches the hub into [`cache::Cache`]s of slim views. Their changes fill a
+//! [`queue::Queue`], whose keys the leader reconciles: it decides from the cache, and patches through a
+//! [`write::Writer`]. This one labels every namespace that has no owner:
+//!
+//! ```no_run
+//! use std::collections::BTreeMap;
+//!
+//! use hubside_core::{
+//!     cache::{Cache, Store, Watch},
+//!     cli,
+//!     client::{Client, Patch, Program},
+//!     controller::{Controller, ControllerArgs, Role},
+//!     object::{Key, Kind, View},
+//!     queue::{Next, Queue},
+//!     write::{DryRunArgs, Write, Writer},
+//! };
+//! use serde_json::json;
+//!
+//! const PROGRAM: Program = Program { name: "labeller", version: "1.0.0" };
+//! const NAMESPACE: Kind =
+//!     Kind { group: "", version: "v1", name: "Namespace", plural: "namespaces", namespaced: false };
+//!
+//! #[derive(clap::Parser)]
+//! struct Flags {
+//!     #[command(flatten)]
+//!     writes: DryRunArgs,
+//!     #[command(flatten)]
+//!     controller: ControllerArgs,
+//! }
+//!
+//! /// Only the fields that the decision reads.
+//! #[derive(Debug, serde::Deserialize)]
+//! struct Namespace {
+//!     metadata: Metadata,
+//! }
+//!
+//! #[derive(Debug, serde::Deserialize)]
+//! struct Metadata {
+//!     #[serde(default)]
+//!     labels: BTreeMap<String, String>,
+//! }
+//!
+//! impl View for Namespace {}
+//!
+//! async fn reconcile(key: Key, cache: Cache<Namespace>, client: Client, writer: Writer) -> anyhow::Result<Next> {
+//!     let lacks_owner = |namespace: &Namespace| !namespace.metadata.labels.contains_key("owner");
+//!     let Some(namespace) = cache.get(&key).filter(|object| object.view.as_ref().is_ok_and(lacks_owner)) else {
+//!         writer.settled(&key, &["label"]);
+//!         return Ok(Next::Done);
+//!     };
+//!     // The version turns a stale cache into a conflict.
+//!     let metadata = json!({"resourceVersion": namespace.resource_version, "labels": {"owner": "nobody"}});
+//!     let patch = Patch::Merge(json!({"metadata": metadata}));
+//!     let write = Write { action: "label", key: &key, reason: "it has no owner" };
+//!     writer.write(write, &cache, Some(&namespace), client.patch(NAMESPACE, &key, &patch)).await.into_next()
+//! }
+//!
+//! async fn run(flags: Flags) -> anyhow::Result<()> {
+//!     let role = Role { shard: None, dry_run: flags.writes.dry_run };
+//!     let mut controller = Controller::start(PROGRAM, &flags.controller, role).await?;
+//!     let (client, writer) = (controller.client(), Writer::new("labeller_writes_total", &["label"], role.dry_run));
+//!     let (cache, queue) = (Cache::new(Watch::new(NAMESPACE), Store::default()), Queue::new("namespaces"));
+//!
+//!     let changed = queue.clone();
+//!     controller.watch(&cache, move |change| changed.add(change.key()));
+//!     let listed = cache.clone();
+//!     controller.work(&queue, 4, move || listed.keys(), move |key| {
+//!         reconcile(key, cache.clone(), client.clone(), writer.clone())
+//!     });
+//!     controller.run_until_stopped().await
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     cli::main(|flags| cli::block_on(run(flags)))
+//! }
+//! ```
 
+// The folders are layers: each uses only those listed before it.
+
+/// Kubernetes' values, with no I/O.
 mod api {
+    pub mod condition;
+    pub(crate) mod error;
+    pub mod intern;
+    pub mod label;
     pub mod object;
     pub mod quantity;
 }
 
+/// What every binary needs, with or without a hub.
 mod process {
     pub mod backoff;
     pub mod cli;
+    pub mod limits;
     pub mod logging;
     pub mod metrics;
     pub mod shutdown;
 }
 
+/// Requests to the API server, and who may write.
 mod hub {
     pub mod client;
     pub mod leader;
+    mod leadership;
 }
 
+/// The port for probes, metrics and a service's API.
 mod server {
     pub mod admin;
     pub mod auth;
 }
 
+/// The parts of a controller.
 mod reconcile {
     pub mod cache;
     pub mod controller;
     pub mod dry_run;
     pub mod queue;
+    pub mod write;
 }
 
+/// Where commands get their objects.
 mod files {
     pub mod manifest;
     pub mod source;
 }
 
-#[cfg(test)]
-mod fuzz;
-
-pub use api::{object, quantity};
+pub use api::{condition, intern, label, object, quantity};
 pub use files::{manifest, source};
 pub use hub::{client, leader};
-pub use process::{backoff, cli, logging, metrics, shutdown};
-pub use reconcile::{cache, controller, dry_run, queue};
+pub use process::{backoff, cli, limits, logging, metrics, shutdown};
+pub use reconcile::{cache, controller, dry_run, queue, write};
 pub use server::{admin, auth};

@@ -95,8 +95,8 @@ impl Serialize for Key {
 pub trait View: DeserializeOwned + fmt::Debug + Send + Sync + 'static {
     /// Whether it reads nothing outside `metadata`, so that the API server need send no more.
     const METADATA_ONLY: bool = false;
-    /// Objects in one page of a list. A page is held twice while it is read, so large objects want fewer.
-    const PAGE_SIZE: u32 = 250;
+    /// Objects in one page of a list. Pages are read as they arrive, so their size costs us no memory.
+    const PAGE_SIZE: u32 = 500;
 }
 
 /// The view of an object that matters only by being there.
@@ -142,6 +142,7 @@ struct Identity {
 
 impl<V: View> Object<V> {
     /// Reads one object. Only one without a readable `metadata.name` is an error.
+    #[doc(hidden)]
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
         let Head { metadata } = serde_json::from_str(json)?;
         Ok(Self {

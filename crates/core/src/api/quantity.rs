@@ -1,5 +1,7 @@
 //! Exact resource quantities, as Kubernetes parses, compares, adds and prints them.
 
+#[cfg(test)]
+mod fuzz;
 mod nanos;
 mod parse;
 
@@ -41,6 +43,7 @@ pub struct Quantity {
 
 impl Quantity {
     /// Whether the value is zero.
+    #[doc(hidden)]
     pub fn is_zero(&self) -> bool {
         self.nanos == Nanos::Small(0)
     }

@@ -31,6 +31,7 @@ pub struct Origin {
 
 impl Origin {
     /// The line, counted from 1.
+    #[doc(hidden)]
     pub fn line(&self) -> usize {
         self.line
     }

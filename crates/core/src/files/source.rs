@@ -6,6 +6,7 @@ use anyhow::{Context, bail, ensure};
 
 use crate::{
     cache::Watch,
+    cli,
     client::{Client, Error, KubeconfigArgs, Program},
     manifest::{self, Document},
     object::{Kind, Object, View},
@@ -31,7 +32,7 @@ impl SourceArgs {
         let documents = manifest::read(&self.filename)?;
         if documents.is_empty() {
             // An empty list is fine, but a failed export looks the same.
-            eprintln!("warning: the files hold no objects");
+            cli::warn("the files hold no objects");
         }
         Ok(Source::Files(documents))
     }
@@ -53,7 +54,14 @@ impl Source {
             Self::Hub(client) => client,
             Self::Files(documents) => return objects_of(watch.kind, documents),
         };
-        match async { client.list(watch.served_kind(client).await?, &watch.filter).await }.await {
+        let list = async {
+            let kind = watch.served_kind(client).await?;
+            match client.list(kind, &watch.filter).await {
+                Err(error) => client.list(watch.instead_of(kind, &error).ok_or(error)?, &watch.filter).await,
+                list => list,
+            }
+        };
+        match list.await {
             Err(Error::NotServed(_)) if watch.optional => Ok(Vec::new()),
             list => Ok(list.with_context(|| format!("listing {}", watch.kind.plural))?.objects),
         }
@@ -93,7 +101,11 @@ fn is_of(kind: Kind, Document { value, origin }: &Document) -> anyhow::Result<bo
     let is_plain = named.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     ensure!(is_plain, "{origin}: {named:?} is not a kind");
     // Other projects have a Placement and a ManagedCluster too.
-    let in_group = value["apiVersion"].as_str().is_none_or(|api| api.split('/').next() == Some(kind.group));
+    let in_group = value["apiVersion"].as_str().is_none_or(|api_version| match api_version.split_once('/') {
+        Some((group, _)) => group == kind.group,
+        // `v1`, or a group whose version was left out.
+        None => api_version == kind.group || (kind.group.is_empty() && !api_version.contains('.')),
+    });
     let is_meant = in_group && named.eq_ignore_ascii_case(kind.name);
     ensure!(!is_meant || named == kind.name, "{origin}: the kind {named} is spelled {}", kind.name);
     Ok(is_meant)
@@ -115,6 +127,15 @@ mod tests {
     fn other_kinds_and_exact_repeats_are_passed_over() {
         let foreign = "apiVersion: example.com/v1\nkind: Lease\nmetadata: {name: b}\n";
         assert_eq!(leases(&[LEASE, foreign, LEASE].join("---\n")).unwrap(), ["default/a"]);
+    }
+
+    #[test]
+    fn a_kind_of_the_core_group_is_found() {
+        let kind = Kind { group: "", name: "ConfigMap", plural: "configmaps", ..Kind::LEASE };
+        let yaml = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\n\
+                    {apiVersion: example.com/v1, kind: ConfigMap, metadata: {name: b}}";
+        let found = objects_of::<Exists>(kind, &manifest::parse("f", yaml).unwrap()).unwrap();
+        assert_eq!(found.iter().map(|object| object.key.to_string()).collect::<Vec<_>>(), ["default/a"]);
     }
 
     #[test]

@@ -1,23 +1,27 @@
 //! Requests to the API server. Each has a deadline, and writes pass only while this replica leads.
 
 mod config;
-mod error;
+mod list;
 mod transport;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 pub use config::{ClientArgs, KubeconfigArgs};
-pub use error::Error;
-use http::{Method, Request, header};
+use http::{Method, Request, Response, header};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use kube::client::Body;
+use list::PageReader;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use transport::Transport;
 
+use super::leadership::Leadership;
+pub use crate::api::error::Error;
 use crate::{
-    leader::Leadership,
-    object::{Key, Kind, Object, View, or_default},
+    backoff::TokenBucket,
+    object::{Key, Kind, Object, View},
 };
 
 const JSON: &str = "application/json";
@@ -70,11 +74,26 @@ pub enum Patch {
     Json(Value),
 }
 
-/// A connection to the hub. Reads are never served from the API server's stale cache.
+/// How recent a list must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Freshness {
+    /// As of now.
+    Current,
+    /// From the API server's cache, which costs the hub far less and may be a moment behind.
+    Cached,
+}
+
+/// A connection to the hub. Its reads are current: none comes from the API server's cache.
 #[derive(Clone)]
 pub struct Client {
     transport: Arc<Transport>,
     program: Program,
+}
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Client").field("program", &self.program).finish_non_exhaustive()
+    }
 }
 
 impl Client {
@@ -85,15 +104,29 @@ impl Client {
 
     /// Every object that passes `filter`, read page by page.
     pub async fn list<V: View>(&self, kind: Kind, filter: &Filter) -> Result<List<V>, Error> {
-        #[derive(Deserialize)]
-        #[serde(bound = "")]
-        struct Page<V: View> {
-            metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
-            #[serde(default, deserialize_with = "or_default")]
-            items: Vec<Object<V>>,
-        }
+        let mut objects = Vec::new();
+        let revision = self.list_each(kind, filter, |object| objects.push(object)).await?;
+        Ok(List { objects, revision })
+    }
 
-        let first_page = format!(
+    /// Hands `each` the objects that pass `filter` as they arrive, and returns the [`List::revision`].
+    pub async fn list_each<V: View>(
+        &self,
+        kind: Kind,
+        filter: &Filter,
+        each: impl FnMut(Object<V>),
+    ) -> Result<u64, Error> {
+        self.stream_list(kind, filter, Freshness::Current, each).await
+    }
+
+    pub(crate) async fn stream_list<V: View>(
+        &self,
+        kind: Kind,
+        filter: &Filter,
+        freshness: Freshness,
+        mut each: impl FnMut(Object<V>),
+    ) -> Result<u64, Error> {
+        let path = format!(
             "{}?limit={}&labelSelector={}&fieldSelector={}",
             collection_path(kind, &filter.namespace),
             V::PAGE_SIZE,
@@ -101,23 +134,24 @@ impl Client {
             encode(&filter.fields),
         );
         let accept = if V::METADATA_ONLY { METADATA_LIST } else { JSON };
-        let (mut objects, mut next) = (Vec::new(), String::new());
+        let mut start = if freshness == Freshness::Cached { "&resourceVersion=0" } else { "" }.to_owned();
         loop {
-            let path = format!("{first_page}&continue={}", encode(&next));
-            let page: Page<V> = self.read(path, accept).await?.ok_or(Error::NotServed(kind))?;
-            objects.extend(page.items);
-            next = page.metadata.continue_.unwrap_or_default();
-            if next.is_empty() {
-                let revision = page.metadata.resource_version.and_then(|version| version.parse().ok());
-                return Ok(List { objects, revision: revision.unwrap_or(0) });
-            }
+            let request =
+                Request::get(format!("{path}{start}")).header(header::ACCEPT, accept).body(Bytes::new())?;
+            let mut page = PageReader::default();
+            let read = |bytes: &[u8]| page.feed(bytes, &mut each).map_err(Error::Unreadable);
+            let outcome = self.transport.stream(request, read).await;
+            outcome.map_err(|error| if error.is_not_found() { Error::NotServed(kind) } else { error })?;
+            let metadata = page.finish(&mut each).map_err(Error::Unreadable)?;
+            let Some(next) = metadata.continue_.filter(|next| !next.is_empty()) else {
+                return Ok(metadata.resource_version.and_then(|version| version.parse().ok()).unwrap_or(0));
+            };
+            start = format!("&continue={}", encode(&next));
         }
     }
 
     /// The first of `preferred` and `fallbacks` that discovery lists.
     pub async fn discover(&self, preferred: Kind, fallbacks: &[Kind]) -> Result<Kind, Error> {
-        use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
-
         for kind in [&preferred].into_iter().chain(fallbacks) {
             let served: Option<APIResourceList> = self.read(group_path(*kind), JSON).await?;
             if served.is_some_and(|list| list.resources.iter().any(|resource| resource.name == kind.plural)) {
@@ -125,6 +159,23 @@ impl Client {
             }
         }
         Err(Error::NotServed(preferred))
+    }
+
+    /// The kind that discovery lists under these names. Its strings are leaked, so ask once for each kind.
+    pub async fn find_kind(&self, api_version: &str, name: &str) -> Result<Option<Kind>, Error> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let [group, version] = [group, version].map(|part| &*encode(part).to_string().leak());
+        let unnamed = Kind { group, version, name: "", plural: "", namespaced: false };
+        let served: Option<APIResourceList> = self.read(group_path(unnamed), JSON).await?;
+        let mut resources = served.into_iter().flat_map(|list| list.resources);
+        Ok(resources.find(|resource| resource.kind == name && !resource.name.contains('/')).map(|resource| {
+            Kind {
+                name: resource.kind.leak(),
+                plural: resource.name.leak(),
+                namespaced: resource.namespaced,
+                ..unnamed
+            }
+        }))
     }
 
     /// Creates `object` in `namespace`, which is empty for a cluster-scoped kind.
@@ -142,6 +193,11 @@ impl Client {
         self.patch_at(&format!("{}/status", object_path(kind, key)), patch).await
     }
 
+    /// Asks whether the hub would accept the patch. It passes authorization and admission, and is not stored.
+    pub async fn probe_write(&self, kind: Kind, key: &Key, patch: &Patch) -> Result<Reply, Error> {
+        self.patch_at(&format!("{}?dryRun=All", object_path(kind, key)), patch).await
+    }
+
     /// Deletes the object with this `uid`, and never a later one of the same name.
     pub async fn delete(&self, kind: Kind, key: &Key, uid: &str) -> Result<Reply, Error> {
         let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid}});
@@ -157,9 +213,12 @@ impl Client {
         self.read(object_path(kind, key), JSON).await
     }
 
-    /// The same connections under `--kube-api-qps`, writing only while `leadership` allows.
-    pub(crate) fn governed(&self, args: &ClientArgs, leadership: Leadership) -> Self {
-        Self { transport: Arc::new(self.transport.governed(args, leadership)), program: self.program }
+    /// The same connections, writing only while `leadership` allows, and under the rate limit of `args`.
+    pub(crate) fn fenced(&self, leadership: Leadership, args: Option<&ClientArgs>) -> Self {
+        let rate = args.filter(|args| args.kube_api_qps > 0.0).map(|args| {
+            TokenBucket::new(Duration::from_secs_f64(args.kube_api_qps.recip()), args.kube_api_burst)
+        });
+        Self { transport: Arc::new(self.transport.fenced(leadership, rate)), program: self.program }
     }
 
     /// The namespace of the pod, or of the kubeconfig's context.
@@ -167,14 +226,9 @@ impl Client {
         self.transport.namespace()
     }
 
-    /// A client for kube's watcher, with our deadline, rate limit and metrics.
-    pub(crate) fn for_watcher(&self) -> kube::Client {
-        let transport = Arc::clone(&self.transport);
-        let send = move |request: Request<kube::client::Body>| {
-            let transport = Arc::clone(&transport);
-            async move { transport.stream(request.map(|_| Bytes::new())).await }
-        };
-        kube::Client::new(tower::service_fn(send), self.namespace())
+    /// Starts the watch that kube's watcher asks for, with our deadline, rate limit and metrics.
+    pub(crate) async fn open_watch(&self, request: Request<Body>) -> Result<Response<Body>, Error> {
+        self.transport.open(request.map(|_| Bytes::new())).await
     }
 
     async fn read<T: DeserializeOwned>(&self, path: String, accept: &str) -> Result<Option<T>, Error> {
@@ -203,7 +257,11 @@ impl Client {
     ) -> Result<Reply, Error> {
         let request = Request::builder()
             .method(method)
-            .uri(format!("{path}?fieldManager={}", self.program.field_manager()))
+            .uri(format!(
+                "{path}{}fieldManager={}",
+                if path.contains('?') { '&' } else { '?' },
+                self.program.field_manager()
+            ))
             .header(header::CONTENT_TYPE, content_type)
             .header(header::ACCEPT, JSON)
             .body(Bytes::from(body.to_string()))?;

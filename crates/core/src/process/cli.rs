@@ -3,13 +3,16 @@
 mod duration;
 mod output;
 
-use std::process::{ExitCode, Termination};
+use std::{
+    path::Path,
+    process::{ExitCode, Termination},
+};
 
 use anyhow::Context;
 use clap::{Arg, ArgAction, Command, Parser, builder::BoolishValueParser};
 pub use clap_complete::Shell;
 pub use duration::{duration, format_duration};
-pub use output::{Output, Table, escape, print};
+pub use output::{Output, Table, escape, print, warn};
 
 /// Parses the command line as `C`, calls `run`, and reports its error in one line.
 ///
@@ -47,6 +50,13 @@ pub fn completions<C: Parser>(shell: Shell) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, name, &mut script);
     print(&String::from_utf8(script)?)
+}
+
+/// Fails if more than one of the `paths` that a command was given is `-`.
+pub fn one_stdin(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> anyhow::Result<()> {
+    let from_stdin = paths.into_iter().filter(|path| path.as_ref().as_os_str() == "-");
+    anyhow::ensure!(from_stdin.count() <= 1, "only one file can be - (standard input)");
+    Ok(())
 }
 
 fn with_conventions(command: Command) -> Command {

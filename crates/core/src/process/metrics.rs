@@ -5,7 +5,7 @@ use prometheus::{
     core::Collector,
 };
 
-use crate::client::Error;
+use crate::api::error::Error;
 
 /// A counter without labels.
 pub fn counter(name: &str, help: &str) -> IntCounter {
@@ -65,8 +65,12 @@ impl Writes {
             Err(error) if error.is_conflict() => "conflict",
             Err(_) => "error",
         };
-        self.0.with_label_values(&[action, result]).inc();
+        self.record(action, result);
         outcome
+    }
+
+    pub(crate) fn record(&self, action: &str, result: &str) {
+        self.0.with_label_values(&[action, result]).inc();
     }
 }
 

@@ -1,17 +1,18 @@
 //! A [`Store`] that follows the hub.
 
 mod follow;
+mod series;
 mod store;
 mod watched;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
-pub use store::{Change, Store};
+pub use store::{Change, Index, Store};
 
 use crate::{
     client::{Client, Error, Filter},
-    object::{Key, Kind, Object},
+    object::{Exists, Key, Kind, Object},
     queue::Next,
 };
 
@@ -36,7 +37,8 @@ impl Watch {
         Self { filter, ..self }
     }
 
-    /// Uses the `older` version of the kind whenever discovery does not list the first.
+    /// Uses the `older` version of the kind whenever discovery does not list the first, or a list of the
+    /// first fails in the conversion webhook.
     #[must_use]
     pub fn or_else(self, older: Kind) -> Self {
         Self { fallback: Some(older), ..self }
@@ -54,6 +56,11 @@ impl Watch {
             None => Ok(self.kind),
         }
     }
+
+    /// The version to list after a list of `kind` has failed with `error`, if another may work.
+    pub(crate) fn instead_of(&self, kind: Kind, error: &Error) -> Option<Kind> {
+        self.fallback.filter(|fallback| *fallback != kind && error.is_conversion_failure())
+    }
 }
 
 /// A shared handle to the objects of one kind. `Controller::watch` keeps it filled.
@@ -68,6 +75,8 @@ struct Shared<V> {
     served: Mutex<Kind>,
     store: RwLock<Store<V>>,
     relist: tokio::sync::Notify,
+    /// Set once the cache follows a hub.
+    client: OnceLock<Client>,
 }
 
 impl<V> Clone for Cache<V> {
@@ -80,7 +89,7 @@ impl<V> Cache<V> {
     /// A cache that fills `store`, with its indexes.
     pub fn new(watch: Watch, store: Store<V>) -> Self {
         let (served, relist) = (Mutex::new(watch.kind), tokio::sync::Notify::new());
-        Self(Arc::new(Shared { watch, served, store: RwLock::new(store), relist }))
+        Self(Arc::new(Shared { watch, served, store: RwLock::new(store), relist, client: OnceLock::new() }))
     }
 
     /// The store. Never hold it across an `await`.
@@ -91,6 +100,11 @@ impl<V> Cache<V> {
     /// The object with this key.
     pub fn get(&self, key: &Key) -> Option<Arc<Object<V>>> {
         self.read().get(key).cloned()
+    }
+
+    /// The key of every object.
+    pub fn keys(&self) -> Vec<Key> {
+        self.read().objects().map(|object| object.key.clone()).collect()
     }
 
     /// The kind, at the version in use.
@@ -108,7 +122,7 @@ impl<V> Cache<V> {
     pub fn after_refusal(&self, object: &Object<V>, error: Error) -> anyhow::Result<Next> {
         // The watch has shown a later version, and so has queued it. An admission webhook runs before the
         // version check, so the refusal of a stale write need not be a conflict.
-        if self.get(&object.key).is_none_or(|held| held.resource_version != object.resource_version) {
+        if !self.holds(&object.key, Some(object)) {
             return Ok(Next::Retry);
         }
         if error.is_conflict() || error.is_not_found() {
@@ -116,5 +130,36 @@ impl<V> Cache<V> {
             return Ok(Next::Retry);
         }
         Err(error.into())
+    }
+
+    /// Whether the hub refused a write of `key` because another writer came first.
+    pub(super) async fn lost_race(&self, key: &Key, decided_on: Option<&Object<V>>, error: &Error) -> bool {
+        let lost = match (error.code(), decided_on) {
+            (Some(409), _) | (Some(404), Some(_)) => true,
+            // Admission and a JSON Patch's tests run before the version check, and refuse in their own words.
+            (Some(400 | 403 | 422), Some(object)) => {
+                !self.holds(key, decided_on) || self.has_changed(object).await
+            }
+            _ => false,
+        };
+        if lost && self.holds(key, decided_on) {
+            self.suspect_stale();
+        }
+        lost
+    }
+
+    /// Whether the cache has this very version under `key`, or nothing for `None`.
+    fn holds(&self, key: &Key, object: Option<&Object<V>>) -> bool {
+        self.get(key).as_ref().map(|held| &held.resource_version)
+            == object.map(|object| &object.resource_version)
+    }
+
+    /// Whether a direct read shows that the hub no longer has this version.
+    async fn has_changed(&self, object: &Object<V>) -> bool {
+        let Some(client) = self.0.client.get() else { return false };
+        let current = client.get::<Exists>(self.kind(), &object.key).await;
+        current.is_ok_and(|current| {
+            current.is_none_or(|current| current.resource_version != object.resource_version)
+        })
     }
 }

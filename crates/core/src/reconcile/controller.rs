@@ -1,14 +1,14 @@
 //! The life of a controller: fill the caches, win the election, work, and stop.
 
-use std::time::Duration;
+use std::{fmt::Display, hash::Hash, mem, time::Duration};
 
 use anyhow::Context;
-use axum::{
-    Router,
-    extract::Request,
-    middleware::{self, Next},
+use axum::{Router, extract::Request, middleware};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, join, join_all},
 };
-use futures::FutureExt;
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::{
@@ -18,7 +18,8 @@ use crate::{
     client::{Client, ClientArgs, Program},
     leader::{Election, LeaderArgs, Leadership},
     logging::LogArgs,
-    object::View,
+    object::{Key, View},
+    queue::{Next, Queue},
     shutdown::{self, CancellationToken},
 };
 
@@ -59,6 +60,8 @@ pub struct Controller {
     leadership: Leadership,
     stopping: CancellationToken,
     background: JoinSet<anyhow::Result<()>>,
+    /// What starts when this replica leads. The mutex only keeps `Controller` `Sync`.
+    leader_tasks: Mutex<Vec<BoxFuture<'static, ()>>>,
 }
 
 impl Controller {
@@ -77,18 +80,29 @@ impl Controller {
             admin_args: args.admin.clone(),
             admin: Admin::bind(program, &args.admin, stopping.clone()).await?,
             routes: Router::new(),
-            client: direct.governed(&args.client, leadership.clone()),
+            client: direct.fenced(leadership.clone(), Some(&args.client)),
             direct,
             election,
             leadership,
             stopping,
             background: JoinSet::new(),
+            leader_tasks: Mutex::default(),
         })
     }
 
     /// The client, which writes only while this replica leads.
     pub fn client(&self) -> Client {
         self.client.clone()
+    }
+
+    /// Like [`Self::client`], but outside `--kube-api-qps`, for the few requests that must not wait for it.
+    pub fn unthrottled_client(&self) -> Client {
+        self.direct.fenced(self.leadership(), None)
+    }
+
+    /// The Lease of the election, if one is held. The election leaves its labels and annotations alone.
+    pub fn election_lease(&self) -> Option<Key> {
+        self.election.as_ref().map(Election::lease)
     }
 
     /// Who leads.
@@ -118,10 +132,39 @@ impl Controller {
         self.background.spawn(task.map(Ok));
     }
 
-    /// Serves `routes` on every replica, behind `--api-auth`, with 503 while the caches are not filled.
+    /// Runs `task` from when this replica leads until SIGTERM.
+    pub fn while_leading(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        let task = self.stopping().run_until_cancelled_owned(task).map(drop);
+        self.leader_tasks.get_mut().push(Box::pin(task));
+    }
+
+    /// Reconciles the keys of `queue` while this replica leads. Until then the queue drops what is added, so
+    /// `seed` must give every key that may need work.
+    pub fn work<K, F>(
+        &mut self,
+        queue: &Queue<K>,
+        workers: usize,
+        seed: impl FnOnce() -> Vec<K> + Send + 'static,
+        reconcile: impl Fn(K) -> F + Send + Sync + 'static,
+    ) where
+        K: Clone + Ord + Hash + Display + Send + Sync + 'static,
+        F: Future<Output = anyhow::Result<Next>> + Send,
+    {
+        queue.accept_keys(false);
+        let (queue, stopping) = (queue.clone(), self.stopping());
+        self.leader_tasks.get_mut().push(Box::pin(async move {
+            queue.accept_keys(true);
+            for key in seed() {
+                queue.add(key);
+            }
+            queue.run(workers, &stopping, reconcile).await;
+        }));
+    }
+
+    /// Serves `routes` too, on every replica, behind `--api-auth`, with 503 while the caches are not filled.
     pub fn serve(&mut self, routes: Router, auth: &AuthArgs) {
         let readiness = self.admin.readiness().clone();
-        let when_ready = middleware::from_fn(move |request: Request, next: Next| {
+        let when_ready = middleware::from_fn(move |request: Request, next: middleware::Next| {
             let missing = readiness.missing();
             async move {
                 if missing.is_empty() {
@@ -131,13 +174,21 @@ impl Controller {
                 }
             }
         });
-        self.routes = auth.guard(routes.route_layer(when_ready), &self.admin_args, self.direct.clone());
+        let routes = auth.guard(routes.route_layer(when_ready), &self.admin_args, self.direct.clone());
+        self.routes = mem::take(&mut self.routes).merge(routes);
     }
 
-    /// Starts `work` once the caches are filled and this replica leads. `work` must end soon after
-    /// [`Self::stopping`]. Losing the Lease drops it at once, and is an error.
+    /// Runs all that was set up, until SIGTERM. Losing the Lease drops the work at once, and is an error.
+    pub async fn run_until_stopped(self) -> anyhow::Result<()> {
+        let stopping = self.stopping();
+        self.run(stopping.cancelled_owned()).await
+    }
+
+    /// [`Self::run_until_stopped`], with one more task that starts once the caches are filled and this
+    /// replica leads. `work` must end soon after [`Self::stopping`].
     pub async fn run(self, work: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let Self { admin, routes, mut election, stopping, mut background, .. } = self;
+        let Self { admin, routes, mut election, stopping, mut background, leader_tasks, .. } = self;
+        let work = join(work, join_all(leader_tasks.into_inner())).map(drop);
         let (readiness, finished) = (admin.readiness().clone(), CancellationToken::new());
         let server = tokio::spawn(admin.serve(routes, finished.clone().cancelled_owned()));
         let life = async {

@@ -4,7 +4,15 @@ mod schedule;
 mod series;
 
 use std::{
-    collections::BTreeMap, fmt::Display, hash::Hash, panic::AssertUnwindSafe, sync::Arc, time::Duration,
+    collections::BTreeMap,
+    fmt::Display,
+    hash::Hash,
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
@@ -45,6 +53,8 @@ pub struct Queue<K>(Arc<Shared<K>>);
 struct Shared<K> {
     name: &'static str,
     grouped: bool,
+    /// Off on a standby, whose queue nothing would drain.
+    accepts_keys: AtomicBool,
     schedule: Mutex<Schedule<K>>,
     changed: Notify,
     series: Series,
@@ -65,21 +75,35 @@ impl<K: Clone + Ord + Hash + Display> Queue<K> {
     fn build(name: &'static str, group_of: Option<fn(&K) -> SmolStr>) -> Self {
         let schedule = Mutex::new(Schedule::new(group_of.unwrap_or(|_| SmolStr::default())));
         let grouped = group_of.is_some();
-        Self(Arc::new(Shared { name, grouped, schedule, changed: Notify::new(), series: Series::new(name) }))
+        Self(Arc::new(Shared {
+            name,
+            grouped,
+            accepts_keys: true.into(),
+            schedule,
+            changed: Notify::new(),
+            series: Series::new(name),
+        }))
     }
 
     /// Runs `key` soon, also if it is backing off. If it is running, it runs again afterwards.
     pub fn add(&self, key: K) {
-        if self.0.schedule.lock().add(key, Instant::now()) {
+        if self.0.accepts_keys.load(Ordering::Relaxed) && self.0.schedule.lock().add(key, Instant::now()) {
             self.0.series.adds.inc();
             self.0.changed.notify_one();
         }
     }
 
     /// Adds `key` after `delay`. Of several delays for one key, the earliest counts.
-    fn add_after(&self, key: K, delay: Duration) {
-        self.0.schedule.lock().add_at(key, Instant::now() + delay.min(LONGEST_DELAY));
-        self.0.changed.notify_one();
+    pub fn add_after(&self, key: K, delay: Duration) {
+        if self.0.accepts_keys.load(Ordering::Relaxed) {
+            self.0.schedule.lock().add_at(key, Instant::now() + delay.min(LONGEST_DELAY));
+            self.0.changed.notify_one();
+        }
+    }
+
+    /// Says whether added keys are kept or dropped from now on.
+    pub(super) fn accept_keys(&self, accept: bool) {
+        self.0.accepts_keys.store(accept, Ordering::Relaxed);
     }
 
     /// How many keys wait for a worker.

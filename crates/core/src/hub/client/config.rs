@@ -26,6 +26,7 @@ pub struct KubeconfigArgs {
 /// The flags of a controller's client.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Hub")]
+#[doc(hidden)]
 pub struct ClientArgs {
     #[command(flatten)]
     pub(crate) kubeconfig: KubeconfigArgs,

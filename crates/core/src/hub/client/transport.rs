@@ -4,15 +4,16 @@ use std::{sync::LazyLock, time::Duration};
 
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
+use http_body_util::BodyExt;
 use kube::client::Body;
 use parking_lot::Mutex;
 use prometheus::IntCounterVec;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use super::{ClientArgs, Error};
-use crate::{leader::Leadership, metrics};
+use super::Error;
+use crate::{backoff::TokenBucket, hub::leadership::Leadership, metrics};
 
-/// For a whole request with its retries, or for the headers of a watch.
+/// For a whole request with its retries, for the headers of a watch, or for each piece of a list.
 const DEADLINE: Duration = Duration::from_secs(15);
 
 static REQUESTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
@@ -26,7 +27,7 @@ static REQUESTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
 pub(super) struct Transport {
     kube: kube::Client,
     host: String,
-    rate: Option<RateLimit>,
+    rate: Option<Mutex<TokenBucket>>,
     fence: Option<Leadership>,
 }
 
@@ -39,9 +40,13 @@ impl Transport {
         Ok(Self { kube: config.try_into()?, host, rate: None, fence: None })
     }
 
-    pub(super) fn governed(&self, args: &ClientArgs, leadership: Leadership) -> Self {
-        let rate = (args.kube_api_qps > 0.0).then(|| RateLimit::new(args.kube_api_qps, args.kube_api_burst));
-        Self { kube: self.kube.clone(), host: self.host.clone(), rate, fence: Some(leadership) }
+    pub(super) fn fenced(&self, leadership: Leadership, rate: Option<TokenBucket>) -> Self {
+        Self {
+            kube: self.kube.clone(),
+            host: self.host.clone(),
+            rate: rate.map(Mutex::new),
+            fence: Some(leadership),
+        }
     }
 
     pub(super) fn namespace(&self) -> &str {
@@ -56,20 +61,39 @@ impl Transport {
         if status.is_success() { Ok(body) } else { Err(Error::refused(status.as_u16(), &body)) }
     }
 
-    /// The answer as it comes. Only the body of a watch may outlast the deadline.
-    pub(super) async fn stream(&self, request: Request<Bytes>) -> Result<Response<Body>, Error> {
+    /// Hands `each` the body of a successful answer, piece by piece.
+    pub(super) async fn stream(
+        &self,
+        request: Request<Bytes>,
+        mut each: impl FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut body = self.open(request).await?.into_body();
+        while let Some(frame) =
+            self.within(Instant::now() + DEADLINE, async { body.frame().await.transpose() }).await?
+        {
+            frame.data_ref().map_or(Ok(()), |bytes| each(bytes))?;
+            // A long list must not keep the probes and the election waiting.
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    /// A successful answer, whose body has no deadline.
+    pub(super) async fn open(&self, request: Request<Bytes>) -> Result<Response<Body>, Error> {
         let (response, deadline) = self.send(&request).await?;
-        let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|p| p == "watch=true"));
-        if is_watch && response.status().is_success() {
+        let status = response.status();
+        if status.is_success() {
             return Ok(response);
         }
-        let (head, body) = response.into_parts();
-        Ok(Response::from_parts(head, self.within(deadline, body.collect_bytes()).await?.into()))
+        Err(Error::refused(
+            status.as_u16(),
+            &self.within(deadline, response.into_body().collect_bytes()).await?,
+        ))
     }
 
     async fn send(&self, request: &Request<Bytes>) -> Result<(Response<Body>, Instant), Error> {
-        if let Some(rate) = &self.rate {
-            sleep_until(rate.reserve(Instant::now())).await;
+        if let Some(wait) = self.rate.as_ref().map(|rate| rate.lock().take(Instant::now().into_std())) {
+            sleep(wait).await;
         }
         let is_read = request.method() == Method::GET;
         if !is_read && self.fence.as_ref().is_some_and(|fence| !fence.may_write()) {
@@ -112,43 +136,4 @@ fn retry_after(response: &Response<Body>) -> Option<Duration> {
     }
     let seconds: u32 = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
     Some(Duration::from_secs(seconds.max(1).into()))
-}
-
-/// A token bucket, kept as the time at which it will be full again.
-struct RateLimit {
-    interval: Duration,
-    capacity: Duration,
-    full_at: Mutex<Instant>,
-}
-
-impl RateLimit {
-    fn new(per_second: f64, burst: u32) -> Self {
-        let interval = Duration::from_secs_f64(per_second.recip());
-        Self { interval, capacity: interval.saturating_mul(burst), full_at: Mutex::new(Instant::now()) }
-    }
-
-    /// Takes a token, and says when it may be used.
-    fn reserve(&self, now: Instant) -> Instant {
-        let mut full_at = self.full_at.lock();
-        *full_at = now.max(*full_at) + self.interval;
-        now + (*full_at - now).saturating_sub(self.capacity)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_burst_passes_at_once_and_the_rest_at_the_rate() {
-        let limit = RateLimit::new(10.0, 2);
-        let waits = |now: Instant| [(); 4].map(|()| (limit.reserve(now) - now).as_millis());
-        let start = Instant::now();
-        assert_eq!(waits(start), [0, 0, 100, 200]);
-        assert_eq!(
-            waits(start + Duration::from_mins(1)),
-            [0, 0, 100, 200],
-            "idling saves no more than a burst"
-        );
-    }
 }

@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::{
-    LeaderArgs, Leadership, Term,
+    LeaderArgs,
     record::{self, Record},
 };
 use crate::{
     backoff,
     client::{Client, Error, Program},
+    hub::leadership::{Leadership, Mode},
     metrics,
     object::{Key, Kind},
 };
@@ -28,7 +29,7 @@ pub(crate) struct Election {
     identity: String,
     leadership: Leadership,
     seen: Option<Record>,
-    /// The end of the term that our last successful write bought.
+    /// The renew deadline, counted from our last successful write.
     deadline: Instant,
     status: IntGauge,
 }
@@ -60,6 +61,10 @@ impl Election {
         self.leadership.clone()
     }
 
+    pub(crate) fn lease(&self) -> Key {
+        self.key.clone()
+    }
+
     pub(crate) async fn win(&mut self) {
         tracing::info!(lease = %self.key, identity = self.identity, "standing for election");
         while self.attempt().await != Some(true) {
@@ -73,7 +78,7 @@ impl Election {
     pub(crate) async fn keep(&mut self) -> anyhow::Error {
         let error = loop {
             sleep_until(self.deadline.min(Instant::now() + self.args.retry_period)).await;
-            // A term never resumes: while we were paused, another replica may have had one.
+            // A late renewal does not count: while we were paused, another replica may have led.
             let in_time = Instant::now() < self.deadline;
             let renewal = if in_time { timeout_at(self.deadline, self.attempt()).await.ok() } else { None };
             match renewal {
@@ -111,7 +116,7 @@ impl Election {
     }
 
     fn step_down(&self) {
-        self.leadership.0.lock().term = Term::None;
+        self.leadership.status().mode = Mode::Standby;
         self.status.set(0);
     }
 
@@ -122,6 +127,7 @@ impl Election {
         let outcome = timeout(limit, self.claim()).await.unwrap_or(Err(Error::TimedOut(limit)));
         match &outcome {
             Err(error) if !error.is_conflict() => {
+                self.leadership.status().last_failed_write = Some(Instant::now());
                 tracing::warn!(lease = %self.key, %error, "cannot write the Lease");
             }
             _ => {}
@@ -149,14 +155,15 @@ impl Election {
         };
         self.observe(reply.parse()?);
         self.deadline = asked_at + self.args.renew_deadline;
-        self.leadership.0.lock().term = Term::Until(self.deadline);
+        let mut status = self.leadership.status();
+        (status.mode, status.last_renewal) = (Mode::LeaderUntil(self.deadline), Some(asked_at));
         Ok(true)
     }
 
     fn observe(&mut self, lease: Value) {
         let unchanged = self.seen.take().filter(|seen| seen.lease["spec"] == lease["spec"]);
         let seen = Record { lease, changed_at: unchanged.map_or_else(Instant::now, |seen| seen.changed_at) };
-        self.leadership.0.lock().holder = seen.holder().map(str::to_owned);
+        self.leadership.status().holder = seen.holder().map(str::to_owned);
         self.seen = Some(seen);
     }
 }

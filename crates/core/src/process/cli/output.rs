@@ -72,6 +72,12 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
+/// Writes one `warning:` line to standard error.
+pub fn warn(text: &str) {
+    // With standard error closed there is nobody to tell.
+    writeln!(io::stderr(), "warning: {}", escape(text)).ok();
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,21 +1,20 @@
 //! Keeps a cache filled: lists, watches, and recovers from whatever ends the watch.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
-use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Cache, Change,
+    Cache, Change, Store,
+    series::Series,
     watched::{self, Events, Watched},
 };
 use crate::{
     admin::Requirement,
     backoff,
-    client::{Client, Error, Filter},
-    metrics,
+    client::{Client, Error, Filter, Freshness},
     object::{Kind, View},
 };
 
@@ -26,60 +25,43 @@ const PAUSE_WHILE_WATCHES_FAIL: Duration = Duration::from_secs(30);
 /// Failures are forgotten once a watch has lasted this long.
 const HEALTHY_AFTER: Duration = Duration::from_secs(30);
 /// How long a watch that was found to be behind may stay silent.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-static OBJECTS: LazyLock<IntGaugeVec> =
-    LazyLock::new(|| metrics::gauges("hubside_cache_objects", "Objects in the cache.", &["kind"]));
-static UNREADABLE: LazyLock<IntGaugeVec> = LazyLock::new(|| {
-    metrics::gauges("hubside_cache_unreadable_objects", "Cached objects that do not parse.", &["kind"])
-});
-static LISTS: LazyLock<IntCounterVec> =
-    LazyLock::new(|| metrics::counters("hubside_cache_lists_total", "Lists read to their end.", &["kind"]));
-static ERRORS: LazyLock<IntCounterVec> =
-    LazyLock::new(|| metrics::counters("hubside_watch_errors_total", "Failed lists and watches.", &["kind"]));
-static HEALTHY: LazyLock<IntGaugeVec> = LazyLock::new(|| {
-    metrics::gauges("hubside_watch_healthy", "0 from a lasting failure until the next whole list.", &["kind"])
-});
+const MAX_SILENCE: Duration = Duration::from_secs(10);
 
 struct Follower<V, F> {
     cache: Cache<V>,
     client: Client,
     ready: Requirement,
     on_change: F,
+    /// Only the first list may come from the API server's cache: a later one must not go back in time.
+    freshness: Freshness,
     failures: u32,
     /// When the current watch began, if its list is in.
     watching_since: Option<Instant>,
     /// Whether we have said that an optional CRD is missing.
     known_absent: bool,
-    objects: IntGauge,
-    unreadable: IntGauge,
-    lists: IntCounter,
-    errors: IntCounter,
-    healthy: IntGauge,
+    series: Series,
 }
 
 impl<V: View> Cache<V> {
-    /// Follows the hub, unless it refuses the label selector. `on_change` runs after the store has changed and is unlocked.
+    /// Follows the hub, unless it refuses the label selector. `on_change` runs after the store has changed
+    /// and is unlocked.
     pub(crate) fn follow(
         &self,
         client: Client,
         ready: Requirement,
         on_change: impl FnMut(&Change<V>) + Send + 'static,
     ) -> impl Future<Output = anyhow::Result<()>> + Send + 'static {
-        let kind = [self.kind().name];
+        self.0.client.get_or_init(|| client.clone());
         let follower = Follower {
             cache: self.clone(),
             client,
             ready,
             on_change,
+            freshness: Freshness::Cached,
             failures: 0,
             watching_since: None,
             known_absent: false,
-            objects: OBJECTS.with_label_values(&kind),
-            unreadable: UNREADABLE.with_label_values(&kind),
-            lists: LISTS.with_label_values(&kind),
-            errors: ERRORS.with_label_values(&kind),
-            healthy: HEALTHY.with_label_values(&kind),
+            series: Series::new(self.kind().name),
         };
         follower.run()
     }
@@ -88,7 +70,11 @@ impl<V: View> Cache<V> {
 impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
     async fn run(mut self) -> anyhow::Result<()> {
         loop {
-            let error = self.list_and_watch().await;
+            let error = match self.list().await {
+                Ok(revision) => self.watch(revision).await,
+                Err(error) => error.into(),
+            };
+            self.freshness = Freshness::Current;
             let limit =
                 if self.watching_since.is_some() { PAUSE_WHILE_WATCHES_FAIL } else { PAUSE_WHILE_LISTS_FAIL };
             let Filter { labels, .. } = &self.cache.0.watch.filter;
@@ -110,30 +96,60 @@ impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
         }
     }
 
+    /// Makes the store equal to the hub, and returns the revision to watch from.
+    async fn list(&mut self) -> Result<u64, Error> {
+        let kind = self.cache.0.watch.served_kind(&self.client).await?;
+        let mut listed = self.list_as(kind).await;
+        if let Some(other) =
+            listed.as_ref().err().and_then(|error| self.cache.0.watch.instead_of(kind, error))
+        {
+            tracing::warn!(resource = %kind, version = other.version, "the conversion webhook fails; using another version");
+            listed = self.list_as(other).await;
+        }
+        let revision = listed?;
+        self.end_list();
+        Ok(revision)
+    }
+
+    async fn list_as(&mut self, kind: Kind) -> Result<u64, Error> {
+        let (shared, client, freshness) = (Arc::clone(&self.cache.0), self.client.clone(), self.freshness);
+        *shared.served.lock() = kind;
+        shared.store.write().begin_list();
+        let apply = |object| self.update(|store| store.apply(object));
+        client.stream_list(kind, &shared.watch.filter, freshness, apply).await
+    }
+
+    fn end_list(&mut self) {
+        self.update(Store::end_list);
+        self.watching_since = Some(Instant::now());
+        self.known_absent = false;
+        self.series.lists.inc();
+        self.series.set_healthy(true);
+        self.ready.set(true);
+    }
+
     /// Runs until only a new list can help.
-    async fn list_and_watch(&mut self) -> anyhow::Error {
-        let watch = &self.cache.0.watch;
-        let kind = match watch.served_kind(&self.client).await {
-            Ok(kind) => kind,
-            Err(error) => return error.into(),
-        };
-        *self.cache.0.served.lock() = kind;
-        let mut events = watched::events(&self.client, kind, &watch.filter);
+    async fn watch(&mut self, revision: u64) -> anyhow::Error {
+        let kind = self.cache.kind();
+        let mut events = watched::events(&self.client, kind, &self.cache.0.watch.filter, revision);
         loop {
             let error = match self.next(&mut events).await {
                 Some(Ok(event)) => {
                     self.handle(event);
                     continue;
                 }
-                Some(Err(error)) => error,
-                None => return anyhow::anyhow!("the watch is silent while the hub has changes"),
+                Some(Err(error)) => Some(error),
+                None => None,
             };
             if self.watching_since.is_some_and(|since| since.elapsed() > HEALTHY_AFTER) {
                 self.failures = 0;
             }
+            let Some(error) = error else {
+                return anyhow::anyhow!("the watch is silent while the hub has changes");
+            };
             // kube would resume for ever from a version that the server no longer has, or not yet.
             let (code, error) = describe(error, kind);
-            if self.watching_since.is_none() || self.failures > 0 || matches!(code, Some(404 | 410 | 504)) {
+            if self.failures > 0 || matches!(code, Some(404 | 410 | 504)) {
                 return error;
             }
             self.report(&error);
@@ -142,44 +158,36 @@ impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
         }
     }
 
+    /// The next event, or `None` if the watch is suspected of being stale and stays silent.
     async fn next(&mut self, events: &mut Events<V>) -> Option<watcher::Result<Event<Watched<V>>>> {
         tokio::select! {
             biased;
             event = events.next() => event,
-            () = self.cache.0.relist.notified(), if self.watching_since.is_some() => {
-                timeout(PATIENCE, events.next()).await.ok().flatten()
-            }
+            () = self.cache.0.relist.notified() => timeout(MAX_SILENCE, events.next()).await.ok().flatten(),
         }
     }
 
     fn handle(&mut self, event: Event<Watched<V>>) {
-        let list_ends = matches!(event, Event::InitDone);
-        let mut store = self.cache.0.store.write();
-        let changes = match event {
-            Event::Init => {
-                store.begin_list();
-                return;
-            }
-            Event::InitApply(watched) | Event::Apply(watched) => store.share(watched.object),
+        match event {
+            Event::Apply(Watched { object, .. }) => self.update(|store| store.share(object)),
             Event::Delete(Watched { object, .. }) => {
                 let dated = |change| Change { revision: object.revision(), ..change };
-                store.delete(&object.key).map(dated).into_iter().collect()
+                self.update(|store| store.delete(&object.key).map(dated).into_iter().collect());
             }
-            Event::InitDone => store.end_list(),
-        };
-        metrics::set_count(&self.objects, store.objects().len());
-        metrics::set_count(&self.unreadable, store.unreadable());
+            // The watcher's own list is empty: see `watched::events`.
+            Event::Init | Event::InitApply(_) | Event::InitDone => {}
+        }
+    }
+
+    fn update(&mut self, edit: impl FnOnce(&mut Store<V>) -> Vec<Change<V>>) {
+        let mut store = self.cache.0.store.write();
+        let changes = edit(&mut store);
+        self.series.objects.set(store.objects().len());
+        self.series.unreadable.set(store.unreadable());
         drop(store);
         for change in &changes {
             self.warn_if_unreadable(change);
             (self.on_change)(change);
-        }
-        if list_ends {
-            self.watching_since = Some(Instant::now());
-            self.known_absent = false;
-            self.lists.inc();
-            self.healthy.set(1);
-            self.ready.set(true);
         }
     }
 
@@ -194,19 +202,19 @@ impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
     fn do_without(&mut self, kind: Kind) {
         if !self.known_absent {
             tracing::info!(crd = %kind, "running without a CRD that is not installed");
-            self.handle(Event::Init);
-            self.handle(Event::InitDone);
+            self.cache.0.store.write().begin_list();
+            self.end_list();
             self.known_absent = true;
         }
     }
 
-    fn give_up(&self, error: &anyhow::Error) {
-        self.healthy.set(0);
+    fn give_up(&mut self, error: &anyhow::Error) {
+        self.series.set_healthy(false);
         self.report(error);
     }
 
     fn report(&self, error: &anyhow::Error) {
-        self.errors.inc();
+        self.series.errors.inc();
         tracing::warn!(resource = %self.cache.kind(), error = error.to_string(), "cannot follow the hub; retrying");
     }
 
@@ -225,13 +233,15 @@ fn describe(error: watcher::Error, kind: Kind) -> (Option<u16>, anyhow::Error) {
         WatchError(status) => kube::Error::Api(status),
         NoResourceVersion => return (None, error.into()),
     };
-    match cause {
-        kube::Error::Api(status) if status.code == 404 => (Some(404), Error::NotServed(kind).into()),
+    let error = match cause {
         kube::Error::Api(status) => {
-            let (code, reason, message) = (status.code, status.reason, status.message);
-            (Some(code), Error::Refused { code, reason, message }.into())
+            Error::Refused { code: status.code, reason: status.reason, message: status.message }
         }
-        kube::Error::Service(cause) => (None, anyhow::Error::from_boxed(cause)),
-        other => (None, other.into()),
-    }
+        kube::Error::Service(cause) => match cause.downcast::<Error>() {
+            Ok(ours) => *ours,
+            Err(other) => return (None, anyhow::Error::from_boxed(other)),
+        },
+        other => return (None, other.into()),
+    };
+    (error.code(), if error.is_not_found() { Error::NotServed(kind) } else { error }.into())
 }

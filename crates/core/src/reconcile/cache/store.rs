@@ -34,8 +34,31 @@ impl<V> Change<V> {
     }
 }
 
+/// A way to find objects by something other than their key. Keep each in a `const`.
 #[derive(Debug)]
-struct Index<V> {
+pub struct Index<V> {
+    name: &'static str,
+    values: fn(&Object<V>) -> Vec<SmolStr>,
+}
+
+impl<V> Index<V> {
+    /// An index that files each object under its `values`. `name` must be unique within a store.
+    pub const fn new(name: &'static str, values: fn(&Object<V>) -> Vec<SmolStr>) -> Self {
+        Self { name, values }
+    }
+}
+
+impl<V> Clone for Index<V> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<V> Copy for Index<V> {}
+
+/// An index with its contents.
+#[derive(Debug)]
+struct IndexTable<V> {
     name: &'static str,
     values: fn(&Object<V>) -> Vec<SmolStr>,
     keys: HashMap<SmolStr, BTreeSet<Key>>,
@@ -52,7 +75,7 @@ struct Slot<V> {
 #[derive(Debug)]
 pub struct Store<V> {
     slots: BTreeMap<Key, Slot<V>>,
-    indexes: Vec<Index<V>>,
+    indexes: Vec<IndexTable<V>>,
     list: u64,
     listed: bool,
     unreadable: usize,
@@ -68,8 +91,28 @@ impl<V> Store<V> {
     /// Adds, to an empty store, an index that files each object under its `values`.
     #[must_use]
     pub fn with_index(mut self, name: &'static str, values: fn(&Object<V>) -> Vec<SmolStr>) -> Self {
-        self.indexes.push(Index { name, values, keys: HashMap::new() });
+        self.indexes.push(IndexTable { name, values, keys: HashMap::new() });
         self
+    }
+
+    /// Adds `index` to an empty store.
+    #[must_use]
+    pub fn with(self, index: Index<V>) -> Self {
+        self.with_index(index.name, index.values)
+    }
+
+    /// The objects that `index` files under `value`. A store that lacks the index is searched whole, so the
+    /// answer is never wrongly empty.
+    pub fn indexed<'a>(
+        &'a self,
+        index: Index<V>,
+        value: &str,
+    ) -> impl Iterator<Item = &'a Arc<Object<V>>> + use<'a, V> {
+        let searched = self.indexes.iter().all(|table| table.name != index.name).then(|| {
+            let value = SmolStr::new(value);
+            self.objects().filter(move |object| (index.values)(object).contains(&value))
+        });
+        self.by_index(index.name, value).chain(searched.into_iter().flatten())
     }
 
     /// The object with this key.
@@ -173,7 +216,7 @@ impl<V> Extend<Object<V>> for Store<V> {
     }
 }
 
-impl<V> Index<V> {
+impl<V> IndexTable<V> {
     fn update(&mut self, change: &Change<V>) {
         let [before, after] =
             [&change.old, &change.new].map(|object| object.as_deref().map(self.values).unwrap_or_default());
@@ -234,6 +277,18 @@ mod tests {
 
         let under = |tag| store.by_index("tag", tag).map(|object| object.key.to_string()).collect::<Vec<_>>();
         assert_eq!([under("x"), under("y")], [["same"], ["reborn"]]);
+    }
+
+    #[test]
+    fn a_typed_index_answers_also_where_it_was_not_added() {
+        const BY_UID: Index<&str> = Index::new("uid", |object| vec![object.uid.clone()]);
+        for mut store in [Store::default().with(BY_UID), Store::default()] {
+            store.extend([object("a", "1", "1", ""), object("b", "2", "1", "")]);
+            assert_eq!(
+                store.indexed(BY_UID, "2").map(|found| found.key.to_string()).collect::<Vec<_>>(),
+                ["b"]
+            );
+        }
     }
 
     #[test]

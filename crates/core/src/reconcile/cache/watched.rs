@@ -3,8 +3,10 @@
 use std::{borrow::Cow, sync::Arc};
 
 use futures::{StreamExt, stream::BoxStream};
+use http::{Request, Response};
 use kube::{
     Api, Resource,
+    client::Body,
     core::{DynamicResourceScope, ObjectMeta},
     runtime::watcher,
 };
@@ -20,18 +22,32 @@ const WATCH_SECONDS: u32 = 60;
 
 pub(super) type Events<V> = BoxStream<'static, watcher::Result<watcher::Event<Watched<V>>>>;
 
-/// Lists the objects of `kind` that pass `filter`, and then watches them.
-pub(super) fn events<V: View>(client: &Client, kind: Kind, filter: &Filter) -> Events<V> {
+/// Watches the objects of `kind` that pass `filter`, from `revision` on.
+///
+/// The watcher can start only from a list of its own, and holds each page whole. So its list is answered
+/// here, with no items and the revision of the list that we have read piece by piece.
+pub(super) fn events<V: View>(client: &Client, kind: Kind, filter: &Filter, revision: u64) -> Events<V> {
+    let client = client.clone();
+    let send = move |request: Request<Body>| {
+        let client = client.clone();
+        async move {
+            if request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true")) {
+                return client.open_watch(request).await;
+            }
+            let list = format!(r#"{{"metadata": {{"resourceVersion": "{revision}"}}, "items": []}}"#);
+            Ok(Response::new(list.into_bytes().into()))
+        }
+    };
+    let client = kube::Client::new(tower::service_fn(send), "");
     let api = match filter.namespace.as_str() {
-        "" => Api::all_with(client.for_watcher(), &kind),
-        namespace => Api::namespaced_with(client.for_watcher(), namespace, &kind),
+        "" => Api::all_with(client, &kind),
+        namespace => Api::namespaced_with(client, namespace, &kind),
     };
     let selector = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
     let config = watcher::Config {
         label_selector: selector(&filter.labels),
         field_selector: selector(&filter.fields),
         timeout: Some(WATCH_SECONDS),
-        page_size: Some(V::PAGE_SIZE),
         ..watcher::Config::default()
     };
     watcher(api, config).boxed()

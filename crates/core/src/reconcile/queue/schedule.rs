@@ -23,8 +23,8 @@ pub(super) struct Schedule<K> {
     timers: BTreeSet<(Instant, K)>,
     group_of: fn(&K) -> SmolStr,
     /// The keys that are due and not running, oldest first.
-    lines: HashMap<SmolStr, VecDeque<K>>,
-    /// The groups that have a line, which take turns.
+    waiting: HashMap<SmolStr, VecDeque<K>>,
+    /// The groups that have waiting keys, which take turns.
     turns: VecDeque<SmolStr>,
     /// How many keys of each group are running.
     busy: HashMap<SmolStr, usize>,
@@ -33,8 +33,8 @@ pub(super) struct Schedule<K> {
 
 impl<K: Clone + Ord + Hash> Schedule<K> {
     pub(super) fn new(group_of: fn(&K) -> SmolStr) -> Self {
-        let (entries, timers, lines, turns, busy) = Default::default();
-        Self { entries, timers, group_of, lines, turns, busy, depth: 0 }
+        let (entries, timers, waiting, turns, busy) = Default::default();
+        Self { entries, timers, group_of, waiting, turns, busy, depth: 0 }
     }
 
     pub(super) fn depth(&self) -> usize {
@@ -49,7 +49,7 @@ impl<K: Clone + Ord + Hash> Schedule<K> {
         }
         entry.due_since = Some(now);
         if !entry.running {
-            self.line_up(key);
+            self.enqueue(key);
         }
         true
     }
@@ -87,10 +87,10 @@ impl<K: Clone + Ord + Hash> Schedule<K> {
         let has_room = |group: &SmolStr| self.busy.get(group).is_none_or(|busy| *busy < per_group);
         let group = self.turns.remove(self.turns.iter().position(has_room)?)?;
         *self.busy.entry(group.clone()).or_default() += 1;
-        let line = self.lines.get_mut(&group)?;
-        let key = line.pop_front()?;
-        if line.is_empty() {
-            self.lines.remove(&group);
+        let keys = self.waiting.get_mut(&group)?;
+        let key = keys.pop_front()?;
+        if keys.is_empty() {
+            self.waiting.remove(&group);
         } else {
             self.turns.push_back(group);
         }
@@ -111,7 +111,7 @@ impl<K: Clone + Ord + Hash> Schedule<K> {
         entry.failures = if failed { entry.failures.saturating_add(1) } else { 0 };
         let failures = entry.failures;
         if entry.due_since.is_some() {
-            self.line_up(key.clone());
+            self.enqueue(key.clone());
         } else if !failed && entry.timer.is_none() {
             self.entries.remove(key);
             // A rollout over the whole fleet should not keep its memory.
@@ -122,13 +122,13 @@ impl<K: Clone + Ord + Hash> Schedule<K> {
         failures
     }
 
-    fn line_up(&mut self, key: K) {
+    fn enqueue(&mut self, key: K) {
         let group = (self.group_of)(&key);
-        let line = self.lines.entry(group.clone()).or_default();
-        if line.is_empty() {
+        let keys = self.waiting.entry(group.clone()).or_default();
+        if keys.is_empty() {
             self.turns.push_back(group);
         }
-        line.push_back(key);
+        keys.push_back(key);
         self.depth += 1;
     }
 }

@@ -47,7 +47,7 @@ pub enum Error {
 
 impl Error {
     /// The HTTP status, if the API server answered.
-    fn code(&self) -> Option<u16> {
+    pub(crate) fn code(&self) -> Option<u16> {
         if let Self::Refused { code, .. } = self { Some(*code) } else { None }
     }
 
@@ -61,7 +61,12 @@ impl Error {
         self.code() == Some(409)
     }
 
-    pub(super) fn refused(code: u16, body: &[u8]) -> Self {
+    /// Whether the API server could not convert objects to the version that was asked for.
+    pub(crate) fn is_conversion_failure(&self) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.contains("conversion webhook"))
+    }
+
+    pub(crate) fn refused(code: u16, body: &[u8]) -> Self {
         // A proxy in between may answer with a whole page, which is no use in a log.
         let Status { reason, message, .. } = serde_json::from_slice(body).unwrap_or_else(|_| Status {
             message: String::from_utf8_lossy(body).trim().chars().take(200).collect(),

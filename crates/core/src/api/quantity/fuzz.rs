@@ -1,12 +1,9 @@
-//! Fuzzes our parsers against slow and plain models of them.
+//! Fuzzes the parser and the arithmetic against a slow and plain model.
 
 use hubside_testhub::fuzz;
 use num_bigint::BigInt;
 
-use crate::{
-    cli,
-    quantity::{Family, Quantity},
-};
+use super::{Family, Quantity};
 
 /// `12.5` as 125 and the 1 place of its fraction. No digits at all are zero.
 fn decimal(text: &str) -> Option<(BigInt, u32)> {
@@ -66,40 +63,6 @@ fn quantity() {
             assert_eq!(quantity_nanos(&sum.to_string()), Some(total), "added to {}", previous.0);
         }
         previous = (got, want);
-        true
-    };
-    fuzz::text(&samples, &tokens, check).unwrap();
-}
-
-/// The value of a duration in nanoseconds and the number of its terms, or `None` if the text is not one.
-fn duration_nanos(text: &str) -> Option<(BigInt, usize)> {
-    let mut rest = text.strip_prefix('+').unwrap_or(text);
-    let (mut nanos, mut terms) = (BigInt::ZERO, 0);
-    let units = [("ns", 1), ("us", 1000), ("\u{b5}s", 1000), ("\u{3bc}s", 1000), ("ms", 1_000_000)];
-    let units =
-        [&units[..], &[("s", 1_000_000_000), ("m", 60_000_000_000), ("h", 3_600_000_000_000_u64)]].concat();
-    while (terms == 0 && rest != "0") || (terms > 0 && !rest.is_empty()) {
-        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let (digits, places) =
-            decimal(rest.strip_suffix(after).filter(|number| !matches!(*number, "" | "."))?)?;
-        let (name, unit) = units.iter().find(|(name, _)| after.starts_with(name))?;
-        nanos += digits * unit / ten_to(places);
-        (rest, terms) = (&after[name.len()..], terms + 1);
-    }
-    (nanos <= i64::MAX.into()).then_some((nanos, terms))
-}
-
-#[test]
-fn duration() {
-    let samples = ["0", "1m30s", "1.5h", "+.25ms", "2562047h47m16.854775807s", "3\u{b5}s7ns"];
-    let tokens = ["+", "-", ".", "h", "m", "s", "ms", "us", "\u{3bc}s", "ns", "d", "000", "999999999", " "];
-    let check = |text: &str| {
-        let (got, want) = (cli::duration(text), duration_nanos(text));
-        assert_eq!(got.is_ok(), want.is_some(), "{got:?}");
-        let (Ok(got), Some((want, terms))) = (got, want) else { return false };
-        // A term with a very long fraction may lose a nanosecond.
-        assert!((BigInt::ZERO..=terms.into()).contains(&(want - got.as_nanos())), "{got:?}");
-        assert_eq!(cli::duration(&cli::format_duration(got)).unwrap().as_secs(), got.as_secs());
         true
     };
     fuzz::text(&samples, &tokens, check).unwrap();
