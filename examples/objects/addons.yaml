@@ -16,6 +16,12 @@ kind: Placement
 metadata:
   namespace: default
   name: production
+spec:
+  tolerations:
+    - key: cluster.open-cluster-management.io/unavailable
+      operator: Exists
+    - key: cluster.open-cluster-management.io/unreachable
+      operator: Exists
 ---
 apiVersion: cluster.open-cluster-management.io/v1beta1
 kind: PlacementDecision

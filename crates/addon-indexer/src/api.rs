@@ -1,15 +1,19 @@
 //! The fields that we read of OCM's objects.
 
 mod addon;
+mod cluster;
 mod decision;
+mod installation;
 pub(crate) mod lifecycle;
-mod metadata;
+mod placement;
 mod pool;
 
 pub(crate) use addon::{Addon, Strategy};
+pub(crate) use cluster::Cluster;
 pub(crate) use decision::{Decision, PLACEMENT_LABEL};
 use hubside_core::{cache::Watch, object::Kind};
-pub(crate) use metadata::{Annotation, Cluster, Installation, Owner};
+pub(crate) use installation::{Annotation, Installation, Owner};
+pub(crate) use placement::Placement;
 
 pub(crate) const ADDON_GROUP: &str = "addon.open-cluster-management.io";
 const CLUSTER_GROUP: &str = "cluster.open-cluster-management.io";
@@ -33,7 +37,6 @@ pub(crate) const CLUSTER: Kind = Kind {
     plural: "managedclusters",
     namespaced: false,
 };
-/// Of a placement we need only that it exists.
 pub(crate) const PLACEMENT: Kind =
     Kind { version: "v1beta1", name: "Placement", plural: "placements", namespaced: true, ..CLUSTER };
 pub(crate) const DECISION: Kind =

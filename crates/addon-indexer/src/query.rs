@@ -119,7 +119,13 @@ impl Query<'_> {
         known(exists || !addons.is_empty(), "placement", placement)?;
         // An add-on that we cannot read may list it too.
         let unreadable = self.fleet.addons.objects().filter_map(|addon| unreadable("add-on", addon));
-        let warnings = unreadable.chain(self.unreadable_decisions(&placement.namespace)).collect();
+        let mut warnings: Vec<_> =
+            unreadable.chain(self.unreadable_decisions(&placement.namespace)).collect();
+        for addon in self.fleet.addons_listing(placement) {
+            warnings.extend(
+                addon.view.iter().filter_map(|view| self.untolerated(&addon.key.name, view, placement)),
+            );
+        }
         Ok(PlacementAnswer { placement: placement.clone(), exists, addons, warnings })
     }
 
@@ -141,7 +147,12 @@ impl Query<'_> {
     fn know_cluster(&self, cluster: &SmolStr) -> Result<(), Unknown> {
         let is_known = self.fleet.cluster(cluster).is_some()
             || self.fleet.installations.in_namespace(cluster).next().is_some()
-            || self.fleet.decisions_naming(cluster).next().is_some();
+            || self
+                .fleet
+                .decisions
+                .objects()
+                .flat_map(|decision| &decision.view)
+                .any(|view| view.names(cluster));
         known(is_known, "cluster", cluster)
     }
 
@@ -191,13 +202,24 @@ impl Query<'_> {
         }
         let missing = view.placements.iter().filter(|placement| !self.fleet.has_placement(placement));
         warnings.extend(missing.map(|placement| format!("{addon}: placement {placement} does not exist")));
+        warnings
+            .extend(view.placements.iter().filter_map(|placement| self.untolerated(addon, view, placement)));
         let namespaces: BTreeSet<_> = view.placements.iter().map(|placement| &placement.namespace).collect();
         warnings.extend(namespaces.into_iter().flat_map(|namespace| self.unreadable_decisions(namespace)));
         warnings
     }
 
+    /// Warns if the placement takes the add-on off a cluster that goes offline.
+    fn untolerated(&self, name: &SmolStr, addon: &Addon, placement: &Key) -> Option<String> {
+        let taints = self.fleet.placement(placement)?.view.as_ref().ok()?.untolerated.join(" and ");
+        let removes = addon.strategy == Strategy::Placements && !lifecycle::is_self_managed(addon);
+        (removes && !taints.is_empty()).then(|| {
+            format!("{name}: placement {placement} drops a cluster that goes offline: it does not tolerate {taints} for ever")
+        })
+    }
+
     fn unreadable_decisions<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = String> {
-        let warnings = self.fleet.decisions.in_namespace(namespace).filter_map(|d| unreadable("decision", d));
+        let warnings = self.fleet.unreadable_decisions(namespace).filter_map(|d| unreadable("decision", d));
         warnings.map(|warning| format!("{warning}; nothing is removed for its placement until it is mended"))
     }
 }

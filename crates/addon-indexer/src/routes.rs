@@ -4,12 +4,15 @@ use std::{sync::Arc, time::Instant};
 
 use axum::{
     Json, Router,
-    extract::{Path, State, rejection::PathRejection},
-    routing::get,
+    extract::{Path, Request, State, rejection::PathRejection},
+    middleware::{self, Next},
+    response::Response,
+    routing::{MethodRouter, get},
 };
 use hubside_core::{admin::ApiError, object::Key};
 use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
+use tokio::sync::Mutex;
 
 use crate::{
     install::installer::Installer,
@@ -19,25 +22,45 @@ use crate::{
 type Shared = State<Arc<Installer>>;
 type Names<T> = Result<Path<T>, PathRejection>;
 
-pub(crate) fn router(installer: Arc<Installer>) -> Router {
+/// Every route. A test holds the manual against this table.
+fn table() -> Vec<(&'static str, MethodRouter<Arc<Installer>>)> {
     let addons = async |installer: Shared| answer(&installer, Ok(Path(())), |query, ()| Ok(query.addons()));
-    let addon =
-        async |installer: Shared, name: Names<SmolStr>| answer(&installer, name, |q, name| q.addon(&name));
-    let cluster =
-        async |installer: Shared, name: Names<SmolStr>| answer(&installer, name, |q, name| q.cluster(&name));
+    let addon = async |installer: Shared, name: Names<SmolStr>| {
+        answer(&installer, name, |query, name| query.addon(&name))
+    };
+    let cluster = async |installer: Shared, name: Names<SmolStr>| {
+        answer(&installer, name, |query, name| query.cluster(&name))
+    };
     let explain = async |installer: Shared, names: Names<(SmolStr, SmolStr)>| {
         answer(&installer, names, |query, (addon, cluster)| query.explain(&addon, &cluster))
     };
     let placement = async |installer: Shared, names: Names<(SmolStr, SmolStr)>| {
         answer(&installer, names, |query, (namespace, name)| query.placement(&Key { namespace, name }))
     };
-    Router::new()
-        .route("/v1/addons", get(addons))
-        .route("/v1/addons/{addon}", get(addon))
-        .route("/v1/addons/{addon}/clusters/{cluster}", get(explain))
-        .route("/v1/clusters/{cluster}", get(cluster))
-        .route("/v1/placements/{namespace}/{name}", get(placement))
-        .with_state(installer)
+    vec![
+        ("/v1/addons", get(addons)),
+        ("/v1/addons/{addon}", get(addon)),
+        ("/v1/addons/{addon}/clusters/{cluster}", get(explain)),
+        ("/v1/clusters/{cluster}", get(cluster)),
+        ("/v1/placements/{namespace}/{name}", get(placement)),
+    ]
+}
+
+pub(crate) fn router(installer: Arc<Installer>) -> Router {
+    let router = table().into_iter().fold(Router::new(), |router, (path, route)| router.route(path, route));
+    let next_turn = Arc::new(Mutex::new(Instant::now()));
+    router.route_layer(middleware::from_fn_with_state(next_turn, take_turns)).with_state(installer)
+}
+
+/// Runs one query at a time, and then pauses for as long as it took. Queries share one thread with the
+/// election and the watches, which so keep half of it however many callers there are.
+async fn take_turns(State(next_turn): State<Arc<Mutex<Instant>>>, request: Request, next: Next) -> Response {
+    let mut next_turn = next_turn.lock().await;
+    tokio::time::sleep_until((*next_turn).into()).await;
+    let started = Instant::now();
+    let response = next.run(request).await;
+    *next_turn = Instant::now() + started.elapsed();
+    response
 }
 
 fn answer<N, T>(
@@ -52,4 +75,16 @@ fn answer<N, T>(
         ask(&Query { fleet, leader }, names)
     });
     answer.map(Json).map_err(|unknown| ApiError::not_found(unknown.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use hubside_testhub::docs;
+
+    #[test]
+    fn the_manual_lists_exactly_the_routes() -> anyhow::Result<()> {
+        const PAGE: &str = "docs/addon-indexer.md";
+        let routes = super::table().into_iter().map(|(path, _)| path.to_owned()).collect();
+        docs::compare(PAGE, &docs::listed(PAGE, "/v1/")?, &routes)
+    }
 }

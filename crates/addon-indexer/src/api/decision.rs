@@ -1,18 +1,39 @@
 //! A decision: a `PlacementDecision`, which names some of the clusters that a placement chose.
 
+use std::sync::Arc;
+
 use hubside_core::object::{View, or_default};
 use serde::Deserialize;
 use smol_str::SmolStr;
 
+use super::pool::Pool;
+
 pub(crate) const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
+
+// A hub has many placements that pick much the same clusters, so names and whole lists are stored once.
+static NAMES: Pool<SmolStr> = Pool::new();
+static LISTS: Pool<[Arc<SmolStr>]> = Pool::new();
 
 #[derive(Debug, Deserialize, PartialEq)]
 #[serde(from = "Whole")]
 pub(crate) struct Decision {
     /// The placement's name, from the label. Nothing else ties a decision to its placement.
     pub(crate) placement: Option<SmolStr>,
-    /// Sorted.
-    pub(crate) clusters: Box<[SmolStr]>,
+    /// 0 without the label. An index that is no number sorts last, so that it is never taken for the canaries.
+    pub(crate) group_index: u32,
+    pub(crate) group_name: SmolStr,
+    clusters: Arc<[Arc<SmolStr>]>,
+}
+
+impl Decision {
+    /// Sorted, without repeats.
+    pub(crate) fn clusters(&self) -> impl Iterator<Item = &SmolStr> {
+        self.clusters.iter().map(Arc::as_ref)
+    }
+
+    pub(crate) fn names(&self, cluster: &str) -> bool {
+        self.clusters.binary_search_by(|name| name.as_str().cmp(cluster)).is_ok()
+    }
 }
 
 impl View for Decision {
@@ -36,6 +57,10 @@ struct Metadata {
 struct Labels {
     #[serde(rename = "cluster.open-cluster-management.io/placement")]
     placement: Option<SmolStr>,
+    #[serde(rename = "cluster.open-cluster-management.io/decision-group-index")]
+    group_index: Option<SmolStr>,
+    #[serde(rename = "cluster.open-cluster-management.io/decision-group-name")]
+    group_name: Option<SmolStr>,
 }
 
 #[derive(Default, Deserialize)]
@@ -56,6 +81,12 @@ impl From<Whole> for Decision {
             status.decisions.into_iter().map(|chosen| chosen.cluster_name).collect();
         clusters.sort();
         clusters.dedup();
-        Self { placement: metadata.labels.placement, clusters: clusters.into() }
+        let Labels { placement, group_index, group_name } = metadata.labels;
+        Self {
+            placement,
+            group_index: group_index.map_or(0, |index| index.parse().unwrap_or(u32::MAX)),
+            group_name: group_name.unwrap_or_default(),
+            clusters: LISTS.share(clusters.into_iter().map(|name| NAMES.share(name)).collect::<Vec<_>>()),
+        }
     }
 }

@@ -25,15 +25,20 @@ impl Lifecycle {
         }
     }
 
-    pub(crate) fn manages(&self, addon: &Addon) -> bool {
+    /// Whether an add-on with this lifecycle annotation is ours.
+    pub(crate) fn accepts(&self, annotation: Option<&str>) -> bool {
         match &self.value {
-            None => stock_manages(addon),
-            Some(ours) => addon.lifecycle.as_ref() == Some(ours),
+            None => annotation.is_none_or(|value| value == STOCK),
+            Some(ours) => annotation == Some(ours),
         }
+    }
+
+    pub(crate) fn manages(&self, addon: &Addon) -> bool {
+        self.accepts(addon.lifecycle.as_deref())
     }
 }
 
-/// How much we do for an add-on.
+/// What this instance writes for an add-on.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Management {
@@ -90,5 +95,5 @@ pub(crate) fn warning(addon: &Addon) -> Option<&'static str> {
 }
 
 fn stock_manages(addon: &Addon) -> bool {
-    addon.lifecycle.as_ref().is_none_or(|value| value == STOCK)
+    Lifecycle::default().manages(addon)
 }

@@ -1,40 +1,36 @@
 //! The five caches of a running service.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    borrow::Cow,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use hubside_core::{
-    cache::{Cache, Change},
+    cache::Cache,
     client::{Client, Error},
     controller::Controller,
-    object::Exists,
 };
+use parking_lot::RwLock;
 
 use crate::{
-    api::{self, Addon, Cluster, Decision, Installation, Versions, lifecycle::Lifecycle},
-    index::fleet::{Fleet, Stores},
+    api::{self, Addon, Cluster, Decision, Installation, Placement, Versions, lifecycle::Lifecycle},
+    index::fleet::{Fleet, Selections, Stores},
 };
+
+pub(crate) use crate::index::fleet::Event;
 
 pub(crate) struct Caches {
     pub(crate) addons: Cache<Addon>,
     pub(crate) installations: Cache<Installation>,
-    pub(crate) placements: Cache<Exists>,
+    pub(crate) placements: Cache<Placement>,
     pub(crate) decisions: Cache<Decision>,
     pub(crate) clusters: Cache<Cluster>,
     pub(crate) lifecycle: Lifecycle,
+    selections: RwLock<Selections>,
     older_is_served: AtomicBool,
-}
-
-/// A change to one of the caches.
-#[derive(Clone, Copy)]
-pub(crate) enum Event<'a> {
-    Addon(&'a Change<Addon>),
-    Installation(&'a Change<Installation>),
-    Placement(&'a Change<Exists>),
-    Decision(&'a Change<Decision>),
-    Cluster(&'a Change<Cluster>),
 }
 
 impl Caches {
@@ -47,17 +43,22 @@ impl Caches {
             decisions: Cache::new(api::watch(api::DECISION), stores.decisions),
             clusters: Cache::new(api::watch(api::CLUSTER), stores.clusters),
             lifecycle,
+            selections: RwLock::default(),
             older_is_served: AtomicBool::new(true),
         }
     }
 
     /// Keeps the caches filled, and calls `on_change` after each change, with no store locked.
     pub(crate) fn watch(
-        &self,
+        self: &Arc<Self>,
         controller: &mut Controller,
         on_change: impl Fn(Event) + Send + Sync + 'static,
     ) {
-        let on_change = Arc::new(on_change);
+        let this = Arc::clone(self);
+        let on_change = Arc::new(move |event: Event| {
+            this.selections.write().update(event, &this.addons.read(), &this.decisions.read());
+            on_change(event);
+        });
         let notify = Arc::clone(&on_change);
         controller.watch(&self.addons, move |change| notify(Event::Addon(change)));
         let notify = Arc::clone(&on_change);
@@ -83,6 +84,7 @@ impl Caches {
             placements: &self.placements.read(),
             decisions: &self.decisions.read(),
             clusters: &self.clusters.read(),
+            selections: Cow::Borrowed(&self.selections.read()),
             lifecycle: &self.lifecycle,
             versions: Versions {
                 in_use: self.addons.kind().version,

@@ -1,24 +1,39 @@
 //! The hub's objects at one moment, and the indexes that lead from one kind to another.
 
-use std::{collections::BTreeSet, sync::Arc};
+mod selections;
+
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use hubside_core::{
-    cache::Store,
-    object::{Exists, Key, Object},
+    cache::{Change, Store},
+    object::{Key, Object},
 };
 use smol_str::{SmolStr, ToSmolStr};
 
-use crate::api::{Addon, Cluster, Decision, Installation, Versions, lifecycle::Lifecycle};
+use crate::api::{Addon, Cluster, Decision, Installation, Placement, Versions, lifecycle::Lifecycle};
 
-const BY_PLACEMENT: &str = "placement";
+pub(crate) use self::selections::Selections;
+
+const ADDONS_BY_PLACEMENT: &str = "placement";
+const DECISIONS_BY_PLACEMENT: &str = "placement";
 const BY_NAME: &str = "name";
-const BY_CLUSTER: &str = "cluster";
+const UNREADABLE_BY_NAMESPACE: &str = "unreadable";
+
+/// A change to one of the caches.
+#[derive(Clone, Copy)]
+pub(crate) enum Event<'a> {
+    Addon(&'a Change<Addon>),
+    Installation(&'a Change<Installation>),
+    Placement(&'a Change<Placement>),
+    Decision(&'a Change<Decision>),
+    Cluster(&'a Change<Cluster>),
+}
 
 /// The five stores, with their indexes.
 pub(crate) struct Stores {
     pub(crate) addons: Store<Addon>,
     pub(crate) installations: Store<Installation>,
-    pub(crate) placements: Store<Exists>,
+    pub(crate) placements: Store<Placement>,
     pub(crate) decisions: Store<Decision>,
     pub(crate) clusters: Store<Cluster>,
 }
@@ -27,36 +42,50 @@ impl Default for Stores {
     fn default() -> Self {
         Self {
             // Upstream's clusterManagementAddonByPlacement.
-            addons: Store::default().with_index(BY_PLACEMENT, |addon: &Object<Addon>| {
+            addons: Store::default().with_index(ADDONS_BY_PLACEMENT, |addon: &Object<Addon>| {
                 addon.view.iter().flat_map(|view| &view.placements).map(Key::to_smolstr).collect()
             }),
             // Upstream's managedClusterAddonByName.
             installations: Store::default().with_index(BY_NAME, |object| vec![object.key.name.clone()]),
             placements: Store::default(),
             decisions: Store::default()
-                .with_index(BY_PLACEMENT, |decision| {
+                .with_index(DECISIONS_BY_PLACEMENT, |decision| {
                     placement_of(decision).iter().map(Key::to_smolstr).collect()
                 })
-                .with_index(BY_CLUSTER, |decision| clusters_of(decision).to_vec()),
+                .with_index(UNREADABLE_BY_NAMESPACE, |decision| {
+                    Vec::from_iter(decision.view.is_err().then(|| decision.key.namespace.clone()))
+                }),
             clusters: Store::default(),
         }
     }
 }
 
 impl Stores {
+    /// Builds an index, so call it once for many questions.
     pub(crate) fn fleet<'a>(&'a self, lifecycle: &'a Lifecycle) -> Fleet<'a> {
         let Self { addons, installations, placements, decisions, clusters } = self;
-        Fleet { addons, installations, placements, decisions, clusters, lifecycle, versions: Versions::BOTH }
+        let selections = Cow::Owned(Selections::new(addons, decisions));
+        Fleet {
+            addons,
+            installations,
+            placements,
+            decisions,
+            clusters,
+            selections,
+            lifecycle,
+            versions: Versions::BOTH,
+        }
     }
 }
 
-/// All that a decision reads.
+/// Everything that a plan or a query reads.
 pub(crate) struct Fleet<'a> {
     pub(crate) addons: &'a Store<Addon>,
     pub(crate) installations: &'a Store<Installation>,
-    pub(crate) placements: &'a Store<Exists>,
+    pub(crate) placements: &'a Store<Placement>,
     pub(crate) decisions: &'a Store<Decision>,
     pub(crate) clusters: &'a Store<Cluster>,
+    pub(crate) selections: Cow<'a, Selections>,
     pub(crate) lifecycle: &'a Lifecycle,
     pub(crate) versions: Versions,
 }
@@ -74,12 +103,16 @@ impl Fleet<'_> {
         self.installations.get(pair).map(Arc::as_ref)
     }
 
+    pub(crate) fn placement(&self, key: &Key) -> Option<&Object<Placement>> {
+        self.placements.get(key).map(Arc::as_ref)
+    }
+
     pub(crate) fn has_placement(&self, placement: &Key) -> bool {
-        self.placements.get(placement).is_some()
+        self.placement(placement).is_some()
     }
 
     pub(crate) fn addons_listing(&self, placement: &Key) -> impl Iterator<Item = &Object<Addon>> + use<'_> {
-        self.addons.by_index(BY_PLACEMENT, &placement.to_smolstr()).map(Arc::as_ref)
+        self.addons.by_index(ADDONS_BY_PLACEMENT, &placement.to_smolstr()).map(Arc::as_ref)
     }
 
     pub(crate) fn installations_of(
@@ -91,14 +124,23 @@ impl Fleet<'_> {
 
     /// The readable decisions with the placement's label, whether or not it exists.
     pub(crate) fn decisions_of(&self, placement: &Key) -> impl Iterator<Item = &Object<Decision>> + use<'_> {
-        self.decisions.by_index(BY_PLACEMENT, &placement.to_smolstr()).map(Arc::as_ref)
+        self.decisions.by_index(DECISIONS_BY_PLACEMENT, &placement.to_smolstr()).map(Arc::as_ref)
     }
 
+    /// The decisions that name the cluster, of the placements that some add-on lists.
     pub(crate) fn decisions_naming(
         &self,
         cluster: &str,
     ) -> impl Iterator<Item = &Object<Decision>> + use<'_> {
-        self.decisions.by_index(BY_CLUSTER, cluster).map(Arc::as_ref)
+        self.selections.naming(cluster).iter().map(Arc::as_ref)
+    }
+
+    /// The decisions that do not parse, and so may belong to any placement of the namespace.
+    pub(crate) fn unreadable_decisions(
+        &self,
+        namespace: &str,
+    ) -> impl Iterator<Item = &Object<Decision>> + use<'_> {
+        self.decisions.by_index(UNREADABLE_BY_NAMESPACE, namespace).map(Arc::as_ref)
     }
 
     /// The placements that make the add-on wanted on the cluster, each with the decision that says so.
@@ -134,6 +176,6 @@ pub(crate) fn placement_of(decision: &Object<Decision>) -> Option<Key> {
 }
 
 /// Sorted.
-pub(crate) fn clusters_of(decision: &Object<Decision>) -> &[SmolStr] {
-    decision.view.as_ref().map_or(&[], |view| &view.clusters)
+pub(crate) fn clusters_of(decision: &Object<Decision>) -> impl Iterator<Item = &SmolStr> {
+    decision.view.iter().flat_map(Decision::clusters)
 }

@@ -3,14 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use hubside_core::{
-    cache::Change,
-    object::{Exists, Key},
-};
+use hubside_core::{cache::Change, object::Key};
 use smol_str::SmolStr;
 
 use crate::{
-    api::{Addon, Cluster, Decision, Installation},
+    api::{Addon, Cluster, Decision, Installation, Placement},
     index::{
         caches::Event,
         fleet::{Fleet, clusters_of, placement_of},
@@ -66,15 +63,19 @@ fn by_installation(change: &Change<Installation>) -> Affected {
     Affected { vanished: change.new.is_none(), ..Affected::from_iter([change.key()]) }
 }
 
-fn by_placement(fleet: &Fleet, change: &Change<Exists>) -> Affected {
+fn by_placement(fleet: &Fleet, change: &Change<Placement>) -> Affected {
     let placement = change.key();
+    if !is_listed(fleet, &placement) {
+        return Affected::default();
+    }
     users_on(fleet, &placement, &fleet.clusters_named_by([&placement])).collect()
 }
 
 fn by_decision(fleet: &Fleet, change: &Change<Decision>) -> Affected {
     let [before, after] = [&change.old, &change.new].map(|decision| {
         let decision = decision.as_ref()?;
-        Some((placement_of(decision)?, clusters_of(decision).iter().cloned().collect::<BTreeSet<_>>()))
+        let placement = placement_of(decision).filter(|placement| is_listed(fleet, placement))?;
+        Some((placement, clusters_of(decision).cloned().collect::<BTreeSet<_>>()))
     });
     let moves = match (before, after) {
         (Some((old, before)), Some((new, after))) if old == new => vec![(new, &before ^ &after)],
@@ -95,6 +96,10 @@ fn by_cluster(fleet: &Fleet, change: &Change<Cluster>) -> Affected {
         affected.departed = departed.map(|annotation| annotation.key.clone()).collect();
     }
     affected
+}
+
+fn is_listed(fleet: &Fleet, placement: &Key) -> bool {
+    fleet.addons_listing(placement).next().is_some()
 }
 
 fn users_on(fleet: &Fleet, placement: &Key, clusters: &BTreeSet<SmolStr>) -> impl Iterator<Item = Key> {

@@ -1,6 +1,7 @@
 //! Puts a plan into words, for the log and for queries.
 
 use hubside_core::object::Key;
+use smol_str::SmolStr;
 
 use crate::{
     api::{
@@ -10,6 +11,9 @@ use crate::{
     index::fleet::{Fleet, placement_of},
     install::plan::{Metadata, Obstacle, Plan, State, Write},
 };
+
+/// How many placements a reason goes through. An add-on may list hundreds.
+const PLACEMENTS_NAMED: usize = 5;
 
 /// Why the add-on is on the cluster or is not, and what we would change.
 pub(crate) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> String {
@@ -55,7 +59,7 @@ fn of_lifecycle(addon: &Addon) -> String {
     }
 }
 
-fn of_placements(fleet: &Fleet, addon: &Addon, cluster: &str) -> String {
+fn of_placements(fleet: &Fleet, addon: &Addon, cluster: &SmolStr) -> String {
     let choices = fleet.choices(addon, cluster);
     let choices: Vec<String> = choices
         .map(|(placement, decision)| format!("placement {placement} in decision {}", decision.name))
@@ -79,7 +83,14 @@ fn of_placements(fleet: &Fleet, addon: &Addon, cluster: &str) -> String {
             None => format!("no decision of placement {placement} names the cluster"),
         }
     };
-    addon.placements.iter().map(why_not).collect::<Vec<_>>().join(", and ")
+    let mut causes: Vec<_> = addon.placements.iter().take(PLACEMENTS_NAMED).map(why_not).collect();
+    if addon.placements.len() > PLACEMENTS_NAMED {
+        causes.push(format!("none of the other {} chose it", addon.placements.len() - PLACEMENTS_NAMED));
+    }
+    let cluster = fleet.cluster(cluster).and_then(|cluster| cluster.view.as_ref().ok());
+    let taints = cluster.map(|cluster| cluster.taints.join(" and ")).unwrap_or_default();
+    let tainted = if taints.is_empty() { "" } else { "; the cluster has the taint " };
+    format!("{}{tainted}{taints}", causes.join(", and "))
 }
 
 /// Names annotations but not their values, which may be long or secret.

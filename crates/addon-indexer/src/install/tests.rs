@@ -4,7 +4,10 @@ mod planning;
 mod properties;
 mod timing;
 
-use std::time::{Duration, Instant};
+use std::{
+    borrow::Cow,
+    time::{Duration, Instant},
+};
 
 use hubside_core::{
     cache::{Change, Store},
@@ -17,7 +20,7 @@ use crate::{
     api::lifecycle::Lifecycle,
     index::{
         caches::Event,
-        fleet::{Fleet, Stores},
+        fleet::{Fleet, Selections, Stores},
     },
     install::{
         affected,
@@ -28,10 +31,12 @@ use crate::{
 
 const GRACE: Duration = Duration::from_secs(5);
 const LIFECYCLE: &str = "addon.open-cluster-management.io/lifecycle";
+const UNREACHABLE: &str = "cluster.open-cluster-management.io/unreachable";
 const TIER: &str = "addon.open-cluster-management.io/tier";
 
 struct Model {
     stores: Stores,
+    selections: Selections,
     lifecycle: Lifecycle,
     pending: Pending,
     now: Instant,
@@ -49,6 +54,7 @@ impl Model {
         let pending = Pending::new(Limits { grace: GRACE, max_removals });
         Self {
             stores: Stores::default(),
+            selections: Selections::default(),
             lifecycle: Lifecycle::default(),
             pending,
             now: Instant::now(),
@@ -70,7 +76,7 @@ impl Model {
     }
 
     fn fleet(&self) -> Fleet<'_> {
-        self.stores.fleet(&self.lifecycle)
+        Fleet { selections: Cow::Borrowed(&self.selections), ..self.stores.fleet(&self.lifecycle) }
     }
 
     /// Returns the pairs that were planned again.
@@ -121,6 +127,7 @@ impl Model {
         };
         let (fleet, mut planned) = (self.stores.fleet(&self.lifecycle), Vec::new());
         for change in &changes {
+            self.selections.update(mapping(change), &self.stores.addons, &self.stores.decisions);
             let affected = affected::by(&fleet, mapping(change));
             self.pending.observe(&fleet, &affected, self.now);
             planned.extend(affected.pairs.iter().map(Key::to_string));
@@ -148,4 +155,10 @@ fn owned(cluster: &str, addon: &str) -> Value {
 
 fn deleting(object: Value) -> Value {
     object.with(json!({ "metadata": { "deletionTimestamp": "2026-01-01T00:00:00Z" } }))
+}
+
+fn offline(cluster: &str) -> Value {
+    let taints =
+        json!([{ "key": UNREACHABLE, "effect": "NoSelect" }, { "key": "new", "effect": "NoSelectIfNew" }]);
+    ocm::cluster(cluster, "Unknown").with(json!({ "spec": { "taints": taints } }))
 }

@@ -46,7 +46,7 @@ fn explain_warns_of_lost_configs_and_of_unreadable_objects() -> Result<()> {
         ocm::addon("mesh", &["default/all"]).with(configs.clone()).with_annotation(LIFECYCLE, "hubside"),
         ocm::addon("stock", &["default/all"]).with(configs),
         ocm::addon("typo", &[]).with(json!({ "spec": { "installStrategy": { "type": "placements" } } })),
-        ocm::placement("default/all"),
+        ocm::placement("default/all").with(json!({ "spec": { "tolerations": [{ "operator": "Exists" }] } })),
         ocm::decision("default/all", 1, &["east"]).with(json!({ "metadata": { "namespace": null } })),
         ocm::decision("default/all", 2, &["west"]).with(json!({ "status": { "decisions": 7 } })),
     ];
@@ -93,5 +93,27 @@ fn names_stay_text_and_unknown_ones_are_refused() -> Result<()> {
     ] {
         assert_eq!(refusal(&mut on(example(), arguments))?, message);
     }
+    Ok(())
+}
+
+#[test]
+fn a_placement_that_drops_offline_clusters_is_warned_of_and_the_taint_is_named() -> Result<()> {
+    const UNREACHABLE: &str = "cluster.open-cluster-management.io/unreachable";
+    let taints = json!({ "spec": { "taints": [{ "key": UNREACHABLE, "effect": "NoSelect" }] } });
+    let items = [
+        ocm::addon("mesh", &["default/all"]),
+        ocm::placement("default/all"),
+        ocm::cluster("east", "Unknown").with(taints),
+        ocm::installation("east", "mesh"),
+    ];
+    let scratch = Scratch::new()?;
+    let file = scratch.write("list.json", json!({ "kind": "List", "items": items }).to_string())?;
+    for query in ["addon", "addon mesh", "cluster east", "placement default/all", "explain mesh east"] {
+        let output = on(file.clone(), &query.split(' ').collect::<Vec<_>>()).output()?;
+        let warning = String::from_utf8(output.stderr)?;
+        assert!(warning.contains("default/all drops a cluster that goes offline"), "{query}: {warning}");
+    }
+    let explanation = stdout(&mut on(file, &["explain", "mesh", "east"]))?;
+    assert!(explanation.contains(&format!("the cluster has the taint {UNREACHABLE}")), "{explanation}");
     Ok(())
 }

@@ -4,7 +4,7 @@ use hubside_core::object::Key;
 use hubside_testhub::{With, ocm};
 use serde_json::{Value, json};
 
-use super::{GRACE, Input, LIFECYCLE, Model, TIER, deleting, owned};
+use super::{GRACE, Input, LIFECYCLE, Model, TIER, UNREACHABLE, deleting, offline, owned};
 use crate::install::{
     plan, reason,
     step::{Action, Step},
@@ -66,6 +66,13 @@ fn each_reason_names_its_cause() {
     let cases = [
         (vec![], "east", chosen.to_owned()),
         (vec![], "west", "no decision of placement ns/all names the cluster".into()),
+        (
+            vec![offline("west")],
+            "west",
+            format!(
+                "no decision of placement ns/all names the cluster; the cluster has the taint {UNREACHABLE}"
+            ),
+        ),
         (vec![ocm::addon("mesh", &[])], "east", "the add-on lists no placement".into()),
         (vec![ocm::addon("mesh", &["ns/typo"])], "east", "placement ns/typo does not exist".into()),
         (

@@ -105,6 +105,15 @@ fn scan(hub: &BTreeMap<String, Value>, matches: impl Fn(&Value) -> bool) -> Vec<
     hub.iter().filter(|(_, object)| matches(object)).map(|(key, _)| key.clone()).collect()
 }
 
+fn has(list: &Value, item: &Value) -> bool {
+    list.as_array().is_some_and(|list| list.contains(item))
+}
+
+fn lists(addon: &Value, placement: &Value) -> bool {
+    let strategy = &addon["spec"]["installStrategy"];
+    strategy["type"] != "Manual" && has(&strategy["placements"], placement)
+}
+
 fn assert_indexes(fleet: &Fleet, hub: &[BTreeMap<String, Value>; 5], at: &str) {
     let [addons, installations, _, decisions, _] = hub;
     let stores = [
@@ -115,14 +124,13 @@ fn assert_indexes(fleet: &Fleet, hub: &[BTreeMap<String, Value>; 5], at: &str) {
         all(fleet.clusters),
     ];
     assert_eq!(stores, hub.each_ref().map(|objects| scan(objects, |_| true)), "{at}");
-    let has = |list: &Value, item: &Value| list.as_array().is_some_and(|list| list.contains(item));
     for placement in PLACEMENTS.map(Key::parse) {
         let listed = json!({ "namespace": placement.namespace, "name": placement.name });
-        let lists = |addon: &Value| {
-            let strategy = &addon["spec"]["installStrategy"];
-            strategy["type"] != "Manual" && has(&strategy["placements"], &listed)
-        };
-        assert_eq!(keys(fleet.addons_listing(&placement)), scan(addons, lists), "{at}");
+        assert_eq!(
+            keys(fleet.addons_listing(&placement)),
+            scan(addons, |addon| lists(addon, &listed)),
+            "{at}"
+        );
         let belongs = |decision: &Value| {
             decision["status"]["decisions"].is_array()
                 && decision["metadata"]["namespace"] == listed["namespace"]
@@ -136,7 +144,13 @@ fn assert_indexes(fleet: &Fleet, hub: &[BTreeMap<String, Value>; 5], at: &str) {
     }
     for cluster in CLUSTERS {
         let entry = json!({ "clusterName": cluster, "reason": "" });
-        let names = |decision: &Value| has(&decision["status"]["decisions"], &entry);
+        let names = |decision: &Value| {
+            let metadata = &decision["metadata"];
+            let placement =
+                json!({ "namespace": metadata["namespace"], "name": metadata["labels"][PLACEMENT_LABEL] });
+            has(&decision["status"]["decisions"], &entry)
+                && addons.values().any(|addon| lists(addon, &placement))
+        };
         assert_eq!(keys(fleet.decisions_naming(cluster)), scan(decisions, names), "{at}");
     }
 }

@@ -1,5 +1,4 @@
-//! The two kinds of which there are thousands, and of which we watch only the metadata: clusters
-//! (`ManagedCluster`) and installations (`ManagedClusterAddOn`).
+//! An installation: a `ManagedClusterAddOn`. There are thousands, so only their metadata is watched.
 
 use std::{
     collections::BTreeMap,
@@ -13,22 +12,12 @@ use smol_str::SmolStr;
 use super::ADDON_GROUP;
 use crate::{PROGRAM, api::pool::Pool};
 
-static US: LazyLock<String> = LazyLock::new(|| PROGRAM.field_manager());
-static OWNERS: Pool<Owner> = Pool::new();
-static ANNOTATIONS: Pool<Annotation> = Pool::new();
+static FIELD_MANAGER: LazyLock<String> = LazyLock::new(|| PROGRAM.field_manager());
+static OWNERS: Pool<[Owner]> = Pool::new();
+static ANNOTATIONS: Pool<[Annotation]> = Pool::new();
 
 #[derive(Debug, Deserialize, PartialEq)]
-#[serde(from = "Whole<ClusterMetadata>")]
-pub(crate) struct Cluster {
-    pub(crate) annotations: Arc<[Annotation]>,
-}
-
-impl View for Cluster {
-    const METADATA_ONLY: bool = true;
-}
-
-#[derive(Debug, Deserialize, PartialEq)]
-#[serde(from = "Whole<InstallationMetadata>")]
+#[serde(from = "Whole")]
 pub(crate) struct Installation {
     pub(crate) owners: Arc<[Owner]>,
     pub(crate) annotations: Arc<[Annotation]>,
@@ -43,7 +32,7 @@ impl View for Installation {
 pub(crate) struct Annotation {
     pub(crate) key: SmolStr,
     pub(crate) value: SmolStr,
-    /// The API server records us as the one who set it.
+    /// Whether `managedFields` names us as its writer.
     pub(crate) copied: bool,
 }
 
@@ -62,19 +51,13 @@ pub(crate) struct Owner {
 }
 
 #[derive(Deserialize)]
-struct Whole<M> {
-    metadata: M,
-}
-
-#[derive(Deserialize)]
-struct ClusterMetadata {
-    #[serde(default, deserialize_with = "or_default")]
-    annotations: BTreeMap<SmolStr, Option<SmolStr>>,
+struct Whole {
+    metadata: Metadata,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct InstallationMetadata {
+struct Metadata {
     #[serde(default, deserialize_with = "or_default")]
     annotations: BTreeMap<SmolStr, Option<SmolStr>>,
     #[serde(default, deserialize_with = "or_default")]
@@ -104,15 +87,9 @@ struct MetadataFields {
     annotations: BTreeMap<SmolStr, IgnoredAny>,
 }
 
-impl From<Whole<ClusterMetadata>> for Cluster {
-    fn from(Whole { metadata }: Whole<ClusterMetadata>) -> Self {
-        Self { annotations: prefixed(metadata.annotations, &[]) }
-    }
-}
-
-impl From<Whole<InstallationMetadata>> for Installation {
-    fn from(Whole { metadata }: Whole<InstallationMetadata>) -> Self {
-        let ours = metadata.managed_fields.iter().filter(|manager| manager.name == *US);
+impl From<Whole> for Installation {
+    fn from(Whole { metadata }: Whole) -> Self {
+        let ours = metadata.managed_fields.iter().filter(|manager| manager.name == *FIELD_MANAGER);
         let fields = ours.flat_map(|manager| manager.fields.metadata.annotations.keys());
         let copied: Vec<&str> = fields.filter_map(|field| field.strip_prefix("f:")).collect();
         Self {
@@ -122,12 +99,16 @@ impl From<Whole<InstallationMetadata>> for Installation {
     }
 }
 
-fn prefixed(annotations: BTreeMap<SmolStr, Option<SmolStr>>, copied: &[&str]) -> Arc<[Annotation]> {
+/// The annotations that are copied from clusters. `copied` are the keys that `managedFields` says we set.
+pub(super) fn prefixed(
+    annotations: BTreeMap<SmolStr, Option<SmolStr>>,
+    copied: &[&str],
+) -> Arc<[Annotation]> {
     let prefixed = annotations.into_iter().filter(|(key, _)| key.starts_with(ADDON_GROUP));
     let list = prefixed.map(|(key, value)| Annotation {
         copied: copied.contains(&key.as_str()),
         value: value.unwrap_or_default(),
         key,
     });
-    ANNOTATIONS.share(list.collect())
+    ANNOTATIONS.share(list.collect::<Vec<_>>())
 }

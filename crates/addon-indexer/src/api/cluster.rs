@@ -1,0 +1,74 @@
+//! A cluster: a `ManagedCluster`.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use hubside_core::object::{View, or_default};
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use super::{
+    installation::{Annotation, prefixed},
+    pool::Pool,
+};
+
+/// The taints that OCM gives a cluster whose agent reports a fault, or is silent.
+pub(super) const OFFLINE_TAINTS: [&str; 2] =
+    ["cluster.open-cluster-management.io/unavailable", "cluster.open-cluster-management.io/unreachable"];
+
+static TAINTS: Pool<[SmolStr]> = Pool::new();
+
+#[derive(Debug, Deserialize, PartialEq)]
+#[serde(from = "Whole")]
+pub(crate) struct Cluster {
+    /// Tells a taint that came and went from none at all.
+    pub(crate) generation: i64,
+    pub(crate) annotations: Arc<[Annotation]>,
+    /// The keys of the taints for which a placement may drop it.
+    pub(crate) taints: Arc<[SmolStr]>,
+}
+
+impl View for Cluster {
+    const PAGE_SIZE: u32 = 100;
+}
+
+#[derive(Deserialize)]
+struct Whole {
+    metadata: Metadata,
+    #[serde(default, deserialize_with = "or_default")]
+    spec: Spec,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    #[serde(default, deserialize_with = "or_default")]
+    generation: i64,
+    #[serde(default, deserialize_with = "or_default")]
+    annotations: BTreeMap<SmolStr, Option<SmolStr>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Spec {
+    #[serde(default, deserialize_with = "or_default")]
+    taints: Vec<Taint>,
+}
+
+#[derive(Deserialize)]
+struct Taint {
+    #[serde(default, deserialize_with = "or_default")]
+    key: SmolStr,
+    #[serde(default, deserialize_with = "or_default")]
+    effect: SmolStr,
+}
+
+impl From<Whole> for Cluster {
+    fn from(Whole { metadata, spec }: Whole) -> Self {
+        let evicts =
+            |taint: &Taint| taint.effect == "NoSelect" || OFFLINE_TAINTS.contains(&taint.key.as_str());
+        let taints: Vec<_> = spec.taints.into_iter().filter(evicts).map(|taint| taint.key).collect();
+        Self {
+            generation: metadata.generation,
+            annotations: prefixed(metadata.annotations, &[]),
+            taints: TAINTS.share(taints),
+        }
+    }
+}
