@@ -1,19 +1,19 @@
 //! `cargo xtask chaos`: two replicas of each controller on a real hub, under seeded churn and faults.
 //!
-//! `trial` runs one seed. It is judged by what was recorded, in `history` and `conduct`, and by `model`,
+//! `mixed` runs one seed. It is judged by what was recorded, in `history` and `calls`, and by `model`,
 //! so a slow machine makes a run longer but not wrong.
 
 mod agents;
+mod calls;
 mod churn;
-mod conduct;
 mod controllers;
+mod counts;
 mod faults;
 mod history;
+mod mixed;
 mod model;
 mod replicas;
 mod scheduler;
-mod tally;
-mod trial;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -24,8 +24,8 @@ use anyhow::{Context, Result, ensure};
 use hubside_testhub::{Crds, Hub};
 use parking_lot::Mutex;
 
+use self::counts::Counts;
 use self::faults::Fault;
-use self::tally::Tally;
 use crate::cargo::Binaries;
 
 /// It has none of the faults that take long.
@@ -63,31 +63,31 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let seeds = first..first.checked_add(args.seeds).context("the seed is too large")?;
     println!("Running {} seeds from {first}", args.seeds);
 
-    let (seeds, tally) = (Mutex::new(seeds), Tally::default());
+    let (seeds, counts) = (Mutex::new(seeds), Counts::default());
     let failed: Vec<u64> = thread::scope(|scope| {
-        let job = |_| scope.spawn(|| run_seeds(&seeds, &binaries, &tally));
+        let job = |_| scope.spawn(|| run_seeds(&seeds, &binaries, &counts));
         let jobs: Vec<_> = (0..args.jobs).map(job).collect();
         jobs.into_iter().flat_map(joined).collect()
     });
 
-    println!("{tally}");
+    println!("{counts}");
     ensure!(
         failed.is_empty(),
         "these seeds failed: {failed:?}; repeat one with `cargo xtask chaos --seed N`"
     );
-    let absent: Vec<_> = Fault::all().filter(|fault| tally.of(*fault) == 0).collect();
+    let absent: Vec<_> = Fault::all().filter(|fault| counts.of(*fault) == 0).collect();
     ensure!(absent.is_empty() || args.seeds < SEEDS_FOR_EVERY_FAULT, "these never occurred: {absent:?}");
     Ok(())
 }
 
 /// Takes seeds until none is left, and gives those that failed.
-fn run_seeds(seeds: &Mutex<Range<u64>>, binaries: &Binaries, tally: &Tally) -> Vec<u64> {
+fn run_seeds(seeds: &Mutex<Range<u64>>, binaries: &Binaries, counts: &Counts) -> Vec<u64> {
     let (mut used_hub, mut failed) = (None, Vec::new());
     for seed in std::iter::from_fn(|| seeds.lock().next()) {
         let start = Instant::now();
         let hub = used_hub.take().map_or_else(|| Hub::with_crds(&[Crds::Ocm, Crds::KubeFleet]), Ok);
         // A failure may leave its hub in any state, so that one is not used again.
-        match hub.and_then(|hub| trial::run(seed, &hub, binaries, tally).map(|()| hub)) {
+        match hub.and_then(|hub| mixed::run(seed, &hub, binaries, counts).map(|()| hub)) {
             Ok(hub) => {
                 println!("seed {seed} passed in {:.0?}", start.elapsed());
                 used_hub = Some(hub);

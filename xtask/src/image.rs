@@ -1,6 +1,6 @@
 //! `cargo xtask image`: OCI archives without a daemon, laid out as `deploy/Dockerfile` lays them out.
 
-mod trial;
+mod container;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -46,7 +46,7 @@ pub(crate) fn make(charts: &[Chart], binaries: &Binaries, folder: &Path) -> Resu
     for &chart in charts {
         let (archive, tag) = (folder.join(format!("{}.tar", chart.name)), chart.app_version()?);
         build(chart.name, &tag, &binaries.path(chart.name), &archive)?;
-        trial::run(chart, &tag, &archive, &hub)
+        container::run(chart, &tag, &archive, &hub)
             .with_context(|| format!("{} fails in its image", chart.name))?;
         let size = archive.metadata()?.len() / 1024;
         println!("{}: tag {tag}, {size} KiB, and it runs as {USER}", archive.display());

@@ -73,8 +73,8 @@ impl Proxy {
     }
 
     /// Whether a fault that has not been ended has met a call.
-    pub fn is_struck(&self) -> bool {
-        self.state.is_struck()
+    pub fn has_hit(&self) -> bool {
+        self.state.has_hit()
     }
 
     /// Ends one fault.

@@ -13,9 +13,9 @@ use hubside_testhub::{Hub, Kind, With, kubefleet, ocm};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::counts::Counts;
 use super::faults::Fault;
 use super::model::{FOREIGN, PREFIX, items, text};
-use super::tally::Tally;
 
 pub(super) const CLUSTERS: [&str; 5] = ["c0", "c1", "c2", "c3", "c4"];
 /// This one is wanted on every cluster all along, though by ever new placements.
@@ -30,15 +30,15 @@ pub(super) const EDITS: &str = "example.com/edits";
 
 pub(super) struct Churn<'a> {
     hub: &'a Hub,
-    tally: &'a Tally,
+    counts: &'a Counts,
     serial: AtomicU64,
     /// The uids of what we asked to delete.
     pub(super) deleted: Mutex<BTreeSet<String>>,
 }
 
 impl<'a> Churn<'a> {
-    pub(super) fn new(hub: &'a Hub, tally: &'a Tally) -> Self {
-        Self { hub, tally, serial: AtomicU64::new(1), deleted: Mutex::default() }
+    pub(super) fn new(hub: &'a Hub, counts: &'a Counts) -> Self {
+        Self { hub, counts, serial: AtomicU64::new(1), deleted: Mutex::default() }
     }
 
     /// Creates whatever is missing of the fleet.
@@ -67,12 +67,12 @@ impl<'a> Churn<'a> {
                 let status = ocm::cluster_status(pick(&["True", "True", "False", "Unknown"], rng));
                 self.hub.patch_status(ocm::CLUSTER, name, &status).map(drop)
             }
-            22..28 => self.meddle(ocm::CLUSTER, name),
+            22..28 => self.add_foreign_fields(ocm::CLUSTER, name),
             28..35 => self.edit(ocm::CLUSTER, name, |_| {
                 let value = rng.bool().then(|| rng.u8(..).to_string());
                 json!({ "metadata": { "annotations": { format!("{PREFIX}/{}", pick(&ZONES, rng)): value } } })
             }),
-            35..40 => self.meddle(ocm::INSTALLATION, &installation),
+            35..40 => self.add_foreign_fields(ocm::INSTALLATION, &installation),
             40..46 => self.edit(ocm::INSTALLATION, &installation, |old| {
                 let owners = items(&old["metadata"]["ownerReferences"]);
                 let foreign: Vec<_> = owners.filter(|owner| owner["kind"] != ocm::ADDON.name).collect();
@@ -81,7 +81,7 @@ impl<'a> Churn<'a> {
             46..56 => self.hub.apply(&decision(placement, rng)).map(drop),
             56..58 => self.hub.delete(ocm::DECISION, &ocm::decision_key(placement, rng.usize(..2))),
             58..61 => self.hub.apply(&addon(pick(&ADDONS[..2], rng), rng)).map(drop),
-            61..67 => self.hand_over(),
+            61..67 => self.move_to_new_placement(),
             67..84 => {
                 // The serial gives every update a reason, even if a new list hides the states in between.
                 let labels = json!({ "zone": pick(&ZONES, rng), "serial": self.next_serial().to_string() });
@@ -98,7 +98,7 @@ impl<'a> Churn<'a> {
     }
 
     /// Adds what a controller must keep: an annotation, and a taint or an owner.
-    pub(super) fn meddle(&self, kind: Kind, key: &str) -> Result<()> {
+    pub(super) fn add_foreign_fields(&self, kind: Kind, key: &str) -> Result<()> {
         let name = format!("n{}", self.next_serial());
         let appended = |list: &Value, item| items(list).cloned().chain([item]).collect::<Value>();
         self.edit(kind, key, |old| {
@@ -125,7 +125,7 @@ impl<'a> Churn<'a> {
     }
 
     /// Moves the steady add-on to a new placement of the same clusters. Only a stale view shows a gap.
-    pub(super) fn hand_over(&self) -> Result<()> {
+    pub(super) fn move_to_new_placement(&self) -> Result<()> {
         let old = self.hub.object(ocm::ADDON, STEADY)?;
         let old = old["spec"]["installStrategy"]["placements"][0]["name"].as_str().context("no placement")?;
         let (old, new) = (format!("fleet/{old}"), format!("fleet/{STEADY}-{}", self.next_serial()));
@@ -146,7 +146,7 @@ impl<'a> Churn<'a> {
             self.hub.request("DELETE", &kind.path(&key), &options)?;
         }
         self.hub.create(object)?;
-        old.inspect(|_| self.tally.occurred(Fault::RecreatedObject));
+        old.inspect(|_| self.counts.occurred(Fault::RecreatedObject));
         Ok(())
     }
 

@@ -13,11 +13,11 @@ use serde_json::json;
 
 use super::churn::pick;
 use super::controllers::LEASE_DURATION;
+use super::mixed::MixedRun;
 use super::replicas::{Pair, Replica};
-use super::trial::Trial;
 
 /// How long a fault waits for a call to strike.
-const AMBUSH: Duration = Duration::from_secs(3);
+const WAIT_FOR_CALL: Duration = Duration::from_secs(3);
 /// Longer than a cluster's Lease lasts.
 const FREEZE: Duration = Duration::from_millis(5500);
 
@@ -47,7 +47,7 @@ pub(super) enum Fault {
 
 impl Fault {
     /// Those that strike one controller, and end.
-    pub(super) const PASSING: [Self; 13] = [
+    pub(super) const TRANSIENT: [Self; 13] = [
         Self::Kill,
         Self::HalfFilledCache,
         Self::PausedLeader,
@@ -64,7 +64,7 @@ impl Fault {
     ];
 
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        Self::PASSING.into_iter().chain([
+        Self::TRANSIENT.into_iter().chain([
             Self::RollingReplacement,
             Self::ApiServerRestart,
             Self::FrozenApiServer,
@@ -76,16 +76,16 @@ impl Fault {
     }
 }
 
-impl Trial<'_> {
-    /// Lets one of [`Fault::PASSING`] strike, and ends it.
-    pub(super) fn strike(&self, fault: Fault, pair: &Pair, rng: &mut Rng) -> Result<()> {
+impl MixedRun<'_> {
+    /// Lets one of [`Fault::TRANSIENT`] strike, and ends it.
+    pub(super) fn apply_fault(&self, fault: Fault, pair: &Pair, rng: &mut Rng) -> Result<()> {
         let controller = pair.controller;
         let (kind, moment) = (pick(controller.watches, rng), Duration::from_millis(rng.u64(..1000)));
         let (watched, writes) = (Calls::to(&kind.plural()), Calls::to(&controller.writes.plural()).writes());
         let hold = |calls: Calls, fault, time| {
             pair.inject(&calls, fault);
             sleep(time);
-            within(AMBUSH, "it strikes", || Ok(pair.is_struck())).is_ok()
+            within(WAIT_FOR_CALL, "it strikes", || Ok(pair.has_hit())).is_ok()
         };
         self.note(&format!("{fault:?} for {}, with {}", controller.name, kind.name));
         let occurred = match fault {
@@ -99,7 +99,7 @@ impl Trial<'_> {
                 pair.inject(&watched.verb(Verb::List), proxy::Fault::Hang);
                 pair.current().iter().for_each(|replica| replica.service.kill());
                 sleep(LEASE_DURATION + Duration::from_secs(2));
-                pair.is_struck()
+                pair.has_hit()
             }
             Fault::PausedLeader => self.pause_leader(pair)?,
             Fault::CompactedHistory => {
@@ -118,10 +118,10 @@ impl Trial<'_> {
                 pair.inject(&watched, proxy::Fault::Lag(controller.harmful_lag));
                 // The one change that a lag must not miss, however thin the churn is.
                 if controller.writes == ocm::INSTALLATION {
-                    self.churn.hand_over().ok();
+                    self.churn.move_to_new_placement().ok();
                 }
                 sleep(controller.harmful_lag);
-                pair.is_struck()
+                pair.has_hit()
             }
             Fault::RemovedCrd => self.remove_crd(pair, kind, rng)?,
             Fault::RevokedPermission => self.revoke_permission(pair, kind)?,
@@ -133,7 +133,7 @@ impl Trial<'_> {
         };
         pair.heal();
         if occurred {
-            self.tally.occurred(fault);
+            self.counts.occurred(fault);
         }
         Ok(())
     }
@@ -164,7 +164,7 @@ impl Trial<'_> {
         let from = self.hub.revision()?;
         self.hub.remove_crd(kind)?;
         if kind == ocm::INSTALLATION {
-            self.wipes.lock().push(from..=self.hub.revision()?);
+            self.crd_removals.lock().push(from..=self.hub.revision()?);
         }
         sleep(Duration::from_millis(rng.u64(..1500)));
         self.hub.install_crds(&definitions)?;
@@ -199,7 +199,7 @@ impl Trial<'_> {
         };
         let mut held = writes();
         held.retain(|call| call.status.is_none() && call.fault == Some(proxy::Fault::Hang));
-        held.retain(|call| self.churn.meddle(kind, &call.key).is_ok());
+        held.retain(|call| self.churn.add_foreign_fields(kind, &call.key).is_ok());
         pair.heal();
         let has_lost =
             |call: &proxy::Call| call.status == Some(409) && held.iter().any(|one| one.at == call.at);
@@ -210,7 +210,7 @@ impl Trial<'_> {
         let _outage = self.outage.write();
         self.note("ApiServerRestart");
         self.hub.restart_api_server()?;
-        self.tally.occurred(Fault::ApiServerRestart);
+        self.counts.occurred(Fault::ApiServerRestart);
         Ok(())
     }
 
@@ -222,7 +222,7 @@ impl Trial<'_> {
         self.agents.note_outage(start..start + FREEZE);
         sleep(FREEZE);
         self.hub.thaw_api_server()?;
-        self.tally.occurred(Fault::FrozenApiServer);
+        self.counts.occurred(Fault::FrozenApiServer);
         Ok(())
     }
 
@@ -231,8 +231,8 @@ impl Trial<'_> {
         self.note(&format!("RevokedToken for {}", pair.controller.name));
         let (old, _) = pair.rotate_token()?;
         pair.inject(&Calls::all().bearing(&old), proxy::Fault::Status(401));
-        eventually("the old token is refused", || Ok(pair.is_struck()))?;
-        self.tally.occurred(Fault::RevokedToken);
+        eventually("the old token is refused", || Ok(pair.has_hit()))?;
+        self.counts.occurred(Fault::RevokedToken);
         Ok(())
     }
 
@@ -240,9 +240,9 @@ impl Trial<'_> {
     pub(super) fn silence_watches(&self, pair: &Pair) -> Result<()> {
         self.note(&format!("SilentForGood for {}", pair.controller.name));
         pair.inject(&Calls::all().before(Instant::now()), proxy::Fault::Stall);
-        sleep(AMBUSH);
-        eventually("an event is held", || Ok(pair.is_struck()))?;
-        self.tally.occurred(Fault::SilentForGood);
+        sleep(WAIT_FOR_CALL);
+        eventually("an event is held", || Ok(pair.has_hit()))?;
+        self.counts.occurred(Fault::SilentForGood);
         Ok(())
     }
 
@@ -257,7 +257,7 @@ impl Trial<'_> {
                 sleep(Duration::from_millis(500));
                 Ok(pair.current().iter().all(has_it))
             })?;
-            self.tally.occurred(Fault::RotatedToken);
+            self.counts.occurred(Fault::RotatedToken);
         }
         Ok(())
     }
@@ -268,7 +268,7 @@ fn refuse_writes(pair: &Pair, writes: &Calls) -> Result<bool> {
     let Some(metric) = pair.controller.writes_metric else {
         pair.inject(writes, proxy::Fault::Status(500));
         eventually("leader_election_master_status shows no leader", || Ok(pair.leader().is_none()))?;
-        return Ok(pair.is_struck());
+        return Ok(pair.has_hit());
     };
     let errors = |replica: &Arc<Replica>| {
         (replica.service.id(), replica.service.count(metric, &[("result", "error")]).unwrap_or_default())
@@ -280,5 +280,5 @@ fn refuse_writes(pair: &Pair, writes: &Calls) -> Result<bool> {
     })?;
     // Long enough to see whether the retries back off.
     sleep(Duration::from_secs(1));
-    Ok(pair.is_struck())
+    Ok(pair.has_hit())
 }

@@ -11,49 +11,50 @@ use serde_json::{Value, json};
 
 use super::agents::Agents;
 use super::churn::edits;
-use super::model::{World, annotations, available, is_copied, is_foreign_taint, items, text};
-use super::tally::Tally;
+use super::counts::Counts;
+use super::model::{Snapshot, annotations, available, is_copied, is_foreign_taint, items, text};
 
 const MARK_REASON: &str = "ManagedClusterLeaseUpdateStopped";
 
 /// What the run did itself, and so does not hold against a controller.
-pub(super) struct Own<'a> {
+pub(super) struct OwnChanges<'a> {
     pub(super) agents: &'a Agents,
     pub(super) deleted_uids: &'a BTreeSet<String>,
     /// The revisions in which the installations' CRD was removed.
-    pub(super) wipes: &'a [RangeInclusive<u64>],
+    pub(super) crd_removals: &'a [RangeInclusive<u64>],
 }
 
-pub(super) fn check(history: Vec<Stored>, own: &Own, tally: &Tally) -> Result<()> {
-    let mut world = World::default();
+pub(super) fn check(history: Vec<Stored>, own: &OwnChanges, counts: &Counts) -> Result<()> {
+    let mut snapshot = Snapshot::default();
     let mut last_revisions = HashMap::new();
     let mut once_unwanted = BTreeSet::new();
     for Stored { revision, object, is_deletion } in history {
         let (uid, name) = (text(&object["metadata"]["uid"]).to_owned(), key(&object));
         let is_installation = object["kind"] == ocm::INSTALLATION.name;
         if is_deletion {
-            let is_own = own.deleted_uids.contains(&uid) || own.wipes.iter().any(|at| at.contains(&revision));
+            let is_own =
+                own.deleted_uids.contains(&uid) || own.crd_removals.iter().any(|at| at.contains(&revision));
             if is_installation && !is_own {
-                tally.judged("removals of an installation", 1);
+                counts.checked("removals of an installation", 1);
                 ensure!(
                     once_unwanted.contains(&uid),
                     "revision {revision} deleted the installation {name}, which was wanted all along"
                 );
             }
-            world.remove(&object);
+            snapshot.remove(&object);
         } else {
             let before = last_revisions.insert(uid, revision).unwrap_or_default();
-            let old = world.put(object.clone());
+            let old = snapshot.put(object.clone());
             let is_written_to = is_installation || object["kind"] == ocm::CLUSTER.name;
             if let Some(old) = old.filter(|old| is_written_to && edits(&object) <= edits(old)) {
-                tally.judged("updates of a cluster or an installation", 1);
+                counts.checked("updates of a cluster or an installation", 1);
                 let (had, has) = (foreign_parts(&old), foreign_parts(&object));
                 ensure!(
                     had == has,
                     "revision {revision} changed what is foreign in {name}: {had} became {has}"
                 );
                 if let Some(by) = mark_time(&old, &object)? {
-                    tally.judged("marks of a cluster", 1);
+                    counts.checked("marks of a cluster", 1);
                     ensure!(
                         own.agents.may_have_expired(&name, &(before..revision), by),
                         "revision {revision} marked the cluster {name}, which kept renewing"
@@ -61,8 +62,8 @@ pub(super) fn check(history: Vec<Stored>, own: &Own, tally: &Tally) -> Result<()
                 }
             }
         }
-        for installation in world.all(ocm::INSTALLATION).map(|installation| &installation["metadata"]) {
-            if world.wants(text(&installation["name"]), text(&installation["namespace"])) == Some(false) {
+        for installation in snapshot.all(ocm::INSTALLATION).map(|installation| &installation["metadata"]) {
+            if snapshot.wants(text(&installation["name"]), text(&installation["namespace"])) == Some(false) {
                 once_unwanted.insert(text(&installation["uid"]).to_owned());
             }
         }
@@ -102,9 +103,10 @@ mod tests {
             object: object.clone().with(json!({ "metadata": { "uid": key(object) } })),
             is_deletion,
         };
-        let own = Own { agents: &Agents::default(), deleted_uids: &BTreeSet::new(), wipes: &[] };
+        let own =
+            OwnChanges { agents: &Agents::default(), deleted_uids: &BTreeSet::new(), crd_removals: &[] };
         let history = steps.iter().zip(1..).map(stored).collect();
-        check(history, &own, &Tally::default()).map_err(|error| error.to_string())
+        check(history, &own, &Counts::default()).map_err(|error| error.to_string())
     }
 
     #[test]

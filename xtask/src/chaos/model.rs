@@ -65,15 +65,15 @@ pub(super) fn unselected<'a>(placement: &Value, members: impl Iterator<Item = &'
 
 /// The hub's objects at one moment, by kind and key.
 #[derive(Default)]
-pub(super) struct World(BTreeMap<String, BTreeMap<String, Value>>);
+pub(super) struct Snapshot(BTreeMap<String, BTreeMap<String, Value>>);
 
-impl World {
+impl Snapshot {
     pub(super) fn read(api: &Api) -> Result<Self> {
-        let mut world = Self::default();
+        let mut snapshot = Self::default();
         for kind in KINDS {
-            api.list(kind)?.into_iter().for_each(|object| drop(world.put(object)));
+            api.list(kind)?.into_iter().for_each(|object| drop(snapshot.put(object)));
         }
-        Ok(world)
+        Ok(snapshot)
     }
 
     /// Gives the object that it replaces.

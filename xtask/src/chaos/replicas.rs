@@ -121,8 +121,8 @@ impl<'a> Pair<'a> {
     }
 
     /// Whether a fault that is in force has met a call.
-    pub(super) fn is_struck(&self) -> bool {
-        self.all().iter().any(|replica| replica.proxy.is_struck())
+    pub(super) fn has_hit(&self) -> bool {
+        self.all().iter().any(|replica| replica.proxy.has_hit())
     }
 
     pub(super) fn heal(&self) {

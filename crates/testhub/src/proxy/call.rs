@@ -41,7 +41,7 @@ pub struct Call {
     pub body: String,
     /// The status from the hub or from a fault. `None` while it is pending, or if it was disconnected.
     pub status: Option<u16>,
-    /// The last fault that struck it.
+    /// The last fault that hit it.
     pub fault: Option<Fault>,
     pub(super) authorization: Option<HeaderValue>,
 }
@@ -107,7 +107,7 @@ pub struct Calls {
     token: Option<String>,
     before: Option<Instant>,
     pub(super) remaining: usize,
-    pub(super) are_struck: bool,
+    pub(super) were_hit: bool,
 }
 
 impl Calls {
@@ -127,7 +127,7 @@ impl Calls {
             token: None,
             before: None,
             remaining: usize::MAX,
-            are_struck: false,
+            were_hit: false,
         }
     }
 
@@ -162,7 +162,7 @@ impl Calls {
         Self { before: Some(moment), ..self }
     }
 
-    /// For a fault: it is used up after striking so many times.
+    /// For a fault: it is used up after so many calls.
     pub fn times(self, times: usize) -> Self {
         Self { remaining: times, ..self }
     }

@@ -86,19 +86,23 @@ impl State {
     }
 
     /// The oldest fault that matches the call and `applies` at this stage of it. It is used once.
-    pub(super) fn strike(&self, entry: &Entry, applies: impl Fn(Fault) -> bool) -> Option<(FaultId, Fault)> {
+    pub(super) fn take_fault(
+        &self,
+        entry: &Entry,
+        applies: impl Fn(Fault) -> bool,
+    ) -> Option<(FaultId, Fault)> {
         let mut faults = self.faults.lock();
         let mut call = entry.lock();
         let mut live = faults.iter_mut().filter(|(_, calls, _)| calls.remaining > 0);
         let (id, calls, fault) = live.find(|(_, calls, fault)| applies(*fault) && calls.include(&call))?;
         calls.remaining -= 1;
-        calls.are_struck = true;
+        calls.were_hit = true;
         call.fault = Some(*fault);
         Some((*id, *fault))
     }
 
-    pub(super) fn is_struck(&self) -> bool {
-        self.faults.lock().iter().any(|(_, calls, _)| calls.are_struck)
+    pub(super) fn has_hit(&self) -> bool {
+        self.faults.lock().iter().any(|(_, calls, _)| calls.were_hit)
     }
 
     pub(super) async fn until_removed(&self, fault: FaultId) {
@@ -108,7 +112,7 @@ impl State {
 
     /// Waits for the delay that `pick` finds in a matching fault, or until that fault ends.
     pub(super) async fn delay(&self, entry: &Entry, pick: fn(Fault) -> Option<Duration>) {
-        if let Some((id, fault)) = self.strike(entry, |fault| pick(fault).is_some()) {
+        if let Some((id, fault)) = self.take_fault(entry, |fault| pick(fault).is_some()) {
             let _ = tokio::time::timeout(pick(fault).unwrap_or_default(), self.until_removed(id)).await;
         }
     }

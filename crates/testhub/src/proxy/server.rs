@@ -91,11 +91,11 @@ impl Server {
                 Fault::Disconnect | Fault::Hang | Fault::Status(_) | Fault::Throttle(_) | Fault::LoseReply
             )
         };
-        let struck = self.state.strike(&entry, on_arrival);
-        if let Some((id, Fault::Hang)) = struck {
+        let hit = self.state.take_fault(&entry, on_arrival);
+        if let Some((id, Fault::Hang)) = hit {
             self.state.until_removed(id).await;
         }
-        let fault = struck.map(|(_, fault)| fault);
+        let fault = hit.map(|(_, fault)| fault);
         let response = match fault {
             Some(Fault::Disconnect) => bail!("disconnected"),
             Some(Fault::Status(code)) => refusal(code, None)?,

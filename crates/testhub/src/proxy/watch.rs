@@ -82,7 +82,7 @@ async fn pass_events(mut hub: Body, client: &Client, entry: &Entry, state: &Stat
             | Fault::Delay(_)
             | Fault::LateReply(_) => false,
         };
-        let due = match (state.strike(entry, applies).map(|(_, fault)| fault), next) {
+        let due = match (state.take_fault(entry, applies).map(|(_, fault)| fault), next) {
             (Some(Fault::Disconnect), _) => bail!("disconnected"),
             (Some(Fault::CutMidEvent), Some((_, Some(event)))) => {
                 send(client, event.slice(..event.len() / 2))?;

@@ -41,7 +41,7 @@ pub(super) fn dry_runs(cluster: &Cluster) -> Result<()> {
     hub.create(&ocm::decision("default/all", 1, &["down"]))?;
     hub.create(&ocm::addon("logs", &["default/all"]))?;
     for (chart, values) in [(TAINT, "--set=dryRun=true,monitorLeases=true"), (ADDON, "--set=dryRun=true")] {
-        let pod = run(cluster, chart, "trial", &[values])?;
+        let pod = run(cluster, chart, "dry-run", &[values])?;
         for rule in pod.objects.iter().flat_map(|object| items(&object["rules"])) {
             let reads = items(&rule["verbs"]).all(|verb| ["get", "list", "watch"].contains(&text(verb)));
             ensure!(reads || text(&rule["resources"][0]).ends_with("reviews"), "a dry run may {rule}");

@@ -8,18 +8,18 @@ use parking_lot::Mutex;
 use super::faults::Fault;
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct Counts {
     faults: Mutex<BTreeMap<Fault, usize>>,
-    judged: Mutex<BTreeMap<&'static str, usize>>,
+    checked: Mutex<BTreeMap<&'static str, usize>>,
 }
 
-impl Tally {
+impl Counts {
     pub(super) fn occurred(&self, fault: Fault) {
         *self.faults.lock().entry(fault).or_default() += 1;
     }
 
-    pub(super) fn judged(&self, what: &'static str, count: usize) {
-        *self.judged.lock().entry(what).or_default() += count;
+    pub(super) fn checked(&self, what: &'static str, count: usize) {
+        *self.checked.lock().entry(what).or_default() += count;
     }
 
     pub(super) fn of(&self, fault: Fault) -> usize {
@@ -27,11 +27,11 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Counts {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "\nFaults that occurred:")?;
         Fault::all().try_for_each(|fault| write!(formatter, "\n{:>8}  {fault:?}", self.of(fault)))?;
         write!(formatter, "\nJudged:")?;
-        self.judged.lock().iter().try_for_each(|(what, count)| write!(formatter, "\n{count:>8}  {what}"))
+        self.checked.lock().iter().try_for_each(|(what, count)| write!(formatter, "\n{count:>8}  {what}"))
     }
 }

@@ -18,13 +18,13 @@ use parking_lot::{Mutex, RwLock};
 use super::agents::{Agents, RENEW_EVERY};
 use super::churn::{CLUSTERS, Churn};
 use super::controllers::{ADDON, TAINT, WATCHER};
+use super::counts::Counts;
 use super::faults::Fault;
-use super::history::Own;
-use super::model::{KINDS, World};
+use super::history::OwnChanges;
+use super::model::{KINDS, Snapshot};
 use super::replicas::Pair;
 use super::scheduler::Scheduler;
-use super::tally::Tally;
-use super::{conduct, history, joined};
+use super::{calls, history, joined};
 use crate::cargo::Binaries;
 
 const FAULTS_FOR_EACH_CONTROLLER: usize = 4;
@@ -34,44 +34,44 @@ const QUIET: Duration = Duration::from_secs(2);
 /// A watch that is silent for good takes 65 s to be replaced.
 const SETTLE_WITHIN: Duration = Duration::from_mins(2);
 
-pub(super) struct Trial<'a> {
+pub(super) struct MixedRun<'a> {
     seed: u64,
     pub(super) hub: &'a Hub,
-    pub(super) tally: &'a Tally,
+    pub(super) counts: &'a Counts,
     pub(super) churn: Churn<'a>,
     pub(super) agents: Agents,
     scheduler: Scheduler,
     pairs: [Pair<'a>; 3],
     /// Written while the API server is away, and read by a fault that cannot do without it.
     pub(super) outage: RwLock<()>,
-    pub(super) wipes: Mutex<Vec<RangeInclusive<u64>>>,
+    pub(super) crd_removals: Mutex<Vec<RangeInclusive<u64>>>,
     notes: Mutex<Vec<String>>,
 }
 
-pub(super) fn run(seed: u64, hub: &Hub, binaries: &Binaries, tally: &Tally) -> Result<()> {
+pub(super) fn run(seed: u64, hub: &Hub, binaries: &Binaries, counts: &Counts) -> Result<()> {
     let mut rng = Rng::with_seed(seed);
     clear(hub)?;
     let start = hub.revision()?;
-    let (churn, agents) = (Churn::new(hub, tally), Agents::default());
+    let (churn, agents) = (Churn::new(hub, counts), Agents::default());
     churn.populate(&mut rng);
     CLUSTERS.iter().try_for_each(|cluster| hub.apply(&ocm::lease(cluster)).map(drop))?;
     agents.renew_all(hub);
     let pair = |controller| Pair::start(controller, hub, binaries);
-    let trial = Trial {
+    let run = MixedRun {
         seed,
         hub,
-        tally,
+        counts,
         churn,
         agents,
         scheduler: Scheduler::default(),
         pairs: [pair(&TAINT)?, pair(&ADDON)?, pair(&WATCHER)?],
         outage: RwLock::default(),
-        wipes: Mutex::default(),
+        crd_removals: Mutex::default(),
         notes: Mutex::default(),
     };
-    let played = trial.play(&mut rng);
+    let outcome = run.execute(&mut rng);
     // A broken invariant comes first, as it may be why the hub did not settle.
-    trial.audit(start).and(played).or_else(|error| bail!("{error:#}\n{}", trial.report()?))
+    run.check_invariants(start).and(outcome).or_else(|error| bail!("{error:#}\n{}", run.report()?))
 }
 
 /// Removes what an earlier seed has left.
@@ -82,17 +82,17 @@ fn clear(hub: &Hub) -> Result<()> {
     hub.request("DELETE", &Kind::LEASE.collection("default"), &serde_json::Value::Null).map(drop)
 }
 
-/// Runs `work`, and meanwhile each of `chores` over and over, with its pause in between.
-fn beside(
-    chores: Vec<(Duration, Box<dyn FnMut() + Send + '_>)>,
+/// Runs `work`, and meanwhile each of `tasks` over and over, with its pause in between.
+fn with_background(
+    tasks: Vec<(Duration, Box<dyn FnMut() + Send + '_>)>,
     work: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let done = &AtomicBool::new(false);
     thread::scope(|scope| {
-        for (pause, mut chore) in chores {
+        for (pause, mut task) in tasks {
             scope.spawn(move || {
                 while !done.load(Ordering::Relaxed) {
-                    chore();
+                    task();
                     sleep(pause);
                 }
             });
@@ -103,8 +103,8 @@ fn beside(
     })
 }
 
-impl Trial<'_> {
-    fn play(&self, rng: &mut Rng) -> Result<()> {
+impl MixedRun<'_> {
+    fn execute(&self, rng: &mut Rng) -> Result<()> {
         let restart = || {
             for error in self.pairs.iter().filter_map(|pair| pair.restart_exited().err()) {
                 self.note(&format!("cannot restart a replica: {error:#}"));
@@ -115,16 +115,20 @@ impl Trial<'_> {
             move || drop(self.scheduler.consume(watcher.current()[slot].service.http(), self.hub, &mut rng))
         };
         let soon = Duration::from_millis(150);
-        let chores: Vec<(_, Box<dyn FnMut() + Send>)> = vec![
+        let tasks: Vec<(_, Box<dyn FnMut() + Send>)> = vec![
             (RENEW_EVERY, Box::new(|| self.agents.renew_all(self.hub))),
             (soon, Box::new(restart)),
             (soon, Box::new(consume(0, rng.fork()))),
             (soon, Box::new(consume(1, rng.fork()))),
         ];
-        beside(chores, || {
+        with_background(tasks, || {
             self.under_churn(rng, |pair, rng| self.roll(pair, rng), |_| Ok(()))?;
             self.settle(Duration::ZERO).context("after the rolling replacement")?;
-            self.under_churn(rng, |pair, rng| self.harass(pair, rng), |rng| self.disturb_hub(rng))?;
+            self.under_churn(
+                rng,
+                |pair, rng| self.inject_faults(pair, rng),
+                |rng| self.fail_agents_and_hub(rng),
+            )?;
             if self.seed.is_multiple_of(10) {
                 // The churn ends long before the watches are replaced, so none of it shows until then.
                 self.under_churn(rng, |pair, _| self.silence_watches(pair), |_| Ok(()))?;
@@ -143,7 +147,7 @@ impl Trial<'_> {
     ) -> Result<()> {
         let mut churn_rng = rng.fork();
         let churn = move || drop(self.churn.step(&mut churn_rng.fork()));
-        beside(vec![(CHURN_EVERY, Box::new(churn))], || {
+        with_background(vec![(CHURN_EVERY, Box::new(churn))], || {
             thread::scope(|scope| {
                 let lanes = self.pairs.each_ref().map(|pair| {
                     let (mut rng, for_each) = (rng.fork(), &for_each);
@@ -162,17 +166,17 @@ impl Trial<'_> {
             sleep(Duration::from_millis(rng.u64(300..900)));
             pair.replace(slot)?;
         }
-        self.tally.occurred(Fault::RollingReplacement);
+        self.counts.occurred(Fault::RollingReplacement);
         Ok(())
     }
 
-    fn harass(&self, pair: &Pair, rng: &mut Rng) -> Result<()> {
-        let mut faults = Fault::PASSING;
+    fn inject_faults(&self, pair: &Pair, rng: &mut Rng) -> Result<()> {
+        let mut faults = Fault::TRANSIENT;
         rng.shuffle(&mut faults);
         for fault in faults.into_iter().take(FAULTS_FOR_EACH_CONTROLLER) {
             // A standby does nothing that a fault could spoil.
             eventually("a replica leads", || Ok(pair.leader()))?;
-            self.strike(fault, pair, &mut rng.fork()).with_context(|| format!("{fault:?}"))?;
+            self.apply_fault(fault, pair, &mut rng.fork()).with_context(|| format!("{fault:?}"))?;
             sleep(Duration::from_millis(rng.u64(..500)));
         }
         // Last, because a standby reads its token again only after most of a minute.
@@ -180,7 +184,7 @@ impl Trial<'_> {
     }
 
     /// Two agents stop, of which one returns. In some seeds the API server fails in between.
-    fn disturb_hub(&self, rng: &mut Rng) -> Result<()> {
+    fn fail_agents_and_hub(&self, rng: &mut Rng) -> Result<()> {
         let [.., dying, returning] = CLUSTERS;
         self.agents.stop(dying);
         self.agents.stop(returning);
@@ -196,7 +200,7 @@ impl Trial<'_> {
     /// Waits until the hub is as the model says, and nothing is written or handed out for `quiet`.
     fn settle(&self, quiet: Duration) -> Result<()> {
         self.note("calm");
-        let check = || World::read(self.hub)?.check(&self.agents.silent());
+        let check = || Snapshot::read(self.hub)?.check(&self.agents.silent());
         within(SETTLE_WITHIN, "the hub settles", || {
             sleep(Duration::from_millis(250));
             check()?;
@@ -205,7 +209,7 @@ impl Trial<'_> {
             sleep(quiet);
             for replica in self.pairs.iter().flat_map(Pair::current).filter(|_| !quiet.is_zero()) {
                 let writes = replica.proxy.calls(&Calls::all().writes());
-                let late = writes.iter().find(|call| call.at > since && !conduct::is_election(call));
+                let late = writes.iter().find(|call| call.at > since && !calls::is_election(call));
                 ensure!(late.is_none(), "{} keeps writing: {late:?}", replica.service.name());
             }
             ensure!(self.scheduler.claims() == claims, "placements keep being handed out");
@@ -213,15 +217,15 @@ impl Trial<'_> {
         })
     }
 
-    fn audit(&self, start: u64) -> Result<()> {
-        let (deleted_uids, wipes) = (&self.churn.deleted.lock(), &self.wipes.lock());
+    fn check_invariants(&self, start: u64) -> Result<()> {
+        let (deleted_uids, crd_removals) = (&self.churn.deleted.lock(), &self.crd_removals.lock());
         history::check(
             self.hub.history(start)?,
-            &Own { agents: &self.agents, deleted_uids, wipes },
-            self.tally,
+            &OwnChanges { agents: &self.agents, deleted_uids, crd_removals },
+            self.counts,
         )?;
-        self.pairs.iter().try_for_each(|pair| conduct::check(pair, self.tally))?;
-        self.tally.judged("claims", self.scheduler.claims());
+        self.pairs.iter().try_for_each(|pair| calls::check(pair, self.counts))?;
+        self.counts.checked("claims", self.scheduler.claims());
         self.scheduler.check()
     }
 

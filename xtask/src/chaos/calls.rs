@@ -11,14 +11,14 @@ use hubside_testhub::proxy::{Call, Calls, Fault};
 use serde_json::Value;
 
 use super::controllers::LEASE_DURATION;
+use super::counts::Counts;
 use super::model::text;
 use super::replicas::{Pair, Replica};
-use super::tally::Tally;
 
 /// A backoff from 5 ms makes eight tries in a second, and changes to the object add some.
 const MOST_FAILURES_IN_A_SECOND: usize = 30;
 
-pub(super) fn check(pair: &Pair, tally: &Tally) -> Result<()> {
+pub(super) fn check(pair: &Pair, counts: &Counts) -> Result<()> {
     let mut claims = Vec::new();
     for replica in pair.all() {
         let calls = replica.proxy.calls(&Calls::all());
@@ -26,13 +26,13 @@ pub(super) fn check(pair: &Pair, tally: &Tally) -> Result<()> {
             .and_then(|()| check_writes(&replica, &calls))
             .and_then(|()| check_retries(&calls))
             .with_context(|| format!("{} ({})", pair.controller.name, replica.service.id()))?;
-        tally.judged("processes", 1);
-        tally.judged("calls to the hub", calls.len());
+        counts.checked("processes", 1);
+        counts.checked("calls to the hub", calls.len());
         let writes = calls.into_iter().filter(|call| call.is_write() && is_election(call));
         claims.extend(writes.map(|call| (replica.service.id(), call)));
     }
     claims.sort_by_key(|(_, call)| call.at);
-    check_terms(&claims, tally).context(pair.controller.name)
+    check_terms(&claims, counts).context(pair.controller.name)
 }
 
 pub(super) fn is_election(call: &Call) -> bool {
@@ -108,7 +108,7 @@ fn check_retries(calls: &[Call]) -> Result<()> {
 }
 
 /// `claims` are the writes to the Lease in order of arrival, each with its process.
-fn check_terms(claims: &[(u32, Call)], tally: &Tally) -> Result<()> {
+fn check_terms(claims: &[(u32, Call)], counts: &Counts) -> Result<()> {
     let mut term: Option<(u32, Instant)> = None;
     for (process, call) in claims {
         // A release may have been applied even if its reply says nothing.
@@ -116,7 +116,7 @@ fn check_terms(claims: &[(u32, Call)], tally: &Tally) -> Result<()> {
             term = term.filter(|(holder, _)| holder != process);
         } else if succeeded(call) {
             if let Some((holder, renewed)) = term.filter(|(holder, _)| holder != process) {
-                tally.judged("takeovers of an expired Lease", 1);
+                counts.checked("takeovers of an expired Lease", 1);
                 let age = call.at - renewed;
                 ensure!(
                     age >= LEASE_DURATION,
