@@ -31,7 +31,7 @@ enum Task {
     Lint,
     /// Print a PATH that has etcd and kube-apiserver, installing them if need be
     Path,
-    /// Run the unit tests, those on a real hub, and a short fault run
+    /// Run the unit tests, and those on a real hub
     Test(test::Args),
     /// Run the checks that need more than etcd and kube-apiserver
     Verify(verify::Args),

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use hubside_testhub::tools::{ETCD, KUBE_APISERVER};
 
-use crate::{cargo, chaos};
+use crate::cargo;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,8 +19,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     for tool in [ETCD, KUBE_APISERVER] {
         eprintln!("Using {}", tool.path()?.display());
     }
-    cargo::run(cargo::command().args(["test", "--workspace", "--no-fail-fast"]).args(&args.arguments))?;
-    if args.arguments.is_empty() { chaos::run_short() } else { Ok(()) }
+    cargo::run(cargo::command().args(["test", "--workspace", "--no-fail-fast"]).args(&args.arguments))
 }
 
 /// For other programs that start a hub.

@@ -2,30 +2,33 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use hubside_testhub::{Api, Kind, ocm};
+use hubside_testhub::{Api, Hub, Kind, ocm};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::churn::CLUSTERS;
-
 pub(super) const RENEW_EVERY: Duration = Duration::from_millis(700);
-/// Five and two lease durations, of one second each.
-const EXPIRES_AFTER: SignedDuration = SignedDuration::from_secs(5);
-const TIME_TO_RECONNECT: SignedDuration = SignedDuration::from_secs(2);
+/// Real agents back off, and so come back later than the hub.
+const BACK_OFF: Duration = Duration::from_millis(800);
+/// In lease durations.
+const EXPIRES_AFTER: i32 = 5;
+const TIME_TO_RECONNECT: i32 = 2;
 
 #[derive(Default)]
 pub(super) struct Agents {
-    silent: Mutex<BTreeSet<&'static str>>,
-    renewals: Mutex<BTreeMap<&'static str, Vec<Renewal>>>,
-    /// The hub was certainly frozen for all of this time.
+    clusters: Vec<String>,
+    lease_duration: SignedDuration,
+    silent: Mutex<BTreeSet<String>>,
+    renewals: Mutex<BTreeMap<String, Vec<Renewal>>>,
+    /// No agent could renew for all of this time.
     outage: Mutex<Option<Range<Timestamp>>>,
 }
 
-/// One that the hub acknowledged.
+/// A renewal that the hub acknowledged.
 #[derive(Clone, Copy)]
 struct Renewal {
     renew_time: Timestamp,
@@ -34,39 +37,57 @@ struct Renewal {
 }
 
 impl Agents {
+    pub(super) fn new(clusters: &[impl ToString], lease_seconds: i64) -> Self {
+        let clusters = clusters.iter().map(ToString::to_string).collect();
+        Self { clusters, lease_duration: SignedDuration::from_secs(lease_seconds), ..Self::default() }
+    }
+
     pub(super) fn renew_all(&self, api: &Api) {
-        for cluster in CLUSTERS {
-            // Like a real agent, ours backs off, and so comes back a little after the hub.
-            let back_at = self.outage.lock().as_ref().map(|outage| outage.end);
-            let is_away = back_at.is_some_and(|end| Timestamp::now().duration_since(end).as_millis() < 300);
-            if !is_away
+        for cluster in &self.clusters {
+            let back_at = self.outage.lock().as_ref().map(|outage| outage.end + BACK_OFF);
+            if back_at.is_none_or(|back_at| back_at <= Timestamp::now())
                 && !self.silent.lock().contains(cluster)
                 && let Ok(renewal) = renew(api, cluster)
             {
-                self.renewals.lock().entry(cluster).or_default().push(renewal);
+                self.renewals.lock().entry(cluster.clone()).or_default().push(renewal);
             }
         }
     }
 
-    pub(super) fn stop(&self, cluster: &'static str) {
-        self.silent.lock().insert(cluster);
+    pub(super) fn stop(&self, cluster: &str) {
+        self.silent.lock().insert(cluster.to_owned());
     }
 
     pub(super) fn resume(&self, cluster: &str) {
         self.silent.lock().remove(cluster);
     }
 
-    pub(super) fn silent(&self) -> BTreeSet<&'static str> {
+    pub(super) fn silent(&self) -> BTreeSet<String> {
         self.silent.lock().clone()
     }
 
-    pub(super) fn note_outage(&self, outage: Range<Timestamp>) {
-        *self.outage.lock() = Some(outage);
+    pub(super) fn during_frozen_api_server(&self, hub: &Hub) -> Result<()> {
+        hub.freeze_api_server()?;
+        self.wait_out_outage();
+        hub.thaw_api_server()
+    }
+
+    pub(super) fn during_full_etcd(&self, hub: &Hub) -> Result<()> {
+        hub.raise_nospace_alarm()?;
+        self.wait_out_outage();
+        hub.disarm_nospace_alarm()
+    }
+
+    /// Records an outage that begins now and outlasts every Lease, and returns at its end.
+    fn wait_out_outage(&self) {
+        let (start, length) = (Timestamp::now(), self.lease_duration * (EXPIRES_AFTER + 1));
+        *self.outage.lock() = Some(start..start + length);
+        sleep(length.unsigned_abs());
     }
 
     /// Whether the cluster's Lease may have run out between two of its revisions, and no later than `by`.
     ///
-    /// A mark is written on the first of them, so it must rest on a sight of the Lease that came after it.
+    /// A mark is written on the first of them, so it must rest on a read of the Lease that came after it.
     pub(super) fn may_have_expired(&self, cluster: &str, revisions: &Range<u64>, by: Timestamp) -> bool {
         let (all, outage) = (self.renewals.lock(), self.outage.lock().clone());
         let renewals = all.get(cluster).map_or(&[][..], Vec::as_slice);
@@ -74,10 +95,11 @@ impl Agents {
         renewals.iter().zip(successors).any(|(last, next)| {
             let was_current =
                 last.revision < revisions.end && next.is_none_or(|next| next.revision > revisions.start);
-            let expiry = last.renew_time + EXPIRES_AFTER;
+            let expiry = last.renew_time + self.lease_duration * EXPIRES_AFTER;
             let due = match &outage {
-                Some(outage) if (last.acknowledged..expiry).contains(&outage.start) => {
-                    expiry.max(outage.end + TIME_TO_RECONNECT)
+                // An outage shows only at the next probe, by when a Lease that was nearly due has expired.
+                Some(outage) if (last.acknowledged..expiry - self.lease_duration).contains(&outage.start) => {
+                    expiry.max(outage.end + self.lease_duration * TIME_TO_RECONNECT)
                 }
                 _ => expiry,
             };
@@ -104,8 +126,8 @@ mod tests {
         let at = |second| Timestamp::from_second(second).unwrap();
         let renewal =
             |second, revision| Renewal { renew_time: at(second), acknowledged: at(second), revision };
-        let agents = Agents::default();
-        agents.renewals.lock().insert("c", vec![renewal(0, 10), renewal(1, 20), renewal(8, 30)]);
+        let agents = Agents::new(&["c"], 1);
+        agents.renewals.lock().insert("c".into(), vec![renewal(0, 10), renewal(1, 20), renewal(8, 30)]);
         let deserved = |revisions, by| agents.may_have_expired("c", &revisions, at(by));
 
         assert!(deserved(5..25, 7), "in the gap");
@@ -113,7 +135,7 @@ mod tests {
         assert!(!deserved(5..25, 5), "too early");
         assert!(!deserved(31..35, 9), "the cluster has changed since the gap");
         assert!(deserved(31..35, 13), "after the last renewal");
-        agents.note_outage(at(2)..at(7));
+        *agents.outage.lock() = Some(at(2)..at(7));
         assert!(!deserved(5..25, 8), "the hub was away");
     }
 }

@@ -1,4 +1,4 @@
-//! How each process must have behaved, judged on its proxy's record of calls.
+//! How each process must have behaved, checked on its proxy's record of calls.
 
 use std::collections::HashMap;
 use std::os::unix::process::ExitStatusExt;
@@ -19,7 +19,7 @@ use super::replicas::{Pair, Replica};
 const MOST_FAILURES_IN_A_SECOND: usize = 30;
 
 pub(super) fn check(pair: &Pair, counts: &Counts) -> Result<()> {
-    let mut claims = Vec::new();
+    let mut lease_writes = Vec::new();
     for replica in pair.all() {
         let calls = replica.proxy.calls(&Calls::all());
         check_exit(&replica)
@@ -29,14 +29,19 @@ pub(super) fn check(pair: &Pair, counts: &Counts) -> Result<()> {
         counts.checked("processes", 1);
         counts.checked("calls to the hub", calls.len());
         let writes = calls.into_iter().filter(|call| call.is_write() && is_election(call));
-        claims.extend(writes.map(|call| (replica.service.id(), call)));
+        lease_writes.extend(writes.map(|call| (replica.service.id(), call)));
     }
-    claims.sort_by_key(|(_, call)| call.at);
-    check_terms(&claims, counts).context(pair.controller.name)
+    lease_writes.sort_by_key(|(_, call)| call.at);
+    check_terms(&lease_writes, counts).context(pair.controller.name)
 }
 
-pub(super) fn is_election(call: &Call) -> bool {
+fn is_election(call: &Call) -> bool {
     call.resource == "leases" && call.uri.contains("/namespaces/default/")
+}
+
+/// Whether it is meant to change the fleet. taint-controller probes the hub by creating a Lease that exists.
+pub(super) fn is_fleet_write(call: &Call) -> bool {
+    call.is_write() && call.resource != "leases"
 }
 
 fn body(call: &Call) -> Value {
@@ -85,7 +90,7 @@ fn check_retries(calls: &[Call]) -> Result<()> {
         let name = text(&body(call)["metadata"]["name"]).to_owned();
         let same = earlier.entry((call.verb, call.uri.as_str(), name)).or_default();
         // Reads are shared among workers, and the election cuts a wait short at its deadline.
-        if let Some(last) = same.last().filter(|_| call.is_write() && !is_election(call))
+        if let Some(last) = same.last().filter(|_| is_fleet_write(call))
             && let Some(Fault::Throttle(seconds)) = last.fault
         {
             let waited = call.at - last.at;
@@ -107,10 +112,10 @@ fn check_retries(calls: &[Call]) -> Result<()> {
     Ok(())
 }
 
-/// `claims` are the writes to the Lease in order of arrival, each with its process.
-fn check_terms(claims: &[(u32, Call)], counts: &Counts) -> Result<()> {
+/// `lease_writes` are in order of arrival, each with its process.
+fn check_terms(lease_writes: &[(u32, Call)], counts: &Counts) -> Result<()> {
     let mut term: Option<(u32, Instant)> = None;
-    for (process, call) in claims {
+    for (process, call) in lease_writes {
         // A release may have been applied even if its reply says nothing.
         if body(call)["spec"]["holderIdentity"] == "" {
             term = term.filter(|(holder, _)| holder != process);

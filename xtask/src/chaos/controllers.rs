@@ -1,13 +1,13 @@
-//! The three controllers, as far as the run tells them apart.
+//! The three controllers' flags and permissions.
 
 use std::time::Duration;
 
 use hubside_testhub::{Kind, kubefleet, ocm, rule};
 use serde_json::Value;
 
-/// Of the controllers' own Leases. It must agree with [`ELECTION`].
+/// Of the controllers' own Leases. It must agree with [`QUICK_ELECTION`].
 pub(super) const LEASE_DURATION: Duration = Duration::from_secs(3);
-pub(super) const ELECTION: [&str; 3] = [
+const QUICK_ELECTION: &[&str] = &[
     "--leader-elect-lease-duration=3s",
     "--leader-elect-renew-deadline=2500ms",
     "--leader-elect-retry-period=500ms",
@@ -16,6 +16,8 @@ pub(super) const ELECTION: [&str; 3] = [
 pub(super) struct Controller {
     pub(super) name: &'static str,
     pub(super) flags: &'static [&'static str],
+    /// The flags that time its election.
+    pub(super) election: &'static [&'static str],
     pub(super) watches: &'static [Kind<'static>],
     /// What it writes most. The watcher writes nothing but its Lease.
     pub(super) writes: Kind<'static>,
@@ -24,7 +26,7 @@ pub(super) struct Controller {
     /// How far behind a watch must be before trusting it would do harm.
     pub(super) harmful_lag: Duration,
     /// Beside reading what it watches, and the election: group, resource and verbs.
-    grants: &'static [(&'static str, &'static str, &'static [&'static str])],
+    pub(super) grants: &'static [(&'static str, &'static str, &'static [&'static str])],
 }
 
 const CLUSTERS: &str = "cluster.open-cluster-management.io";
@@ -33,6 +35,7 @@ const ADDONS: &str = "addon.open-cluster-management.io";
 pub(super) const TAINT: Controller = Controller {
     name: "taint-controller",
     flags: &["--monitor-leases"],
+    election: QUICK_ELECTION,
     watches: &[ocm::CLUSTER, Kind::LEASE],
     writes: ocm::CLUSTER,
     writes_metric: Some("hubside_taint_writes_total"),
@@ -47,6 +50,7 @@ pub(super) const TAINT: Controller = Controller {
 pub(super) const ADDON: Controller = Controller {
     name: "addon-indexer",
     flags: &["--removal-grace=1s"],
+    election: QUICK_ELECTION,
     watches: &[ocm::DECISION, ocm::PLACEMENT, ocm::ADDON, ocm::INSTALLATION, ocm::CLUSTER],
     writes: ocm::INSTALLATION,
     writes_metric: Some("hubside_addon_writes_total"),
@@ -60,6 +64,7 @@ pub(super) const ADDON: Controller = Controller {
 pub(super) const WATCHER: Controller = Controller {
     name: "scheduler-watcher",
     flags: &[],
+    election: QUICK_ELECTION,
     watches: &[kubefleet::MEMBER_CLUSTER, kubefleet::CLUSTER_PLACEMENT, kubefleet::RESOURCE_PLACEMENT],
     writes: Kind::LEASE,
     writes_metric: None,

@@ -1,4 +1,4 @@
-//! How often each fault occurred, and how much there was to judge.
+//! How often each fault occurred, and how much there was to check.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -31,7 +31,7 @@ impl fmt::Display for Counts {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "\nFaults that occurred:")?;
         Fault::all().try_for_each(|fault| write!(formatter, "\n{:>8}  {fault:?}", self.of(fault)))?;
-        write!(formatter, "\nJudged:")?;
+        write!(formatter, "\nChecked:")?;
         self.checked.lock().iter().try_for_each(|(what, count)| write!(formatter, "\n{count:>8}  {what}"))
     }
 }

@@ -1,4 +1,4 @@
-//! The faults. One counts as having occurred only if it met a call or a process.
+//! The mixed scenario's faults. One counts as having occurred only if it met a call or a process.
 
 use std::sync::Arc;
 use std::thread::sleep;
@@ -7,19 +7,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use hubside_testhub::proxy::{self, Calls, Verb};
-use hubside_testhub::{Crds, Kind, Signal, eventually, ocm, within};
-use jiff::Timestamp;
+use hubside_testhub::{Crds, Kind, Signal, ocm, within};
 use serde_json::json;
 
 use super::churn::pick;
 use super::controllers::LEASE_DURATION;
 use super::mixed::MixedRun;
 use super::replicas::{Pair, Replica};
+use super::wait::{BOUND, within_bound};
 
-/// How long a fault waits for a call to strike.
+/// How long a fault waits for a call to meet.
 const WAIT_FOR_CALL: Duration = Duration::from_secs(3);
-/// Longer than a cluster's Lease lasts.
-const FREEZE: Duration = Duration::from_millis(5500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fault {
@@ -29,6 +27,8 @@ pub(super) enum Fault {
     PausedLeader,
     ApiServerRestart,
     FrozenApiServer,
+    FullEtcd,
+    SlowAnswers,
     CompactedHistory,
     Throttling,
     ServerErrors,
@@ -46,8 +46,8 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    /// Those that strike one controller, and end.
-    pub(super) const TRANSIENT: [Self; 13] = [
+    /// Those that hit one controller, and end.
+    pub(super) const TRANSIENT: [Self; 14] = [
         Self::Kill,
         Self::HalfFilledCache,
         Self::PausedLeader,
@@ -55,6 +55,7 @@ impl Fault {
         Self::Throttling,
         Self::ServerErrors,
         Self::LostReply,
+        Self::SlowAnswers,
         Self::CutWatch,
         Self::SilentConnection,
         Self::LaggingWatch,
@@ -68,6 +69,7 @@ impl Fault {
             Self::RollingReplacement,
             Self::ApiServerRestart,
             Self::FrozenApiServer,
+            Self::FullEtcd,
             Self::SilentForGood,
             Self::RotatedToken,
             Self::RevokedToken,
@@ -77,7 +79,7 @@ impl Fault {
 }
 
 impl MixedRun<'_> {
-    /// Lets one of [`Fault::TRANSIENT`] strike, and ends it.
+    /// Applies one of [`Fault::TRANSIENT`], and ends it.
     pub(super) fn apply_fault(&self, fault: Fault, pair: &Pair, rng: &mut Rng) -> Result<()> {
         let controller = pair.controller;
         let (kind, moment) = (pick(controller.watches, rng), Duration::from_millis(rng.u64(..1000)));
@@ -85,7 +87,7 @@ impl MixedRun<'_> {
         let hold = |calls: Calls, fault, time| {
             pair.inject(&calls, fault);
             sleep(time);
-            within(WAIT_FOR_CALL, "it strikes", || Ok(pair.has_hit())).is_ok()
+            within(WAIT_FOR_CALL, "it meets a call", || Ok(pair.has_hit())).is_ok()
         };
         self.note(&format!("{fault:?} for {}, with {}", controller.name, kind.name));
         let occurred = match fault {
@@ -112,6 +114,7 @@ impl MixedRun<'_> {
             }
             Fault::ServerErrors => refuse_writes(pair, &writes)?,
             Fault::LostReply => hold(writes, proxy::Fault::LoseReply, moment * 2),
+            Fault::SlowAnswers => hold(Calls::all(), proxy::Fault::LateReply(moment), moment * 4),
             Fault::CutWatch => hold(Calls::all().times(2), proxy::Fault::CutMidEvent, moment),
             Fault::SilentConnection => hold(Calls::all(), proxy::Fault::Hang, moment * 4),
             Fault::LaggingWatch => {
@@ -124,7 +127,7 @@ impl MixedRun<'_> {
                 pair.has_hit()
             }
             Fault::RemovedCrd => self.remove_crd(pair, kind, rng)?,
-            Fault::RevokedPermission => self.revoke_permission(pair, kind)?,
+            Fault::RevokedPermission => Self::revoke_permission(pair, kind)?,
             Fault::RacingWriter => {
                 hold(writes.verb(Verb::Patch).verb(Verb::Update), proxy::Fault::Hang, Duration::ZERO)
                     && self.race(pair)
@@ -139,12 +142,13 @@ impl MixedRun<'_> {
     }
 
     fn pause_leader(&self, pair: &Pair) -> Result<bool> {
-        let leader = eventually("a replica leads", || Ok(pair.leader()))?;
+        let leader = pair.wait_for_leader()?;
         if leader.pause(self.hub).is_err() {
             return Ok(false);
         }
         let is_successor = |other: &Arc<Replica>| !Arc::ptr_eq(other, &leader) && other.leads();
-        let succeeded = eventually("the standby takes over", || Ok(pair.current().iter().any(is_successor)));
+        let succeeded =
+            within_bound(BOUND, "the standby takes over", || Ok(pair.current().iter().any(is_successor)));
         // It fails only for a process that was ending as we paused it.
         let resumed = leader.service.signal(Signal::CONT).is_ok();
         succeeded?;
@@ -172,14 +176,9 @@ impl MixedRun<'_> {
         Ok(true)
     }
 
-    fn revoke_permission(&self, pair: &Pair, kind: Kind) -> Result<bool> {
-        let controller = pair.controller;
-        let grant = |revoked| {
-            let rules = controller.rules(revoked);
-            eventually("the role is changed", || self.hub.set_rules(controller.name, &rules).map(Some))
-        };
-        grant(Some(kind))?;
-        let alarm = eventually("a failing watch shows in hubside_watch_healthy", || {
+    fn revoke_permission(pair: &Pair, kind: Kind) -> Result<bool> {
+        pair.grant(Some(kind))?;
+        let alarm = within_bound(BOUND, "a failing watch shows in hubside_watch_healthy", || {
             Ok(pair.current().iter().all(|replica| {
                 // A watch is authorized only when it starts.
                 replica.proxy.drop_watches(&kind.plural());
@@ -187,7 +186,7 @@ impl MixedRun<'_> {
                 healthy.is_ok_and(|healthy| healthy == 0)
             }))
         });
-        grant(None).and(alarm).map(|()| true)
+        pair.grant(None).and(alarm).map(|()| true)
     }
 
     /// Edits the objects of the writes that are being held, and tells whether one then met a conflict.
@@ -217,12 +216,16 @@ impl MixedRun<'_> {
     pub(super) fn freeze_api_server(&self) -> Result<()> {
         let _outage = self.outage.write();
         self.note("FrozenApiServer");
-        self.hub.freeze_api_server()?;
-        let start = Timestamp::now();
-        self.agents.note_outage(start..start + FREEZE);
-        sleep(FREEZE);
-        self.hub.thaw_api_server()?;
+        self.agents.during_frozen_api_server(self.hub)?;
         self.counts.occurred(Fault::FrozenApiServer);
+        Ok(())
+    }
+
+    pub(super) fn fill_etcd(&self) -> Result<()> {
+        let _outage = self.outage.write();
+        self.note("FullEtcd");
+        self.agents.during_full_etcd(self.hub)?;
+        self.counts.occurred(Fault::FullEtcd);
         Ok(())
     }
 
@@ -231,7 +234,7 @@ impl MixedRun<'_> {
         self.note(&format!("RevokedToken for {}", pair.controller.name));
         let (old, _) = pair.rotate_token()?;
         pair.inject(&Calls::all().bearing(&old), proxy::Fault::Status(401));
-        eventually("the old token is refused", || Ok(pair.has_hit()))?;
+        within_bound(BOUND, "the old token is refused", || Ok(pair.has_hit()))?;
         self.counts.occurred(Fault::RevokedToken);
         Ok(())
     }
@@ -241,7 +244,7 @@ impl MixedRun<'_> {
         self.note(&format!("SilentForGood for {}", pair.controller.name));
         pair.inject(&Calls::all().before(Instant::now()), proxy::Fault::Stall);
         sleep(WAIT_FOR_CALL);
-        eventually("an event is held", || Ok(pair.has_hit()))?;
+        within_bound(BOUND, "an event is held", || Ok(pair.has_hit()))?;
         self.counts.occurred(Fault::SilentForGood);
         Ok(())
     }
@@ -267,7 +270,7 @@ impl MixedRun<'_> {
 fn refuse_writes(pair: &Pair, writes: &Calls) -> Result<bool> {
     let Some(metric) = pair.controller.writes_metric else {
         pair.inject(writes, proxy::Fault::Status(500));
-        eventually("leader_election_master_status shows no leader", || Ok(pair.leader().is_none()))?;
+        within_bound(BOUND, "leader_election_master_status shows no leader", || Ok(pair.leader().is_none()))?;
         return Ok(pair.has_hit());
     };
     let errors = |replica: &Arc<Replica>| {
@@ -275,7 +278,7 @@ fn refuse_writes(pair: &Pair, writes: &Calls) -> Result<bool> {
     };
     let before: Vec<_> = pair.current().iter().map(errors).collect();
     pair.inject(writes, proxy::Fault::Status(500));
-    eventually(&format!("failing writes show in {metric}"), || {
+    within_bound(BOUND, &format!("failing writes show in {metric}"), || {
         Ok(pair.current().iter().map(errors).any(|now| now.1 > 0 && !before.contains(&now)))
     })?;
     // Long enough to see whether the retries back off.

@@ -1,4 +1,4 @@
-//! What must hold at every revision, judged on etcd's own record, which has no gaps and one order.
+//! What must hold at every revision, checked on etcd's own record, which has no gaps and one order.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
@@ -14,6 +14,8 @@ use super::churn::edits;
 use super::counts::Counts;
 use super::model::{Snapshot, annotations, available, is_copied, is_foreign_taint, items, text};
 
+/// Of the annotations in which the services keep their own state.
+const OUR_PREFIX: &str = "hubside.io/";
 const MARK_REASON: &str = "ManagedClusterLeaseUpdateStopped";
 
 /// What the run did itself, and so does not hold against a controller.
@@ -22,6 +24,14 @@ pub(super) struct OwnChanges<'a> {
     pub(super) deleted_uids: &'a BTreeSet<String>,
     /// The revisions in which the installations' CRD was removed.
     pub(super) crd_removals: &'a [RangeInclusive<u64>],
+}
+
+impl<'a> OwnChanges<'a> {
+    /// For a scenario that deletes nothing.
+    pub(super) fn only(agents: &'a Agents) -> Self {
+        static NONE: BTreeSet<String> = BTreeSet::new();
+        Self { agents, deleted_uids: &NONE, crd_removals: &[] }
+    }
 }
 
 pub(super) fn check(history: Vec<Stored>, own: &OwnChanges, counts: &Counts) -> Result<()> {
@@ -62,6 +72,12 @@ pub(super) fn check(history: Vec<Stored>, own: &OwnChanges, counts: &Counts) -> 
                 }
             }
         }
+        if ![ocm::INSTALLATION, ocm::ADDON, ocm::PLACEMENT, ocm::DECISION]
+            .iter()
+            .any(|kind| object["kind"] == kind.name)
+        {
+            continue;
+        }
         for installation in snapshot.all(ocm::INSTALLATION).map(|installation| &installation["metadata"]) {
             if snapshot.wants(text(&installation["name"]), text(&installation["namespace"])) == Some(false) {
                 once_unwanted.insert(text(&installation["uid"]).to_owned());
@@ -77,7 +93,8 @@ fn foreign_parts(object: &Value) -> Value {
     let taints = items(&object["spec"]["taints"]).filter(|taint| is_foreign_taint(taint));
     let owners =
         items(&object["metadata"]["ownerReferences"]).filter(|owner| owner["kind"] != ocm::ADDON.name);
-    let annotations = annotations(object).filter(|(key, _)| is_cluster || !is_copied(key));
+    let annotations = annotations(object)
+        .filter(|(key, _)| !key.starts_with(OUR_PREFIX) && (is_cluster || !is_copied(key)));
     json!([taints.collect::<Vec<_>>(), owners.collect::<Vec<_>>(), annotations.collect::<Vec<_>>()])
 }
 

@@ -1,38 +1,36 @@
-//! One seed: a rolling replacement and then faults, each under churn and each followed by a calm in which
-//! the hub must settle.
+//! The mixed scenario: all three controllers meet a rolling replacement and then random faults, each under
+//! churn. After each, the hub must reach the model's state within a bound.
 
-use std::fs;
 use std::ops::RangeInclusive;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use fastrand::Rng;
-use hubside_testhub::objects::key;
 use hubside_testhub::proxy::Calls;
-use hubside_testhub::{Hub, Kind, eventually, ocm, within, workspace};
+use hubside_testhub::{Hub, ocm};
 use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 
 use super::agents::{Agents, RENEW_EVERY};
+use super::calls;
 use super::churn::{CLUSTERS, Churn};
 use super::controllers::{ADDON, TAINT, WATCHER};
 use super::counts::Counts;
 use super::faults::Fault;
-use super::history::OwnChanges;
-use super::model::{KINDS, Snapshot};
+use super::history::{self, OwnChanges};
+use super::model::Snapshot;
 use super::replicas::Pair;
+use super::scenario::Context;
 use super::scheduler::Scheduler;
-use super::{calls, history, joined};
-use crate::cargo::Binaries;
+use super::wait::{BOUND, Task, joined, with_background, within_bound};
 
 const FAULTS_FOR_EACH_CONTROLLER: usize = 4;
-const CHURN_EVERY: Duration = Duration::from_millis(50);
+const CHURN_EVERY: Duration = Duration::from_millis(80);
 /// Longer than the grace period, and than a claim lasts.
 const QUIET: Duration = Duration::from_secs(2);
 /// A watch that is silent for good takes 65 s to be replaced.
-const SETTLE_WITHIN: Duration = Duration::from_mins(2);
+const BOUND_WITH_SILENT_WATCHES: Duration = Duration::from_mins(2);
 
 pub(super) struct MixedRun<'a> {
     seed: u64,
@@ -48,15 +46,14 @@ pub(super) struct MixedRun<'a> {
     notes: Mutex<Vec<String>>,
 }
 
-pub(super) fn run(seed: u64, hub: &Hub, binaries: &Binaries, counts: &Counts) -> Result<()> {
-    let mut rng = Rng::with_seed(seed);
-    clear(hub)?;
+pub(super) fn run(context: &Context) -> Result<()> {
+    let (&Context { seed, hub, counts, .. }, mut rng) = (context, context.rng());
     let start = hub.revision()?;
-    let (churn, agents) = (Churn::new(hub, counts), Agents::default());
+    let (churn, agents) = (Churn::new(hub, counts), Agents::new(&CLUSTERS, 1));
     churn.populate(&mut rng);
     CLUSTERS.iter().try_for_each(|cluster| hub.apply(&ocm::lease(cluster)).map(drop))?;
     agents.renew_all(hub);
-    let pair = |controller| Pair::start(controller, hub, binaries);
+    let pair = |controller| Pair::start(controller, context);
     let run = MixedRun {
         seed,
         hub,
@@ -71,56 +68,25 @@ pub(super) fn run(seed: u64, hub: &Hub, binaries: &Binaries, counts: &Counts) ->
     };
     let outcome = run.execute(&mut rng);
     // A broken invariant comes first, as it may be why the hub did not settle.
-    run.check_invariants(start).and(outcome).or_else(|error| bail!("{error:#}\n{}", run.report()?))
-}
-
-/// Removes what an earlier seed has left.
-fn clear(hub: &Hub) -> Result<()> {
-    for kind in KINDS {
-        hub.list(kind)?.iter().try_for_each(|object| hub.delete(kind, &key(object)))?;
-    }
-    hub.request("DELETE", &Kind::LEASE.collection("default"), &serde_json::Value::Null).map(drop)
-}
-
-/// Runs `work`, and meanwhile each of `tasks` over and over, with its pause in between.
-fn with_background(
-    tasks: Vec<(Duration, Box<dyn FnMut() + Send + '_>)>,
-    work: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let done = &AtomicBool::new(false);
-    thread::scope(|scope| {
-        for (pause, mut task) in tasks {
-            scope.spawn(move || {
-                while !done.load(Ordering::Relaxed) {
-                    task();
-                    sleep(pause);
-                }
-            });
-        }
-        let outcome = work();
-        done.store(true, Ordering::Relaxed);
-        outcome
+    run.check_invariants(start).and(outcome).map_err(|error| {
+        let error = anyhow!("{error:#}\n{}", run.notes.lock().join("\n"));
+        run.pairs.iter().fold(error, |error, pair| pair.with_logs(&error))
     })
 }
 
 impl MixedRun<'_> {
     fn execute(&self, rng: &mut Rng) -> Result<()> {
-        let restart = || {
-            for error in self.pairs.iter().filter_map(|pair| pair.restart_exited().err()) {
-                self.note(&format!("cannot restart a replica: {error:#}"));
-            }
-        };
         let [.., watcher] = &self.pairs;
         let consume = |slot: usize, mut rng: Rng| {
             move || drop(self.scheduler.consume(watcher.current()[slot].service.http(), self.hub, &mut rng))
         };
-        let soon = Duration::from_millis(150);
-        let tasks: Vec<(_, Box<dyn FnMut() + Send>)> = vec![
+        let soon = Duration::from_millis(300);
+        let mut tasks: Vec<Task> = vec![
             (RENEW_EVERY, Box::new(|| self.agents.renew_all(self.hub))),
-            (soon, Box::new(restart)),
             (soon, Box::new(consume(0, rng.fork()))),
             (soon, Box::new(consume(1, rng.fork()))),
         ];
+        tasks.extend(self.pairs.iter().map(Pair::restart_task));
         with_background(tasks, || {
             self.under_churn(rng, |pair, rng| self.roll(pair, rng), |_| Ok(()))?;
             self.settle(Duration::ZERO).context("after the rolling replacement")?;
@@ -146,21 +112,26 @@ impl MixedRun<'_> {
         for_hub: impl FnOnce(&mut Rng) -> Result<()>,
     ) -> Result<()> {
         let mut churn_rng = rng.fork();
-        let churn = move || drop(self.churn.step(&mut churn_rng.fork()));
+        let churn = move || {
+            // A slow hub gets fewer edits, and so keeps time for the elections.
+            let start = Instant::now();
+            let _ = self.churn.step(&mut churn_rng.fork());
+            sleep(start.elapsed().min(Duration::from_secs(1)));
+        };
         with_background(vec![(CHURN_EVERY, Box::new(churn))], || {
             thread::scope(|scope| {
-                let lanes = self.pairs.each_ref().map(|pair| {
+                let threads = self.pairs.each_ref().map(|pair| {
                     let (mut rng, for_each) = (rng.fork(), &for_each);
                     scope.spawn(move || for_each(pair, &mut rng).context(pair.controller.name))
                 });
                 let outcome = for_hub(&mut rng.fork());
-                lanes.map(joined).into_iter().fold(outcome, Result::and)
+                threads.map(joined).into_iter().fold(outcome, Result::and)
             })
         })
     }
 
     fn roll(&self, pair: &Pair, rng: &mut Rng) -> Result<()> {
-        eventually("a replica leads", || Ok(pair.leader()))?;
+        pair.wait_for_leader()?;
         self.note(&format!("RollingReplacement for {}", pair.controller.name));
         for slot in 0..2 {
             sleep(Duration::from_millis(rng.u64(300..900)));
@@ -175,7 +146,7 @@ impl MixedRun<'_> {
         rng.shuffle(&mut faults);
         for fault in faults.into_iter().take(FAULTS_FOR_EACH_CONTROLLER) {
             // A standby does nothing that a fault could spoil.
-            eventually("a replica leads", || Ok(pair.leader()))?;
+            pair.wait_for_leader()?;
             self.apply_fault(fault, pair, &mut rng.fork()).with_context(|| format!("{fault:?}"))?;
             sleep(Duration::from_millis(rng.u64(..500)));
         }
@@ -193,6 +164,7 @@ impl MixedRun<'_> {
         match self.seed % 5 {
             1 => self.restart_api_server(),
             2 => self.freeze_api_server(),
+            3 => self.fill_etcd(),
             _ => Ok(()),
         }
     }
@@ -201,15 +173,15 @@ impl MixedRun<'_> {
     fn settle(&self, quiet: Duration) -> Result<()> {
         self.note("calm");
         let check = || Snapshot::read(self.hub)?.check(&self.agents.silent());
-        within(SETTLE_WITHIN, "the hub settles", || {
-            sleep(Duration::from_millis(250));
+        let bound = if self.seed.is_multiple_of(10) { BOUND_WITH_SILENT_WATCHES } else { BOUND };
+        within_bound(bound, "the hub settles", || {
             check()?;
             self.pairs.iter().try_for_each(|pair| check_health(pair).context(pair.controller.name))?;
             let (since, claims) = (Instant::now(), self.scheduler.claims());
             sleep(quiet);
             for replica in self.pairs.iter().flat_map(Pair::current).filter(|_| !quiet.is_zero()) {
                 let writes = replica.proxy.calls(&Calls::all().writes());
-                let late = writes.iter().find(|call| call.at > since && !calls::is_election(call));
+                let late = writes.iter().find(|call| call.at > since && calls::is_fleet_write(call));
                 ensure!(late.is_none(), "{} keeps writing: {late:?}", replica.service.name());
             }
             ensure!(self.scheduler.claims() == claims, "placements keep being handed out");
@@ -231,25 +203,6 @@ impl MixedRun<'_> {
 
     pub(super) fn note(&self, what: &str) {
         self.notes.lock().push(format!("{:.3} {what}", Timestamp::now()));
-    }
-
-    /// What was done when, and the end of each leader's log. The whole logs go to a folder.
-    fn report(&self) -> Result<String> {
-        let folder = workspace::target().join("chaos").join(format!("seed-{}", self.seed));
-        if folder.exists() {
-            fs::remove_dir_all(&folder)?;
-        }
-        fs::create_dir_all(&folder)?;
-        let mut report = self.notes.lock().clone();
-        for pair in &self.pairs {
-            for replica in pair.all() {
-                let service = &replica.service;
-                fs::write(folder.join(format!("{}-{}.log", service.name(), service.id())), service.log())?;
-            }
-            report.push(pair.leader().unwrap_or_else(|| pair.current().swap_remove(0)).service.log_tail());
-        }
-        report.push(format!("--- the log of every process is in {}", folder.display()));
-        Ok(report.join("\n"))
     }
 }
 

@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 pub(super) const FOREIGN: &str = "example.com";
 pub(super) const PREFIX: &str = "addon.open-cluster-management.io";
+pub(super) const UNREACHABLE: &str = "cluster.open-cluster-management.io/unreachable";
+pub(super) const UNAVAILABLE: &str = "cluster.open-cluster-management.io/unavailable";
 pub(super) const KINDS: [Kind; 8] = [
     ocm::CLUSTER,
     ocm::PLACEMENT,
@@ -111,9 +113,9 @@ impl Snapshot {
     }
 
     /// Fails with the first thing that a controller has left undone. `silent` clusters no longer renew.
-    pub(super) fn check(&self, silent: &BTreeSet<&str>) -> Result<()> {
+    pub(super) fn check(&self, silent: &BTreeSet<String>) -> Result<()> {
         for cluster in self.all(ocm::CLUSTER) {
-            check_cluster(cluster, silent.contains(&*key(cluster)))?;
+            check_cluster(cluster, silent.contains(&key(cluster)))?;
             for addon in self.all(ocm::ADDON) {
                 self.check_installation(addon, cluster)?;
             }
@@ -160,12 +162,11 @@ fn check_cluster(cluster: &Value, is_silent: bool) -> Result<()> {
     let name = key(cluster);
     let status = available(cluster).map_or("Unknown", |condition| text(&condition["status"]));
     ensure!(!is_silent || status == "Unknown", "the cluster {name} no longer renews, and is not marked");
-    let reason = match status {
+    let wanted = Vec::from_iter(match status {
         "True" => None,
-        "False" => Some("unavailable"),
-        _ => Some("unreachable"),
-    };
-    let wanted = Vec::from_iter(reason.map(|reason| format!("cluster.open-cluster-management.io/{reason}")));
+        "False" => Some(UNAVAILABLE),
+        _ => Some(UNREACHABLE),
+    });
     let ours = items(&cluster["spec"]["taints"]).filter(|taint| !is_foreign_taint(taint));
     let found: Vec<_> = ours.map(|taint| text(&taint["key"])).collect();
     ensure!(found == wanted, "the cluster {name} has the taints {found:?}, not {wanted:?}");

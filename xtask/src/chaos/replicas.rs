@@ -4,17 +4,20 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use hubside_testhub::proxy::{Calls, Fault};
-use hubside_testhub::{Hub, Proxy, Service, Signal, eventually};
+use hubside_testhub::{Hub, Kind, Proxy, Service, Signal, workspace};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::controllers::{Controller, ELECTION};
-use crate::cargo::Binaries;
+use super::calls;
+use super::controllers::Controller;
+use super::scenario::Context;
+use super::wait::{BOUND, Task, with_background, within_bound};
+
+const RESTART_EVERY: Duration = Duration::from_millis(150);
 
 /// One process, behind a proxy of its own, so that every call has a known author.
 pub(super) struct Replica {
@@ -26,8 +29,8 @@ pub(super) struct Replica {
 
 pub(super) struct Pair<'a> {
     pub(super) controller: &'static Controller,
-    hub: &'a Hub,
-    program: PathBuf,
+    context: &'a Context<'a>,
+    /// The name of its service account in the namespace `default`.
     account: String,
     token_file: PathBuf,
     state: Mutex<State>,
@@ -38,21 +41,16 @@ struct State {
     current: Vec<Arc<Replica>>,
     /// Every process there has been, in order of start.
     all: Vec<Arc<Replica>>,
-    /// These strike a replacement too.
+    /// These apply to a replacement too.
     faults: Vec<(Calls, Fault)>,
 }
 
 impl<'a> Pair<'a> {
-    pub(super) fn start(controller: &'static Controller, hub: &'a Hub, binaries: &Binaries) -> Result<Self> {
-        let account = hub.account(controller.name, &controller.rules(None))?;
-        let pair = Self {
-            controller,
-            hub,
-            program: binaries.path(controller.name),
-            token_file: hub.scratch().write(controller.name, &account.token)?,
-            account: account.key,
-            state: Mutex::default(),
-        };
+    pub(super) fn start(controller: &'static Controller, context: &'a Context) -> Result<Self> {
+        let account = format!("{}-{}", context.scenario, controller.name);
+        let token = context.hub.account(&account, &controller.rules(None))?.token;
+        let token_file = context.hub.scratch().write(&account, token)?;
+        let pair = Self { controller, context, account, token_file, state: Mutex::default() };
         let mut state = pair.state.lock();
         state.current = vec![pair.spawn(&mut state)?, pair.spawn(&mut state)?];
         drop(state);
@@ -60,7 +58,7 @@ impl<'a> Pair<'a> {
     }
 
     fn spawn(&self, state: &mut State) -> Result<Arc<Replica>> {
-        let proxy = Proxy::start(self.hub)?;
+        let proxy = Proxy::start(self.context.hub)?;
         for (calls, fault) in &state.faults {
             proxy.inject(calls.clone(), *fault);
         }
@@ -69,8 +67,9 @@ impl<'a> Pair<'a> {
         kubeconfig["users"][0]["user"] = json!({ "tokenFile": self.token_file });
         fs::write(proxy.kubeconfig(), kubeconfig.to_string())?;
 
-        let mut command = proxy.command(&self.program);
-        let service = Service::spawn(command.arg("run").args(self.controller.flags).args(ELECTION))?;
+        let mut command = proxy.command(self.context.binaries.path(self.controller.name));
+        let service =
+            Service::spawn(command.arg("run").args(self.controller.flags).args(self.controller.election))?;
         let replica = Arc::new(Replica { service, proxy, paused_at: AtomicU64::new(u64::MAX) });
         state.all.push(Arc::clone(&replica));
         Ok(replica)
@@ -84,7 +83,38 @@ impl<'a> Pair<'a> {
         self.state.lock().all.clone()
     }
 
-    pub(super) fn restart_exited(&self) -> Result<()> {
+    /// Runs `work` while replicas that exit are restarted, and then checks the calls of every process.
+    pub(super) fn run(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let outcome = with_background(vec![self.restart_task()], work);
+        // A broken invariant comes first, as it may be why `work` failed.
+        calls::check(self, self.context.counts).and(outcome).map_err(|error| self.with_logs(&error))
+    }
+
+    /// Saves the log of every process, and adds their place and the end of the leader's to `error`.
+    pub(super) fn with_logs(&self, error: &anyhow::Error) -> anyhow::Error {
+        let folder = workspace::target().join(format!("chaos/seed-{}/{}", self.context.seed, self.account));
+        let _ = fs::remove_dir_all(&folder);
+        let save = |replica: &Arc<Replica>| {
+            fs::write(folder.join(format!("{}.log", replica.service.id())), replica.service.log())
+        };
+        let place = match fs::create_dir_all(&folder).and_then(|()| self.all().iter().try_for_each(save)) {
+            Ok(()) => format!("every log is in {}", folder.display()),
+            Err(cause) => format!("cannot save the logs in {}: {cause}", folder.display()),
+        };
+        let leader = self.leader().unwrap_or_else(|| self.current().swap_remove(0));
+        anyhow!("{error:#}\n{}\n--- {place}", leader.service.log_tail())
+    }
+
+    pub(super) fn restart_task(&self) -> Task<'_> {
+        let restart = || {
+            if let Err(error) = self.restart_exited() {
+                eprintln!("cannot restart {}: {error:#}", self.account);
+            }
+        };
+        (RESTART_EVERY, Box::new(restart))
+    }
+
+    fn restart_exited(&self) -> Result<()> {
         let mut state = self.state.lock();
         for slot in 0..state.current.len() {
             if state.current[slot].service.exit_status().is_some() {
@@ -99,10 +129,10 @@ impl<'a> Pair<'a> {
         let new = self.spawn(&mut self.state.lock())?;
         // It may win the Lease and, on a slow machine, lose it, before we see it ready.
         let has_started = || Ok(new.service.exit_status().is_some() || new.service.is_ready()?);
-        eventually("a new replica is ready", has_started)?;
+        within_bound(BOUND, "a new replica is ready", has_started)?;
         let old = std::mem::replace(&mut self.state.lock().current[slot], new);
         // A replica that is not ready may not have set up its signals yet.
-        eventually("the old replica has ended", || {
+        within_bound(BOUND, "the old replica has ended", || {
             Ok(old.service.exit_status().is_some()
                 || old.service.is_ready()? && old.service.terminate().is_ok())
         })
@@ -110,6 +140,18 @@ impl<'a> Pair<'a> {
 
     pub(super) fn leader(&self) -> Option<Arc<Replica>> {
         self.current().into_iter().find(|replica| replica.leads())
+    }
+
+    pub(super) fn wait_for_leader(&self) -> Result<Arc<Replica>> {
+        within_bound(BOUND, "a replica leads", || Ok(self.leader()))
+    }
+
+    /// Gives it all its permissions, but for reading `revoked`.
+    pub(super) fn grant(&self, revoked: Option<Kind>) -> Result<()> {
+        let rules = self.controller.rules(revoked);
+        within_bound(BOUND, "the role is changed", || {
+            self.context.hub.set_rules(&self.account, &rules).map(Some)
+        })
     }
 
     pub(super) fn inject(&self, calls: &Calls, fault: Fault) {
@@ -134,9 +176,11 @@ impl<'a> Pair<'a> {
     /// Puts a new token in the file, and gives the old one and the new.
     pub(super) fn rotate_token(&self) -> Result<(String, String)> {
         let old = fs::read_to_string(&self.token_file)?;
-        let new = eventually("the hub issues a token", || self.hub.token(&self.account, &[]).map(Some))?;
+        let new = within_bound(BOUND, "the hub issues a token", || {
+            self.context.hub.token(&format!("default/{}", self.account), &[]).map(Some)
+        })?;
         fs::rename(
-            self.hub.scratch().write(&format!("{}.new", self.controller.name), &new)?,
+            self.context.hub.scratch().write(&format!("{}.new", self.account), &new)?,
             &self.token_file,
         )?;
         Ok((old, new))
@@ -146,8 +190,6 @@ impl<'a> Pair<'a> {
 impl Replica {
     /// Waits for ever on one that is paused.
     pub(super) fn leads(&self) -> bool {
-        // Slows down those who poll, as a scrape is costly in a debug build.
-        sleep(Duration::from_millis(100));
         self.service.is_leader().unwrap_or(false)
     }
 

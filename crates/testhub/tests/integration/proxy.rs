@@ -52,9 +52,9 @@ pub(crate) fn a_slow_hub_answers_late_and_a_full_one_refuses_writes(hub: &Hub) -
 
     // Whether a read, a dry run and a write succeed.
     let outcomes = |step: &str| {
-        let patch = json!({}).with_label("step", step);
-        let dry_run = api.request("PATCH", &format!("{path}?dryRun=All"), &patch);
-        [api.object(ocm::CLUSTER, "east"), dry_run, api.request("PATCH", &path, &patch)]
+        let label = json!({}).with_label("step", step);
+        let dry_run = api.request("PATCH", &format!("{path}?dryRun=All"), &label);
+        [api.object(ocm::CLUSTER, "east"), dry_run, api.request("PATCH", &path, &label)]
             .map(|done| done.is_ok())
     };
     proxy.refuse_writes();
