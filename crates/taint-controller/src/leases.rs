@@ -1,14 +1,15 @@
-//! `--monitor-leases`: the I/O around [`verdict::judge`].
+//! `--monitor-leases`: the I/O around [`decide::judge`].
 
-mod contact;
+mod decide;
 mod heartbeats;
-mod verdict;
+mod uptime;
 mod writes;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
-use contact::{Answer, Contact};
+use decide::Verdict;
+pub(crate) use decide::expiry;
 use futures::{StreamExt, stream};
 pub(crate) use heartbeats::Heartbeat;
 use heartbeats::{Heartbeats, Read};
@@ -25,8 +26,7 @@ use hubside_core::{
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{sync::mpsc, time::Instant};
-use verdict::Verdict;
-pub(crate) use verdict::expiry;
+use uptime::{Answer, Contact};
 use writes::Marked;
 
 use crate::{
@@ -120,7 +120,7 @@ impl Monitor {
                 }
                 answered.set(true);
             }
-            tokio::time::sleep(contact::PROBE_EVERY).await;
+            tokio::time::sleep(uptime::PROBE_EVERY).await;
         }
     }
 
@@ -145,7 +145,7 @@ impl Monitor {
         let cluster = self.clusters.get(key)?;
         let (known, contact) =
             (self.heartbeats.lock().get(&key.name), self.contact.lock().since(Instant::now()));
-        let verdict = verdict::judge(&cluster, known, contact, Timestamp::now());
+        let verdict = decide::judge(&cluster, known, contact, Timestamp::now());
         Some((cluster, verdict))
     }
 

@@ -5,11 +5,15 @@
 
 mod api;
 mod cli;
-mod explain;
+mod command {
+    pub(crate) mod explain;
+}
 mod leases;
 mod metrics;
-mod tainter;
-mod taints;
+mod taints {
+    pub(crate) mod decide;
+    pub(crate) mod reconcile;
+}
 
 use std::sync::Arc;
 
@@ -28,7 +32,7 @@ use hubside_core::{
     queue::Queue,
 };
 use leases::Monitor;
-use tainter::Tainter;
+use taints::reconcile::Tainter;
 
 const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
 /// For each of the two queues. More only wait in the API server.
@@ -38,7 +42,7 @@ const WORKERS: usize = 8;
 pub fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Run(args) => block_on(control(&args)),
-        Command::Explain(args) => block_on(explain::run(&args)),
+        Command::Explain(args) => block_on(command::explain::run(&args)),
         Command::Completions { shell } => completions::<Cli>(shell),
     }
 }

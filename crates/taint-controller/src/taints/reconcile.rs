@@ -1,4 +1,4 @@
-//! Writes the taints that [`crate::taints`] decides on.
+//! Writes the taints that [`super::decide`] decides on.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use hubside_core::{
 use crate::{
     api::{CLUSTER, Cluster},
     metrics::WRITES,
-    taints::{self, Correction},
+    taints::decide::{self, Correction},
 };
 
 const ACTION: &str = "taint";
@@ -30,7 +30,7 @@ impl Tainter {
     pub(crate) async fn reconcile(&self, key: Key) -> anyhow::Result<Next> {
         let cluster = self.clusters.get(&key);
         let Some((Correction { taint, why, patch }, cluster)) =
-            cluster.as_deref().and_then(taints::decide).zip(cluster)
+            cluster.as_deref().and_then(decide::decide).zip(cluster)
         else {
             self.dry_run.iter().for_each(|dry_run| dry_run.agrees(&key, &[ACTION]));
             return Ok(Next::Done);

@@ -6,8 +6,8 @@ use hubside_core::object::Object;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::{
-    contact::Gap,
     heartbeats::{Heartbeat, Known},
+    uptime::Gap,
 };
 use crate::api::{Availability, Cluster};
 
@@ -78,11 +78,11 @@ mod tests {
     use crate::{
         api::sample,
         leases::{
-            contact::Answer,
             heartbeats::{
                 Read,
                 tests::{at, lease},
             },
+            uptime::Answer,
         },
     };
 

@@ -16,7 +16,7 @@ use crate::{
     api::{self, Availability, Cluster, LEASE_NAME, Lease, OwnTaint},
     cli::ExplainArgs,
     leases::{self, Heartbeat},
-    taints,
+    taints::decide,
 };
 
 #[derive(Debug, Default, Serialize)]
@@ -66,7 +66,7 @@ fn explain(object: &Object<Cluster>, lease: Option<&Object<Lease>>, now: Timesta
     let (wanted, why) = if object.deleting {
         (taints.clone(), "it is being deleted, and left alone")
     } else {
-        let (wanted, why) = taints::wanted(cluster);
+        let (wanted, why) = decide::wanted(cluster);
         (Vec::from_iter(wanted), why)
     };
     let heartbeat_note = match cluster.availability() {
