@@ -150,6 +150,18 @@ groups:
       job: taint-controller
       namespace: hubside
       severity: warning
+  - alert: HubsideLeaseUnmarked
+    annotations:
+      summary: >-
+        hubside/taint-controller has not marked {{ $value }} clusters whose Lease has
+        expired.
+    expr: >-
+      min(hubside_taint_unmarked_expired_leases{job="taint-controller",namespace="hubside"}) > 0
+    for: 10m
+    labels:
+      job: taint-controller
+      namespace: hubside
+      severity: warning
 - name: addon-indexer
   rules:
   - alert: HubsideDown

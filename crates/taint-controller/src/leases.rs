@@ -1,75 +1,76 @@
-//! `--monitor-leases`: the I/O around [`decide::judge`].
+//! `--monitor-leases`: marks a cluster Unknown when its agent could have renewed its Lease, and did not.
+//!
+//! [`heartbeats`] says when each agent last renewed, and [`uptime`] says when the hub would have let it.
+//! [`decide`] puts the two together.
 
 mod decide;
-mod heartbeats;
+mod events;
+pub(crate) mod heartbeats;
+mod probe;
+mod reconcile;
 mod uptime;
 mod writes;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use anyhow::Context;
-use decide::Verdict;
-pub(crate) use decide::expiry;
-use futures::{StreamExt, stream};
-pub(crate) use heartbeats::Heartbeat;
-use heartbeats::{Heartbeats, Read};
 use hubside_core::{
-    admin::Requirement,
     cache::{Cache, Store},
-    client::{Client, Patch},
+    client::Client,
     controller::Controller,
-    dry_run::DryRun,
-    object::{Exists, Key, Kind, Object},
-    queue::{Next, Queue},
-    shutdown::CancellationToken,
+    metrics::set_count,
+    object::Key,
+    queue::Queue,
+    write::Writer,
 };
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::{sync::mpsc, time::Instant};
-use uptime::{Answer, Contact};
-use writes::Marked;
 
+use self::{
+    events::Recorder,
+    heartbeats::Heartbeats,
+    probe::Prober,
+    reconcile::{CREATE_LEASE, MARK},
+    uptime::Uptime,
+};
 use crate::{
     WORKERS,
-    api::{self, CLUSTER, Cluster, LEASE_NAME, Lease},
-    metrics::{CONFIRMATIONS, OUTAGES, WRITES},
+    api::{
+        cluster::{Availability, Cluster},
+        lease::{self, Lease},
+    },
+    metrics::METRICS,
 };
 
-const MARK: &str = "mark";
-const CREATE_LEASE: &str = "create_lease";
-/// Events wait behind the marks that matter more. Beyond this many they are dropped.
-const EVENT_BACKLOG: usize = 20_000;
-/// One list is cheaper than a read for each, from this backlog or from one cluster in a hundred.
-const LIST_FROM_BACKLOG: usize = 32;
+pub(crate) const ACTIONS: &[&str] = &[MARK, CREATE_LEASE, events::ACTION];
 
 pub(crate) struct Monitor {
     client: Client,
     clusters: Cache<Cluster>,
     leases: Cache<Lease>,
+    writer: Writer,
     queue: Queue<Key>,
     heartbeats: Mutex<Heartbeats>,
-    contact: Mutex<Contact>,
+    uptime: Mutex<Uptime>,
     /// Held while all Leases are listed, so that the other workers share the result.
     listing: tokio::sync::Mutex<()>,
-    dry_run: Option<Arc<DryRun>>,
 }
 
 impl Monitor {
-    /// Follows heartbeats on every replica, so that a standby takes over knowing what the leader knew.
+    /// Follows heartbeats on every replica, and marks on the leader, which must also run the recorder.
     pub(crate) fn start(
         controller: &mut Controller,
-        clusters: Cache<Cluster>,
-        dry_run: Option<Arc<DryRun>>,
-    ) -> Arc<Self> {
+        clusters: &Cache<Cluster>,
+        writer: &Writer,
+    ) -> (Arc<Self>, Recorder) {
         let monitor = Arc::new(Self {
             client: controller.client(),
-            clusters,
-            leases: Cache::new(api::watch_leases(""), Store::default()),
+            clusters: clusters.clone(),
+            leases: Cache::new(lease::watch(""), Store::default()),
+            writer: writer.clone(),
             queue: Queue::new("leases"),
             heartbeats: Mutex::default(),
-            contact: Mutex::default(),
+            uptime: Mutex::default(),
             listing: tokio::sync::Mutex::default(),
-            dry_run,
         });
         let this = Arc::clone(&monitor);
         controller.watch(&monitor.leases, move |change| {
@@ -77,14 +78,35 @@ impl Monitor {
             this.heartbeats.lock().watched(&cluster, change.new.as_deref(), Timestamp::now());
             this.enqueue(Key::named(cluster));
         });
-        let answered = controller.admin().readiness().require("a first answer from the hub");
-        controller.spawn(Arc::clone(&monitor).probe(answered));
-        monitor
+        let prober = Prober::new(controller, Arc::clone(&monitor));
+        controller.spawn(prober.run());
+
+        let (events, recorder) = Recorder::new(controller.client(), writer.clone());
+        let (clusters, this) = (clusters.clone(), Arc::clone(&monitor));
+        let reconcile = move |key| Arc::clone(&this).reconcile(key, events.clone());
+        controller.work(&monitor.queue, WORKERS, move || clusters.keys(), reconcile);
+        (monitor, recorder)
     }
 
     pub(crate) fn cluster_changed(&self, key: Key) {
-        self.heartbeats.lock().touch(&key.name);
+        self.heartbeats.lock().invalidate(&key.name);
         self.enqueue(key);
+    }
+
+    pub(crate) fn update_gauges(&self) {
+        let (heartbeats, now) = (self.heartbeats.lock(), Timestamp::now());
+        let (mut expired, mut unmarked) = (0, 0);
+        for object in self.clusters.read().objects() {
+            if let (Ok(cluster), Some(heartbeat)) = (&object.view, heartbeats.get(&object.key.name).heartbeat)
+                && cluster.was_accepted
+                && heartbeat.expiry(cluster) <= now
+            {
+                expired += 1;
+                unmarked += usize::from(cluster.availability() != Some(Availability::Unknown));
+            }
+        }
+        set_count(&METRICS.expired_leases, expired);
+        set_count(&METRICS.unmarked_expired_leases, unmarked);
     }
 
     fn enqueue(&self, key: Key) {
@@ -92,139 +114,7 @@ impl Monitor {
             self.queue.add(key);
         } else {
             self.heartbeats.lock().prune(&key.name);
-            self.dry_run.iter().for_each(|dry_run| dry_run.agrees(&key, &[MARK, CREATE_LEASE]));
+            self.writer.settled(&key, ACTIONS);
         }
-    }
-
-    pub(crate) fn expired_leases(&self) -> usize {
-        let (heartbeats, now) = (self.heartbeats.lock(), Timestamp::now());
-        let expiries = |object: &Arc<Object<Cluster>>| {
-            let cluster = object.view.as_ref().ok().filter(|cluster| cluster.was_accepted)?;
-            Some(expiry(cluster, heartbeats.get(&object.key.name).heartbeat?))
-        };
-        self.clusters.read().objects().filter_map(expiries).filter(|expiry| *expiry <= now).count()
-    }
-
-    /// A watch says nothing when the hub hangs, so we ask, for a list of at most one Lease.
-    async fn probe(self: Arc<Self>, answered: Requirement) {
-        loop {
-            // Whatever fails here also fails the watch of Leases, which reports it.
-            if let Ok(list) = self.client.list::<Exists>(Kind::LEASE, &api::heartbeat_leases("default")).await
-            {
-                let answer = Answer { at: Timestamp::now(), revision: list.revision };
-                let gap = self.contact.lock().answered(answer, Instant::now());
-                if let Some(before) = gap.and_then(|gap| gap.before) {
-                    OUTAGES.inc();
-                    tracing::warn!(silent_since = %before.at, "the hub answers again; agents get time to renew");
-                    self.clusters.read().objects().for_each(|cluster| self.queue.add(cluster.key.clone()));
-                }
-                answered.set(true);
-            }
-            tokio::time::sleep(uptime::PROBE_EVERY).await;
-        }
-    }
-
-    pub(crate) async fn run(&self, stopping: &CancellationToken) {
-        let (events, mut backlog) = mpsc::channel(EVENT_BACKLOG);
-        let judge = async move {
-            self.queue.run(WORKERS, stopping, |key| self.reconcile(key, &events)).await;
-        };
-        let record =
-            stream::poll_fn(|context| backlog.poll_recv(context)).for_each_concurrent(2, async |marked| {
-                let event = writes::event(&marked);
-                if let Err(error) =
-                    WRITES.count("event", self.client.create(writes::EVENT, &marked.cluster, &event).await)
-                {
-                    tracing::warn!(cluster = %marked.cluster, %error, "cannot record an Event");
-                }
-            });
-        tokio::join!(judge, record);
-    }
-
-    fn judge(&self, key: &Key) -> Option<(Arc<Object<Cluster>>, Verdict)> {
-        let cluster = self.clusters.get(key)?;
-        let (known, contact) =
-            (self.heartbeats.lock().get(&key.name), self.contact.lock().since(Instant::now()));
-        let verdict = decide::judge(&cluster, known, contact, Timestamp::now());
-        Some((cluster, verdict))
-    }
-
-    async fn reconcile(&self, key: Key, events: &mpsc::Sender<Marked>) -> anyhow::Result<Next> {
-        let unconfirmed = || matches!(self.judge(&key), Some((_, Verdict::Confirm)));
-        if unconfirmed() {
-            let many =
-                self.queue.depth() >= LIST_FROM_BACKLOG.max(self.clusters.read().objects().len() / 100);
-            let _turn = if many { Some(self.listing.lock().await) } else { None };
-            if unconfirmed() {
-                self.confirm((!many).then_some(&key.name)).await?;
-            }
-        }
-        let Some((cluster, verdict)) = self.judge(&key) else { return Ok(Next::Done) };
-        if let Some(dry_run) = &self.dry_run {
-            match verdict {
-                Verdict::Mark(why) => dry_run.differs(&key, MARK, why),
-                Verdict::CreateLease => dry_run.differs(&key, CREATE_LEASE, "it has no Lease"),
-                Verdict::Confirm => {}
-                Verdict::Nothing | Verdict::Wait(_) => dry_run.agrees(&key, &[MARK, CREATE_LEASE]),
-            }
-        }
-        match verdict {
-            Verdict::Wait(delay) => Ok(Next::After(delay)),
-            // Something changed while we read.
-            Verdict::Confirm => Ok(Next::Retry),
-            Verdict::CreateLease if self.dry_run.is_none() => self.create_lease(&key.name).await,
-            Verdict::Mark(why) if self.dry_run.is_none() => self.mark(&cluster, why, events).await,
-            Verdict::Nothing | Verdict::CreateLease | Verdict::Mark(_) => Ok(Next::Done),
-        }
-    }
-
-    /// Reads the Lease of `only` this cluster, or all of them, from the hub itself.
-    async fn confirm(&self, only: Option<&str>) -> anyhow::Result<()> {
-        let (since, began) = (Instant::now(), Timestamp::now());
-        let found = match only {
-            Some(cluster) => {
-                self.client.get(Kind::LEASE, &Key::new(cluster, LEASE_NAME)).await.map(Vec::from_iter)
-            }
-            None => self.client.list(Kind::LEASE, &api::heartbeat_leases("")).await.map(|list| list.objects),
-        };
-        let count = |result| CONFIRMATIONS.with_label_values(&[result]).inc();
-        let found = found.inspect_err(|_| count("error")).context("reading the Lease before judging it")?;
-        let behind =
-            self.heartbeats.lock().confirm(only, &found, since, Read { began, ended: Timestamp::now() });
-        count(if behind { "stale" } else { "current" });
-        if behind {
-            self.leases.suspect_stale();
-        }
-        Ok(())
-    }
-
-    async fn create_lease(&self, cluster: &str) -> anyhow::Result<Next> {
-        let lease = writes::lease(cluster, Timestamp::now());
-        match WRITES.count(CREATE_LEASE, self.client.create(Kind::LEASE, cluster, &lease).await) {
-            Ok(_) => tracing::info!(cluster, why = "it has no Lease", "created the Lease"),
-            Err(error) if error.is_conflict() => {}
-            Err(error) => return Err(error).context("creating the Lease"),
-        }
-        // The heartbeat counts from now on, even if the watch does not show it.
-        self.confirm(Some(cluster)).await?;
-        Ok(Next::After(Duration::from_secs(1)))
-    }
-
-    async fn mark(
-        &self,
-        cluster: &Object<Cluster>,
-        why: &'static str,
-        events: &mpsc::Sender<Marked>,
-    ) -> anyhow::Result<Next> {
-        let (key, at) = (&cluster.key, Timestamp::now());
-        let patch = Patch::Json(writes::mark(cluster, at));
-        if let Err(error) = WRITES.count(MARK, self.client.patch_status(CLUSTER, key, &patch).await) {
-            return self.clusters.after_refusal(cluster, error);
-        }
-        tracing::info!(cluster = %key, reason = writes::MARK_REASON, why, "marked Unknown");
-        if events.try_send(Marked { cluster: key.name.clone(), uid: cluster.uid.clone(), why, at }).is_err() {
-            tracing::warn!(cluster = %key, "dropping an Event, as too many wait");
-        }
-        Ok(Next::Done)
     }
 }

@@ -1,7 +1,7 @@
 //! Taints Open Cluster Management clusters that are unavailable or unreachable.
 //!
-//! Watches `ManagedCluster`s and patches their `spec.taints`. With `--monitor-leases` it also watches each
-//! cluster's heartbeat Lease, creates a missing one, and marks a silent cluster Unknown, with an Event.
+//! `taints` watches `ManagedCluster`s and patches their `spec.taints`. With `--monitor-leases`, `leases` also
+//! watches each cluster's heartbeat Lease, creates a missing one, and marks a silent cluster Unknown.
 
 mod api;
 mod cli;
@@ -10,32 +10,27 @@ mod command {
 }
 mod leases;
 mod metrics;
-mod taints {
-    pub(crate) mod decide;
-    pub(crate) mod reconcile;
-}
+mod taints;
 
 use std::sync::Arc;
 
-pub use cli::Cli;
-use cli::{Command, RunArgs};
-use futures::{
-    FutureExt,
-    future::{OptionFuture, join},
-};
 use hubside_core::{
-    cache::{Cache, Store, Watch},
+    cache::{Cache, Store},
     cli::{block_on, completions},
-    client::{Filter, Program},
+    client::Program,
     controller::{Controller, Role},
-    dry_run::DryRun,
-    queue::Queue,
+    write::Writer,
 };
-use leases::Monitor;
-use taints::reconcile::Tainter;
+
+pub use crate::cli::Cli;
+use crate::{
+    cli::{Command, RunArgs},
+    leases::Monitor,
+    taints::Tainter,
+};
 
 const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
-/// For each of the two queues. More only wait in the API server.
+/// Workers for each of the two queues. More would only wait in the API server.
 const WORKERS: usize = 8;
 
 /// Runs the command that `cli` names.
@@ -51,30 +46,30 @@ async fn control(args: &RunArgs) -> anyhow::Result<()> {
     let shard = args.cluster_selector.as_deref().map(str::trim).filter(|selector| !selector.is_empty());
     let mut controller =
         Controller::start(PROGRAM, &args.controller, Role { shard, dry_run: args.dry_run }).await?;
-    let (dry_run, stopping) = (DryRun::when(args.dry_run).map(Arc::new), controller.stopping());
+    let writer = Writer::new(metrics::WRITES, &[taints::ACTIONS, leases::ACTIONS].concat(), args.dry_run);
+    let clusters = Cache::new(api::cluster::watch(shard), Store::default());
 
-    let selected = Filter { labels: shard.unwrap_or_default().to_owned(), ..Filter::default() };
-    let clusters = Cache::new(Watch::new(api::CLUSTER).filter(selected), Store::default());
-    let tainter =
-        Tainter { client: controller.client(), clusters: clusters.clone(), dry_run: dry_run.clone() };
-    let monitor = args.monitor_leases.then(|| Monitor::start(&mut controller, clusters.clone(), dry_run));
-    let queue = Queue::new("taints");
-
+    let (monitor, recorder) =
+        args.monitor_leases.then(|| Monitor::start(&mut controller, &clusters, &writer)).unzip();
+    let tainter = Tainter::start(&mut controller, &clusters, &writer);
     controller.watch(&clusters, {
-        let (queue, monitor) = (queue.clone(), monitor.clone());
+        let (tainter, monitor) = (Arc::clone(&tainter), monitor.clone());
         move |change| {
-            queue.add(change.key());
+            tainter.cluster_changed(change);
             if let Some(monitor) = &monitor {
                 monitor.cluster_changed(change.key());
             }
         }
     });
-    controller.admin().before_scrape({
-        let monitor = monitor.clone();
-        move || metrics::count_fleet(&clusters.read(), monitor.as_deref().map_or(0, Monitor::expired_leases))
+    controller.admin().before_scrape(move || {
+        tainter.update_gauges();
+        if let Some(monitor) = &monitor {
+            monitor.update_gauges();
+        }
     });
 
-    let taints = queue.run(WORKERS, &stopping, |cluster| tainter.reconcile(cluster));
-    let leases = OptionFuture::from(monitor.as_deref().map(|monitor| monitor.run(&stopping)));
-    controller.run(Box::pin(join(taints, leases).map(drop))).await
+    match recorder {
+        Some(recorder) => controller.run(Box::pin(recorder.run())).await,
+        None => controller.run_until_stopped().await,
+    }
 }

@@ -4,19 +4,25 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use hubside_core::{
-    cache::{Store, Watch},
-    cli::{Table, format_duration},
+    cache::Store,
+    cli::{Table, format_duration, warn},
+    client::Error,
     object::{Key, Object},
+    source::Source,
 };
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
     PROGRAM,
-    api::{self, Availability, Cluster, LEASE_NAME, Lease, OwnTaint},
+    api::{
+        cluster::{self, Availability, Cluster},
+        lease::{self, Lease},
+        taint::{HealthTaint, TaintFields},
+    },
     cli::ExplainArgs,
-    leases::{self, Heartbeat},
-    taints::decide,
+    leases::heartbeats::Heartbeat,
+    taints::decide::decide,
 };
 
 #[derive(Debug, Default, Serialize)]
@@ -26,28 +32,41 @@ struct Explanation {
     available: Option<Availability>,
     heartbeat_age_seconds: Option<u64>,
     lease_expired: bool,
-    taints: Vec<OwnTaint>,
-    wanted: Vec<OwnTaint>,
+    taints: Vec<HealthTaint>,
+    wanted: Vec<HealthTaint>,
     why: String,
+    other_taints: Vec<TaintFields>,
 }
 
 pub(crate) async fn run(args: &ExplainArgs) -> anyhow::Result<()> {
     let source = args.source.open(PROGRAM).await?;
-    let mut clusters = source.list::<Cluster>(&Watch::new(api::CLUSTER)).await?;
+    let mut clusters = source.list::<Cluster>(&cluster::watch(None)).await?;
     if let Some(name) = &args.cluster {
         clusters.retain(|cluster| cluster.key.name == name);
         ensure!(!clusters.is_empty(), "there is no ManagedCluster named {name:?}");
     }
-    let mut leases = Store::default();
-    leases.extend(source.list(&api::watch_leases(args.cluster.as_deref().unwrap_or_default())).await?);
+    let leases = read_leases(&source, args.cluster.as_deref().unwrap_or_default()).await?;
 
     let now = args.now.unwrap_or_else(Timestamp::now);
-    let lease_of = |cluster: &Object<Cluster>| leases.get(&Key::new(cluster.key.name.clone(), LEASE_NAME));
+    let lease_of = |cluster: &Object<Cluster>| leases.get(&lease::key(&cluster.key.name));
     let rows: Vec<_> =
         clusters.iter().map(|one| explain(one, lease_of(one).map(AsRef::as_ref), now)).collect();
     args.output.print(&rows, |rows| {
         Table::new(["CLUSTER", "AVAILABLE", "HEARTBEAT", "TAINT", "WANTED", "WHY"], rows.iter().map(cells))
     })
+}
+
+/// Only a role for `--monitor-leases` may list Leases, and the rest of the answer does not need them.
+async fn read_leases(source: &Source, namespace: &str) -> anyhow::Result<Store<Lease>> {
+    let mut leases = Store::default();
+    match source.list(&lease::watch(namespace)).await {
+        Ok(found) => leases.extend(found),
+        Err(error) if matches!(error.downcast_ref(), Some(Error::Refused { code: 403, .. })) => {
+            warn(&format!("heartbeats are not shown: {error:#}"));
+        }
+        Err(error) => return Err(error),
+    }
+    Ok(leases)
 }
 
 fn explain(object: &Object<Cluster>, lease: Option<&Object<Lease>>, now: Timestamp) -> Explanation {
@@ -61,14 +80,16 @@ fn explain(object: &Object<Cluster>, lease: Option<&Object<Lease>>, now: Timesta
     let has_time =
         |lease: &&Object<Lease>| lease.view.as_ref().is_ok_and(|lease| lease.spec.renew_time.is_some());
     let heartbeat = lease.filter(has_time).map(|lease| Heartbeat::of(lease, None, now));
-    let lease_expired = heartbeat.is_some_and(|heartbeat| leases::expiry(cluster, heartbeat) <= now);
-    let taints: Vec<_> = cluster.own_taints().collect();
-    let (wanted, why) = if object.deleting {
-        (taints.clone(), "it is being deleted, and left alone")
-    } else {
-        let (wanted, why) = decide::wanted(cluster);
-        (Vec::from_iter(wanted), why)
-    };
+    let lease_expired = heartbeat.is_some_and(|heartbeat| heartbeat.expiry(cluster) <= now);
+    let taints: Vec<_> = cluster.health_taints().collect();
+    let (wanted, why) = decide(object).map_or_else(
+        || (taints.clone(), "it is being deleted, and left alone"),
+        |decision| (decision.taints, decision.why),
+    );
+    let others = cluster.taints.iter().map(|taint| &taint.fields).filter(|taint| taint.health().is_none());
+    let other_taints: Vec<_> = others.cloned().collect();
+    let other_notes = other_taints.iter().map(|taint| format!("; it also has the taint {taint}"));
+    let other_notes = other_notes.collect::<Vec<_>>().concat();
     let heartbeat_note = match cluster.availability() {
         _ if !(lease_expired && cluster.was_accepted) => "",
         Some(Availability::Unknown) => "; its Lease has expired",
@@ -81,13 +102,14 @@ fn explain(object: &Object<Cluster>, lease: Option<&Object<Lease>>, now: Timesta
         lease_expired,
         taints,
         wanted,
-        why: format!("{why}{heartbeat_note}"),
+        why: format!("{why}{heartbeat_note}{other_notes}"),
+        other_taints,
         ..named
     }
 }
 
 fn cells(row: &Explanation) -> [String; 6] {
-    let names = |taints: &[OwnTaint]| taints.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+    let names = |taints: &[HealthTaint]| taints.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
     [
         row.cluster.to_string(),
         row.available.map(|available| format!("{available:?}")).unwrap_or_default(),

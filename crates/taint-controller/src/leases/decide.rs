@@ -1,4 +1,4 @@
-//! What a cluster's heartbeat calls for.
+//! What to do about a cluster's heartbeat.
 
 use std::time::Duration;
 
@@ -6,68 +6,84 @@ use hubside_core::object::Object;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::{
-    heartbeats::{Heartbeat, Known},
-    uptime::Gap,
+    heartbeats::{DURATIONS_TO_EXPIRE, DURATIONS_TO_RENEW, Heartbeat, Observed},
+    uptime::Uptime,
 };
-use crate::api::{Availability, Cluster};
+use crate::api::cluster::{Availability, Cluster, after};
 
-const DURATIONS_TO_EXPIRE: i32 = 5;
-const DURATIONS_TO_RECONNECT: i32 = 2;
-/// How long one read vouches for a batch of marks.
+/// How long one direct read is good for, so that it can serve a batch of marks.
 const CONFIRMED_FOR: SignedDuration = SignedDuration::from_secs(5);
+/// How often to look again while a mark waits only for a probe.
+const UNTIL_NEXT_PROBE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Verdict {
-    /// Until the cluster, its Lease or our contact with the hub changes.
-    Nothing,
+pub(super) enum Action {
+    /// Nothing, until the cluster or its Lease changes, or an outage ends.
+    None,
     Wait(Duration),
     CreateLease,
-    /// It seems due, but only the watch says so.
+    /// Read the Lease directly: the mark is due, but only the watch says so.
     Confirm,
-    /// Make it Unknown, for this reason.
+    /// Make the cluster Unknown, for this reason.
     Mark(&'static str),
 }
 
-pub(crate) fn expiry(cluster: &Cluster, heartbeat: Heartbeat) -> Timestamp {
-    durations_after(heartbeat.at, cluster, DURATIONS_TO_EXPIRE)
-}
-
-/// `contact` is the last gap in it, or `None` while we have none.
-pub(super) fn judge(object: &Object<Cluster>, known: Known, contact: Option<Gap>, now: Timestamp) -> Verdict {
-    let (Ok(cluster), Some(gap)) = (&object.view, contact) else { return Verdict::Nothing };
-    let (due, why) = match known.heartbeat {
-        _ if !cluster.was_accepted => return Verdict::Nothing,
-        None if !object.deleting => return Verdict::CreateLease,
-        _ if cluster.availability() == Some(Availability::Unknown) => return Verdict::Nothing,
+pub(super) fn decide(object: &Object<Cluster>, lease: Observed, uptime: &Uptime, now: Timestamp) -> Action {
+    let (Ok(cluster), Some(current)) = (&object.view, uptime.periods.back()) else { return Action::None };
+    let (due, why) = match lease.heartbeat {
+        _ if !cluster.was_accepted || !uptime.is_up(now) => return Action::None,
+        None if !object.deleting => return Action::CreateLease,
+        _ if cluster.availability() == Some(Availability::Unknown) => return Action::None,
         None => (Timestamp::MIN, "it is being deleted and its Lease is gone"),
-        Some(heartbeat) => (due(cluster, heartbeat, gap), "its Lease was not renewed for 5 lease durations"),
-    };
-    if now < due {
-        return Verdict::Wait(now.duration_until(due).unsigned_abs());
-    }
-    match known.confirmed {
-        Some(read) if read.began >= due && now.duration_since(read.ended).abs() <= CONFIRMED_FOR => {
-            Verdict::Mark(why)
+        Some(heartbeat) => {
+            // The timer leaves out the latency, which may have passed by then.
+            let earliest = due(cluster, heartbeat, uptime, SignedDuration::ZERO);
+            if now < earliest {
+                return Action::Wait(now.duration_until(earliest).unsigned_abs());
+            }
+            (
+                due(cluster, heartbeat, uptime, uptime.latency),
+                "its Lease was not renewed for 5 lease durations",
+            )
         }
-        _ => Verdict::Confirm,
+    };
+    match lease.confirmed {
+        _ if current.end < due => Action::Wait(UNTIL_NEXT_PROBE),
+        Some(read) if read.began >= due && now.duration_since(read.ended).abs() <= CONFIRMED_FOR => {
+            Action::Mark(why)
+        }
+        _ => Action::Confirm,
     }
 }
 
-/// After a gap in contact, an agent that has not written since gets time to find the hub again.
-fn due(cluster: &Cluster, heartbeat: Heartbeat, gap: Gap) -> Timestamp {
-    let expiry = expiry(cluster, heartbeat);
-    // Of a write between two probes we cannot tell on which side of the outage it fell. But if its time
-    // had run out before the first, the outage is no excuse.
-    let written_expired =
-        gap.before.is_some_and(|before| heartbeat.revision > before.revision && expiry <= before.at);
-    if heartbeat.revision > gap.after.revision || written_expired {
-        return expiry;
-    }
-    expiry.max(durations_after(gap.after.at, cluster, DURATIONS_TO_RECONNECT))
+/// Whether the cluster is on its way to a mark, so that it matters whether the hub accepts writes.
+pub(super) fn is_late(cluster: &Cluster, heartbeat: Heartbeat, now: Timestamp) -> bool {
+    let missed_a_renewal = after(heartbeat.renewed, cluster.lease_durations(3) / 2);
+    let nears_expiry = after(heartbeat.at, cluster.lease_durations(DURATIONS_TO_EXPIRE - DURATIONS_TO_RENEW));
+    cluster.availability() != Some(Availability::Unknown) && missed_a_renewal.min(nears_expiry) <= now
 }
 
-fn durations_after(start: Timestamp, cluster: &Cluster, count: i32) -> Timestamp {
-    start.checked_add(cluster.lease_duration.saturating_mul(count)).unwrap_or(Timestamp::MAX)
+/// The first time at which the Lease has expired and its agent could have renewed it, if the hub stays up.
+///
+/// An agent could have renewed once the hub has been up for two lease durations without a break. On a hub that
+/// never is, five in total since the expiry do too. An outage after that time changes nothing.
+fn due(cluster: &Cluster, heartbeat: Heartbeat, uptime: &Uptime, latency: SignedDuration) -> Timestamp {
+    // Between the `renewTime` of one renewal and the arrival of the next lie a write, a read and a write.
+    let requests = latency * 3;
+    let unbroken = cluster.lease_durations(DURATIONS_TO_RENEW) + requests;
+    let mut in_total = cluster.lease_durations(DURATIONS_TO_EXPIRE) + requests;
+    let (expiry, mut due) = (heartbeat.expiry(cluster), Timestamp::MAX);
+    for period in &uptime.periods {
+        // An agent that has written since the period began needs no time to find the hub again.
+        let start = if heartbeat.revision > period.start_revision { heartbeat.at } else { period.start };
+        let expired_from = expiry.max(period.start);
+        due = expiry.max(after(start, unbroken)).min(after(expired_from, in_total));
+        if due <= period.end {
+            break;
+        }
+        in_total -= period.end.duration_since(expired_from).max(SignedDuration::ZERO);
+    }
+    due
 }
 
 #[cfg(test)]
@@ -76,82 +92,112 @@ mod tests {
 
     use super::*;
     use crate::{
-        api::sample,
+        api::cluster::tests::{at, sample},
         leases::{
-            heartbeats::{
-                Read,
-                tests::{at, lease},
-            },
-            uptime::Answer,
+            heartbeats::{DirectRead, tests::lease},
+            uptime::tests::answer,
         },
     };
 
-    /// We lost the hub at 1000, at revision 10, and had it back at 2000, at revision 20.
-    fn gap() -> Gap {
-        Gap {
-            before: Some(Answer { at: at(1000), revision: 10 }),
-            after: Answer { at: at(2000), revision: 20 },
-        }
+    const EXPIRED: Action = Action::Mark("its Lease was not renewed for 5 lease durations");
+
+    fn cluster(seconds: i32) -> Object<Cluster> {
+        sample(Some("False"), &json!({"leaseDurationSeconds": seconds}))
     }
 
-    fn known(written: Option<(u64, i64)>, read_at: Option<i64>) -> Known {
-        let mut known = Known::default();
-        known.heartbeat =
+    /// A Lease with this revision and `renewTime`, or none.
+    fn observed(written: Option<(u64, i64)>, read_at: Option<i64>) -> Observed {
+        let mut observed = Observed::default();
+        observed.heartbeat =
             written.map(|(revision, time)| Heartbeat::of(&lease(revision, Some(time)), None, at(time)));
-        known.confirmed = read_at.map(|second| Read { began: at(second), ended: at(second) });
-        known
+        observed.confirmed = read_at.map(|second| DirectRead { began: at(second), ended: at(second) });
+        observed
     }
 
-    fn wait(seconds: u64) -> Verdict {
-        Verdict::Wait(Duration::from_secs(seconds))
+    fn up_until(end: i64) -> Uptime {
+        let mut uptime = Uptime::default();
+        for second in 0..=end {
+            uptime.answered(answer(second, 0));
+        }
+        uptime
+    }
+
+    /// When a cluster with a duration of 10 s is marked, if we start at 100 and the hub works when `is_up`.
+    fn marked_at(written: (u64, i64), latency: i64, is_up: fn(i64) -> bool) -> Option<i64> {
+        let (cluster, mut uptime) = (cluster(10), Uptime::default());
+        (100..1000).find_map(|second| {
+            if is_up(second) {
+                uptime.answered(answer(second, latency));
+            } else {
+                uptime.failed(second.unsigned_abs());
+            }
+            let now = second + latency;
+            (decide(&cluster, observed(Some(written), Some(now)), &uptime, at(now)) == EXPIRED).then_some(now)
+        })
     }
 
     #[test]
-    fn a_cluster_is_marked_only_when_overdue_and_freshly_confirmed() {
-        let mark = Verdict::Mark("its Lease was not renewed for 5 lease durations");
+    fn a_cluster_is_marked_once_its_agent_could_have_renewed() {
+        let check = |name: &str, written, latency, is_up, want| {
+            assert_eq!(marked_at(written, latency, is_up), want, "{name}");
+        };
+        check("a healthy hub", (200, 200), 0, |_| true, Some(250));
+        check("silent since before our start", (1, 1), 0, |_| true, Some(120));
+        check("an outage that leaves time to renew", (200, 200), 0, |t| !(205..225).contains(&t), Some(250));
+        check("an outage just before the expiry", (200, 200), 0, |t| !(240..245).contains(&t), Some(265));
+        check("an outage across the expiry", (200, 200), 0, |t| !(205..600).contains(&t), Some(620));
+        check("a second outage", (200, 200), 0, |t| !matches!(t, 205..600 | 610..700), Some(720));
+        check("written since the outage", (601, 400), 0, |t| !(205..600).contains(&t), Some(600));
+        check("up for 5 s in every 10", (200, 200), 0, |t| t % 10 < 5, Some(372));
+        check("a hub that never returns", (200, 200), 0, |t| t < 249, None);
+        check("a slow hub", (200, 200), 4, |_| true, Some(254));
+        check("so slow that renewals take longer", (200, 200), 14, |_| true, Some(276));
+        check("slow, and silent since before our start", (1, 1), 4, |_| true, Some(140));
+    }
+
+    #[test]
+    fn an_outage_gives_no_new_time_to_a_cluster_that_was_due_before_it() {
+        let mut uptime = up_until(100);
+        uptime.answered(answer(500, 0));
+        let action =
+            |renewed| decide(&cluster(10), observed(Some((50, renewed)), Some(500)), &uptime, at(500));
+        assert_eq!([action(50), action(51)], [EXPIRED, Action::Wait(Duration::from_secs(20))]);
+    }
+
+    #[test]
+    fn a_mark_needs_a_probe_and_a_recent_direct_read_from_after_the_deadline() {
         let cases = [
-            ("in time", (30, 3000), None, 3049, wait(1)),
-            ("overdue by the watch", (30, 3000), None, 3050, Verdict::Confirm),
-            ("read before it was due", (30, 3000), Some(3049), 3050, Verdict::Confirm),
-            ("confirmed", (30, 3000), Some(3050), 3055, mark),
-            ("confirmed too long ago", (30, 3000), Some(3050), 3056, Verdict::Confirm),
-            ("not written since the outage", (5, 990), Some(2001), 2001, wait(19)),
-            ("written just before the outage", (11, 1000), Some(2001), 2001, wait(19)),
-            ("had its time after the outage", (5, 990), Some(2020), 2020, mark),
-            ("written after the outage", (21, 1500), Some(2001), 2001, mark),
-            ("written around it, and long expired", (11, 100), Some(2001), 2001, mark),
+            ("in time", None, 149, 149, Action::Wait(Duration::from_secs(1))),
+            ("no probe since", Some(150), 149, 150, Action::Wait(UNTIL_NEXT_PROBE)),
+            ("overdue by the watch", None, 150, 150, Action::Confirm),
+            ("read before it was due", Some(149), 150, 150, Action::Confirm),
+            ("confirmed", Some(150), 155, 155, EXPIRED),
+            ("confirmed too long ago", Some(150), 156, 156, Action::Confirm),
+            ("the hub is silent", Some(154), 150, 154, Action::None),
         ];
-        let cluster = sample(Some("False"), &json!({"leaseDurationSeconds": 10}));
-        for (name, written, read_at, now, want) in cases {
-            assert_eq!(judge(&cluster, known(Some(written), read_at), Some(gap()), at(now)), want, "{name}");
-            assert_eq!(
-                judge(&cluster, known(Some(written), read_at), None, at(now)),
-                Verdict::Nothing,
-                "{name}"
-            );
+        for (name, read_at, probed, now, want) in cases {
+            let lease = observed(Some((100, 100)), read_at);
+            assert_eq!(decide(&cluster(10), lease, &up_until(probed), at(now)), want, "{name}");
         }
     }
 
     #[test]
     fn the_duration_defaults_and_does_not_overflow() {
         for (seconds, want) in [(0, 300), (i32::MAX, 5 * u64::from(i32::MAX.unsigned_abs()))] {
-            let cluster = sample(Some("True"), &json!({"leaseDurationSeconds": seconds}));
-            assert_eq!(judge(&cluster, known(Some((30, 3000)), None), Some(gap()), at(3000)), wait(want));
+            let action = decide(&cluster(seconds), observed(Some((9, 9)), None), &up_until(9), at(9));
+            assert_eq!(action, Action::Wait(Duration::from_secs(want)));
         }
     }
 
     #[test]
     fn a_missing_lease_is_created_unless_the_cluster_is_being_deleted() {
-        let verdict = |available, deleting, read_at| {
+        let action = |available, deleting, read_at| {
             let cluster = Object { deleting, ..sample(Some(available), &json!({})) };
-            judge(&cluster, known(None, read_at), Some(gap()), at(2001))
+            decide(&cluster, observed(None, read_at), &up_until(9), at(9))
         };
-        assert_eq!(verdict("Unknown", false, None), Verdict::CreateLease);
-        assert_eq!(verdict("Unknown", true, None), Verdict::Nothing);
-        assert_eq!(verdict("True", true, None), Verdict::Confirm);
-        assert_eq!(
-            verdict("True", true, Some(2001)),
-            Verdict::Mark("it is being deleted and its Lease is gone")
-        );
+        assert_eq!(action("Unknown", false, None), Action::CreateLease);
+        assert_eq!(action("Unknown", true, None), Action::None);
+        assert_eq!(action("True", true, None), Action::Confirm);
+        assert_eq!(action("True", true, Some(9)), Action::Mark("it is being deleted and its Lease is gone"));
     }
 }

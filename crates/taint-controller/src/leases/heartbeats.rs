@@ -7,62 +7,79 @@ use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 use tokio::time::Instant;
 
-use crate::api::Lease;
+use crate::api::{
+    cluster::{Cluster, after},
+    lease::Lease,
+};
+
+/// Lease durations without a heartbeat after which a Lease has expired.
+pub(super) const DURATIONS_TO_EXPIRE: i32 = 5;
+/// Lease durations in which a live agent renews at least once. It tries every 1 to 1.25.
+pub(crate) const DURATIONS_TO_RENEW: i32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Heartbeat {
-    /// The earlier of `renewTime` and when we first saw that value, so a fast clock buys no time.
+    /// The earlier of `renewTime` and when we first saw that value, so that a fast clock gains nothing.
     pub(crate) at: Timestamp,
+    /// When we saw `renewTime` move forward, which a slow clock does not affect. `at` if we did not see that.
+    pub(super) renewed: Timestamp,
     pub(super) revision: u64,
-    renew_time: Option<Timestamp>,
+    pub(crate) renew_time: Option<Timestamp>,
 }
 
 impl Heartbeat {
     pub(crate) fn of(lease: &Object<Lease>, before: Option<Self>, now: Timestamp) -> Self {
         let renew_time = lease.view.as_ref().ok().and_then(|lease| lease.spec.renew_time);
-        let at = match before {
-            Some(before) if before.renew_time == renew_time => before.at,
-            _ => renew_time.map_or(now, |time| time.min(now)),
+        let at = renew_time.map_or(now, |time| time.min(now));
+        let (at, renewed) = match before {
+            Some(before) if before.renew_time == renew_time => (before.at, before.renewed),
+            Some(before) if before.renew_time < renew_time => (at, now),
+            _ => (at, at),
         };
-        Self { at, revision: lease.revision(), renew_time }
+        Self { at, renewed, revision: lease.revision(), renew_time }
+    }
+
+    pub(crate) fn expiry(self, cluster: &Cluster) -> Timestamp {
+        after(self.at, cluster.lease_durations(DURATIONS_TO_EXPIRE))
     }
 }
 
-/// A direct read, which cannot be stale as the watch can.
+/// A read from the hub itself, which cannot be stale as the watch can.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Read {
+pub(super) struct DirectRead {
     pub(super) began: Timestamp,
     pub(super) ended: Timestamp,
 }
 
-/// One cluster's Lease, or that it has none.
+/// One cluster's Lease as we last saw it.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Known {
+pub(super) struct Observed {
+    /// `None` if the cluster has no Lease.
     pub(super) heartbeat: Option<Heartbeat>,
-    /// The direct read that said so, if nothing has happened since it began.
-    pub(super) confirmed: Option<Read>,
-    touched: Option<Instant>,
+    /// The direct read that confirmed `heartbeat`, if neither Lease nor cluster has changed since it began.
+    pub(super) confirmed: Option<DirectRead>,
+    changed: Option<Instant>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Heartbeats(HashMap<SmolStr, Known>);
+pub(super) struct Heartbeats(HashMap<SmolStr, Observed>);
 
 impl Heartbeats {
-    pub(super) fn get(&self, cluster: &str) -> Known {
+    pub(super) fn get(&self, cluster: &str) -> Observed {
         self.0.get(cluster).copied().unwrap_or_default()
     }
 
     pub(super) fn watched(&mut self, cluster: &SmolStr, lease: Option<&Object<Lease>>, now: Timestamp) {
-        let known = self.touch(cluster);
-        known.heartbeat = lease.map(|lease| Heartbeat::of(lease, known.heartbeat, now));
+        let observed = self.invalidate(cluster);
+        observed.heartbeat = lease.map(|lease| Heartbeat::of(lease, observed.heartbeat, now));
     }
 
-    /// Voids every read that has begun. An agent that is back renews and then reports, and the two
+    /// Discards every direct read that has begun. An agent that is back renews and then reports, and the two
     /// watches may show us that in either order.
-    pub(super) fn touch(&mut self, cluster: &SmolStr) -> &mut Known {
-        let known = self.0.entry(cluster.clone()).or_default();
-        (known.confirmed, known.touched) = (None, Some(Instant::now()));
-        known
+    pub(super) fn invalidate(&mut self, cluster: &SmolStr) -> &mut Observed {
+        let observed = self.0.entry(cluster.clone()).or_default();
+        (observed.confirmed, observed.changed) = (None, Some(Instant::now()));
+        observed
     }
 
     /// Drops the entry of a cluster that is gone, unless its Lease is still there.
@@ -72,52 +89,49 @@ impl Heartbeats {
         }
     }
 
-    /// Takes in a read of one cluster's Lease, or of `None` for all, that began at `since` and `found`
-    /// these. Returns whether we had been behind.
+    /// Stores the Leases that a direct read `found`, for `only` one cluster or for all. The read began at
+    /// `since`. Returns whether the watch had been behind.
     pub(super) fn confirm(
         &mut self,
         only: Option<&str>,
         found: &[Object<Lease>],
         since: Instant,
-        read: Read,
+        read: DirectRead,
     ) -> bool {
         let mut behind = false;
-        let mut settle = |known: &mut Known, lease: Option<&Object<Lease>>| {
-            if known.touched.is_none_or(|touched| touched < since) {
-                let heartbeat = lease.map(|lease| Heartbeat::of(lease, known.heartbeat, read.ended));
-                behind |= heartbeat != known.heartbeat;
-                (known.heartbeat, known.confirmed) = (heartbeat, Some(read));
+        let mut store = |observed: &mut Observed, lease: Option<&Object<Lease>>| {
+            if observed.changed.is_none_or(|changed| changed < since) {
+                let heartbeat = lease.map(|lease| Heartbeat::of(lease, observed.heartbeat, read.ended));
+                behind |= heartbeat != observed.heartbeat;
+                (observed.heartbeat, observed.confirmed) = (heartbeat, Some(read));
             }
         };
         if let Some(cluster) = only {
-            settle(self.0.entry(cluster.into()).or_default(), found.first());
+            store(self.0.entry(cluster.into()).or_default(), found.first());
             return behind;
         }
         for lease in found {
-            settle(self.0.entry(lease.key.namespace.clone()).or_default(), Some(lease));
+            store(self.0.entry(lease.key.namespace.clone()).or_default(), Some(lease));
         }
         let present: HashSet<_> = found.iter().map(|lease| &lease.key.namespace).collect();
         self.0
             .iter_mut()
             .filter(|(cluster, _)| !present.contains(cluster))
-            .for_each(|(_, known)| settle(known, None));
+            .for_each(|(_, observed)| store(observed, None));
         behind
     }
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(crate) mod tests {
     use std::time::Duration;
 
     use serde_json::json;
 
     use super::*;
+    use crate::api::cluster::tests::at;
 
-    pub(in crate::leases) fn at(second: i64) -> Timestamp {
-        Timestamp::from_second(second).unwrap()
-    }
-
-    pub(in crate::leases) fn lease(revision: u64, renewed: Option<i64>) -> Object<Lease> {
+    pub(crate) fn lease(revision: u64, renewed: Option<i64>) -> Object<Lease> {
         let metadata = json!({"name": "l", "namespace": "c", "resourceVersion": revision.to_string()});
         let renewed = renewed.map(|second| at(second).to_string());
         Object::from_value(&json!({"metadata": metadata, "spec": {"renewTime": renewed}})).unwrap()
@@ -132,9 +146,18 @@ pub(super) mod tests {
         }
     }
 
+    #[test]
+    fn a_renewal_is_timed_by_our_clock_whatever_the_agents_says() {
+        let first = Heartbeat::of(&lease(1, Some(40)), None, at(100));
+        for (renewed, want) in [(50, 110), (9000, 110), (40, 40), (10, 10)] {
+            let next = Heartbeat::of(&lease(2, Some(renewed)), Some(first), at(110));
+            assert_eq!(next.renewed, at(want), "{renewed}");
+        }
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_read_corrects_the_watch_unless_something_happened_meanwhile() {
-        let (mut table, read) = (Heartbeats::default(), Read { began: at(500), ended: at(501) });
+        let (mut table, read) = (Heartbeats::default(), DirectRead { began: at(500), ended: at(501) });
         table.watched(&"c".into(), Some(&lease(1, Some(10))), at(10));
         table.watched(&"gone".into(), Some(&lease(2, Some(10))), at(10));
         tokio::time::advance(Duration::from_secs(1)).await;
@@ -147,7 +170,7 @@ pub(super) mod tests {
         );
         assert!(table.get("c").confirmed.is_some());
 
-        table.touch(&"c".into());
+        table.invalidate(&"c".into());
         assert!(!table.confirm(Some("c"), &[], since, read));
         assert!(table.get("c").confirmed.is_none() && table.get("c").heartbeat.is_some());
     }

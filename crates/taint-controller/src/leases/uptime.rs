@@ -1,64 +1,163 @@
-//! Whether the hub has been answering. While it does not, no agent can renew either.
+//! When the hub is known to have worked, from the outcomes of probes. At other times no agent could renew.
 
-use std::time::Duration;
+use std::collections::VecDeque;
 
-use k8s_openapi::jiff::Timestamp;
-use tokio::time::Instant;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-pub(super) const PROBE_EVERY: Duration = Duration::from_secs(1);
-/// A shorter gap cannot make even a one-second Lease expire.
-const LOST_AFTER: Duration = Duration::from_secs(3);
+/// A longer time without an answer is an outage. A shorter one cannot make even a one-second Lease expire.
+const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(3);
+/// Forgetting an older period can only delay a mark.
+const PERIODS_KEPT: usize = 1000;
 
-/// An answer to a probe: when it came, and the revision of Leases that the hub stood at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A probe that succeeded.
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Answer {
+    /// Probes are numbered as they are sent, and may end in another order.
+    pub(super) number: u64,
+    pub(super) sent: Timestamp,
     pub(super) at: Timestamp,
-    pub(super) revision: u64,
+    /// The hub's revision of Leases, which it takes to begin a period.
+    pub(super) revision: Option<u64>,
 }
 
-/// The last time that we were not in contact.
+/// A time without an outage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Gap {
-    /// `None` if the gap is the time before our start.
-    pub(super) before: Option<Answer>,
-    pub(super) after: Answer,
+pub(super) struct Period {
+    pub(super) start: Timestamp,
+    /// A Lease with a later revision was written after `start`.
+    pub(super) start_revision: u64,
+    /// When the last successful probe was sent.
+    pub(super) end: Timestamp,
+}
+
+/// A new period has begun.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Resumed {
+    /// `None` if no outage came before it, but only our start or our time as a standby.
+    pub(super) outage_since: Option<Timestamp>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Contact(Option<(Instant, Answer, Gap)>);
+pub(super) struct Uptime {
+    /// Oldest first.
+    pub(super) periods: VecDeque<Period>,
+    /// How long the newest successful probe took.
+    pub(super) latency: SignedDuration,
+    /// Whether the next answer extends the last period.
+    is_open: bool,
+    /// The highest number among the probes that have ended. The outcome of an older one is out of date.
+    newest: u64,
+    last_answer: Option<Timestamp>,
+    outage_since: Option<Timestamp>,
+}
 
-impl Contact {
-    /// Returns the gap that `answer` ends, if there was one.
-    pub(super) fn answered(&mut self, answer: Answer, now: Instant) -> Option<Gap> {
-        let unbroken = self.since(now);
-        let gap = unbroken.unwrap_or(Gap { before: self.0.map(|(_, last, _)| last), after: answer });
-        self.0 = Some((now, answer, gap));
-        unbroken.is_none().then_some(gap)
+impl Uptime {
+    pub(super) fn is_up(&self, now: Timestamp) -> bool {
+        self.is_open && !self.is_silent(now)
     }
 
-    /// The gap since which we have been in contact, or `None` if we are not now.
-    pub(super) fn since(&self, now: Instant) -> Option<Gap> {
-        self.0.filter(|(heard, ..)| now - *heard <= LOST_AFTER).map(|(.., gap)| gap)
+    pub(super) fn answered(&mut self, answer: Answer) -> Option<Resumed> {
+        if !self.hear(answer) {
+            return None;
+        }
+        if self.is_open {
+            self.periods.back_mut()?.end = answer.sent;
+            return None;
+        }
+        self.periods.push_back(Period {
+            start: answer.at,
+            start_revision: answer.revision?,
+            end: answer.sent,
+        });
+        if self.periods.len() > PERIODS_KEPT {
+            self.periods.pop_front();
+        }
+        self.is_open = true;
+        Some(Resumed { outage_since: self.outage_since.take() })
+    }
+
+    /// Takes the answer to a read where a write was called for, which a standby may not make.
+    pub(super) fn answered_unchecked(&mut self, answer: Answer) {
+        if self.hear(answer) {
+            self.is_open = false;
+        }
+    }
+
+    /// Returns whether this begins an outage.
+    pub(super) fn failed(&mut self, number: u64) -> bool {
+        if number < self.newest {
+            return false;
+        }
+        self.newest = number;
+        self.begin_outage()
+    }
+
+    /// Returns whether `answer` is the newest outcome.
+    fn hear(&mut self, answer: Answer) -> bool {
+        if answer.number < self.newest {
+            return false;
+        }
+        if self.is_silent(answer.at) {
+            self.begin_outage();
+        }
+        (self.newest, self.last_answer) = (answer.number, Some(answer.at));
+        self.latency = answer.at.duration_since(answer.sent).max(SignedDuration::ZERO);
+        true
+    }
+
+    fn begin_outage(&mut self) -> bool {
+        let is_new = self.outage_since.is_none() && self.last_answer.is_some();
+        (self.is_open, self.outage_since) = (false, self.outage_since.or(self.last_answer));
+        is_new
+    }
+
+    /// A jump of our own clock, either way, counts as silence too.
+    fn is_silent(&self, now: Timestamp) -> bool {
+        self.last_answer.is_some_and(|last| now.duration_since(last).abs() > LONGEST_SILENCE)
     }
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
+    use crate::api::cluster::tests::at;
+
+    /// The answer to the probe that was sent at `second`, when the hub's revision was `second` too.
+    pub(in crate::leases) fn answer(second: i64, latency: i64) -> Answer {
+        let number = second.unsigned_abs();
+        Answer { number, sent: at(second), at: at(second + latency), revision: Some(number) }
+    }
+
+    fn resumed(outage_since: Option<i64>) -> Resumed {
+        Resumed { outage_since: outage_since.map(at) }
+    }
 
     #[test]
-    fn a_silence_is_a_gap_and_the_start_is_one_too() {
-        let (mut contact, start) = (Contact::default(), Instant::now());
-        let answer = |revision| Answer { at: Timestamp::UNIX_EPOCH, revision };
-        let after = |seconds| start + Duration::from_secs(seconds);
-        let first = Gap { before: None, after: answer(1) };
+    fn slow_answers_are_no_outage_but_silence_is() {
+        let mut uptime = Uptime::default();
+        assert_eq!(uptime.answered(answer(0, 12)), Some(resumed(None)));
+        assert!((1..=10).all(|second| uptime.answered(answer(second, 12)).is_none()));
+        assert_eq!([25, 26].map(|second| uptime.is_up(at(second))), [true, false]);
+        assert_eq!(uptime.answered(answer(11, 15)), Some(resumed(Some(22))));
+    }
 
-        assert_eq!(contact.answered(answer(1), start), Some(first));
-        assert_eq!(contact.answered(answer(2), after(3)), None);
-        assert_eq!([contact.since(after(6)), contact.since(after(7))], [Some(first), None]);
-        assert_eq!(
-            contact.answered(answer(3), after(7)),
-            Some(Gap { before: Some(answer(2)), after: answer(3) })
-        );
+    #[test]
+    fn a_refusal_is_an_outage_unless_a_later_probe_has_succeeded() {
+        let mut uptime = Uptime::default();
+        uptime.answered(answer(5, 0));
+        assert!(!uptime.failed(4) && uptime.is_up(at(5)));
+        assert_eq!([uptime.failed(7), uptime.failed(8)], [true, false]);
+        assert_eq!((uptime.answered(answer(6, 2)), uptime.is_up(at(8))), (None, false));
+        assert_eq!(uptime.answered(Answer { revision: None, ..answer(9, 0) }), None);
+        assert_eq!(uptime.answered(answer(10, 0)), Some(resumed(Some(5))));
+    }
+
+    #[test]
+    fn time_in_which_a_standby_could_not_try_a_write_is_neither_uptime_nor_an_outage() {
+        let mut uptime = Uptime::default();
+        uptime.answered(answer(0, 0));
+        (1..9).for_each(|second| uptime.answered_unchecked(answer(second, 0)));
+        assert_eq!(uptime.answered(answer(9, 0)), Some(resumed(None)));
+        assert_eq!(uptime.periods.iter().map(|period| period.end).collect::<Vec<_>>(), [at(0), at(9)]);
     }
 }

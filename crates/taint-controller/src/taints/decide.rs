@@ -1,61 +1,59 @@
-//! Which taint a cluster should have.
+//! Which health taint a cluster should have.
 
 use hubside_core::object::Object;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::api::{Availability, Cluster, OwnTaint};
+use super::patch;
+use crate::api::{
+    cluster::{Availability, Cluster},
+    taint::{HealthTaint, NO_SELECT, TaintFields},
+};
 
-/// The taint that goes with a cluster's Available condition, and why in words.
-pub(crate) fn wanted(cluster: &Cluster) -> (Option<OwnTaint>, &'static str) {
-    match cluster.availability() {
-        Some(Availability::True) => (None, "Available is True"),
-        Some(Availability::False) => (Some(OwnTaint::Unavailable), "Available is False"),
-        Some(Availability::Unknown) => (Some(OwnTaint::Unreachable), "Available is Unknown"),
-        None => (Some(OwnTaint::Unreachable), "there is no Available condition"),
-    }
-}
-
-/// A write that a cluster needs.
 #[derive(Debug)]
-pub(crate) struct Correction {
-    pub(crate) taint: Option<OwnTaint>,
+pub(crate) struct Decision {
+    pub(crate) taints: Vec<HealthTaint>,
     pub(crate) why: &'static str,
-    /// A merge patch. It replaces the whole list, so only its version protects another writer's taints.
-    pub(crate) patch: Value,
+    /// `None` if the cluster has those taints already.
+    pub(crate) patch: Option<Value>,
 }
 
-pub(crate) fn decide(object: &Object<Cluster>) -> Option<Correction> {
+pub(crate) fn decide(object: &Object<Cluster>) -> Option<Decision> {
     let cluster = object.view.as_ref().ok().filter(|_| !object.deleting)?;
-    let (taint, why) = wanted(cluster);
-    let missing = taint.filter(|taint| !cluster.own_taints().any(|own| own == *taint));
-    if missing.is_none() && cluster.own_taints().all(|own| Some(own) == taint) {
-        return None;
-    }
-    let kept = cluster.taints.iter().filter(|kept| kept.own.is_none() || kept.own == taint);
-    // The hub's webhook stamps a new taint, and refuses one that comes with a time.
-    let added = missing.map(|own| json!({"key": own.key(), "effect": OwnTaint::EFFECT, "timeAdded": null}));
-    let taints = kept.map(|kept| serde_json::to_value(&kept.json)).chain(added.map(Ok));
-    let taints = Some(taints.collect::<Result<Vec<_>, _>>().ok()?).filter(|taints| !taints.is_empty());
-    let metadata = json!({"uid": object.uid, "resourceVersion": object.resource_version});
-    Some(Correction { taint, why, patch: json!({"metadata": metadata, "spec": {"taints": taints}}) })
+    let (taint, why) = match cluster.availability() {
+        Some(Availability::True) => (None, "Available is True"),
+        Some(Availability::False) => (Some(HealthTaint::Unavailable), "Available is False"),
+        Some(Availability::Unknown) => (Some(HealthTaint::Unreachable), "Available is Unknown"),
+        None => (Some(HealthTaint::Unreachable), "there is no Available condition"),
+    };
+    let missing = taint.filter(|taint| !cluster.health_taints().any(|held| held == *taint));
+    let keep = |held: &TaintFields| held.health().is_none_or(|held| Some(held) == taint);
+    let differs = missing.is_some() || !cluster.taints.iter().all(|held| keep(&held.fields));
+    let add = missing.map(|taint| TaintFields::new(taint.key(), NO_SELECT));
+    Some(Decision {
+        taints: Vec::from_iter(taint),
+        why,
+        patch: differs.then(|| patch::taints(object, keep, add)),
+    })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::api::sample;
+    use serde_json::json;
 
-    fn new(own: OwnTaint) -> Value {
+    use super::*;
+    use crate::api::cluster::tests::sample;
+
+    fn new(own: HealthTaint) -> Value {
         json!({"key": own.key(), "effect": "NoSelect", "timeAdded": null})
     }
 
-    fn stamped(own: OwnTaint) -> Value {
+    fn stamped(own: HealthTaint) -> Value {
         json!({"key": own.key(), "value": "", "effect": "NoSelect", "timeAdded": "2026-01-02T03:04:05Z"})
     }
 
     #[test]
     fn only_our_taints_change_and_a_second_pass_is_quiet() {
-        use OwnTaint::{Unavailable as Down, Unreachable as Silent};
+        use HealthTaint::{Unavailable as Down, Unreachable as Silent};
         let gpu = json!({"key": "gpu", "effect": "NoSelect", "futureField": [1]});
         let valued = json!({"key": Down.key(), "value": "drill", "effect": "NoSelect"});
         let softer = json!({"key": Down.key(), "effect": "PreferNoSelect"});
@@ -75,7 +73,7 @@ mod tests {
             ("beside lookalikes", Some("False"), json!([valued]), Some(json!([valued, new(Down)]))),
         ];
         for (name, available, taints, want) in cases {
-            let patch = decide(&sample(available, &json!({"taints": taints}))).map(|found| found.patch);
+            let patch = decide(&sample(available, &json!({"taints": taints}))).and_then(|found| found.patch);
             let precondition = json!({"uid": "u", "resourceVersion": "7"});
             assert_eq!(
                 patch,
@@ -83,7 +81,7 @@ mod tests {
                 "{name}"
             );
             assert!(
-                patch.is_none_or(|patch| decide(&sample(available, &patch["spec"])).is_none()),
+                patch.is_none_or(|patch| decide(&sample(available, &patch["spec"])).unwrap().patch.is_none()),
                 "{name}, again"
             );
         }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::Result;
-use hubside_testhub::{Scratch, command, free_port, ocm};
+use hubside_testhub::{Scratch, With, command, free_port, ocm, rule};
 use serde_json::{Value, json};
 
 use crate::{BINARY, HUB};
@@ -48,6 +48,22 @@ fn a_cluster_on_the_hub_is_explained_with_a_kubeconfig_however_it_was_saved() ->
     let [row]: [Value; 1] = serde_json::from_str(&json)?;
     assert_eq!([&row["taints"], &row["wanted"]], [&json!([]), &json!(["unavailable"])]);
     assert!(row["heartbeatAgeSeconds"].is_u64() && row["leaseExpired"] == false, "{row}");
+    Ok(())
+}
+
+#[test]
+fn other_taints_are_shown_and_the_default_role_needs_no_leases() -> Result<()> {
+    let taint =
+        json!({"key": "gpu", "value": "a100", "effect": "NoSelect", "timeAdded": "2026-01-02T03:04:05Z"});
+    HUB.create(&ocm::cluster("foreign", "True").with(json!({"spec": {"taints": [taint]}})))?;
+    let reader = HUB.account("no-leases", &[rule(ocm::CLUSTER.group(), &["managedclusters"], &["list"])])?;
+    let table = answer(reader.command(BINARY).args(["explain", "foreign"]))?;
+    assert!(table.contains("it also has the taint gpu=a100:NoSelect"), "{table}");
+
+    let output = reader.command(BINARY).args(["explain", "foreign", "-o", "json"]).output()?;
+    assert!(String::from_utf8(output.stderr)?.starts_with("warning: heartbeats are not shown"));
+    let [row]: [Value; 1] = serde_json::from_slice(&output.stdout)?;
+    assert_eq!([&row["otherTaints"], &row["heartbeatAgeSeconds"]], [&json!([taint]), &Value::Null]);
     Ok(())
 }
 

@@ -1,15 +1,17 @@
 //! `--monitor-leases`.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use hubside_testhub::{
-    Hub, Kind, With, eventually, eventually_eq,
+    Hub, Kind, Proxy, With, eventually, eventually_eq, holds_for,
     objects::seconds_ago,
     ocm,
     proxy::{Calls, Fault, Verb},
 };
 use serde_json::{Value, json};
 
-use crate::{BINARY, HUB, UNREACHABLE, cluster, expect_taints, report, start, start_behind_proxy};
+use crate::{BINARY, HUB, UNREACHABLE, cluster, expect_taints, report, start, start_behind_proxy, taints};
 
 const MARKS: [(&str, &str); 1] = [("action", "mark")];
 
@@ -20,6 +22,17 @@ pub(crate) fn renewed_ago(seconds: i64) -> Value {
 
 pub(crate) fn renew(hub: &Hub, name: &str, seconds_ago: i64) -> Result<()> {
     hub.patch(Kind::LEASE, &ocm::lease_key(name), &renewed_ago(seconds_ago)).map(drop)
+}
+
+/// A shard of clusters whose Leases, of one second, ran out an hour ago.
+fn create_dead(shard: &str, count: u64) -> Result<()> {
+    for number in 0..count {
+        let name = format!("{shard}-{number}");
+        HUB.create(&ocm::lease(&name).with(renewed_ago(3600)))?;
+        let spec = json!({"spec": {"leaseDurationSeconds": 1}});
+        HUB.create(&cluster(&name, "True").with_label("shard", shard).with(spec))?;
+    }
+    Ok(())
 }
 
 #[test]
@@ -74,19 +87,57 @@ fn a_stalled_watch_of_leases_marks_nothing_whether_or_not_the_hub_can_be_asked()
 #[test]
 fn many_expiries_are_confirmed_together() -> Result<()> {
     const CLUSTERS: u64 = 80;
-    for number in 0..CLUSTERS {
-        let name = format!("many-{number}");
-        HUB.create(&ocm::lease(&name).with(renewed_ago(3600)))?;
-        HUB.create(
-            &cluster(&name, "True")
-                .with_label("shard", "many")
-                .with(json!({"spec": {"leaseDurationSeconds": 1}})),
-        )?;
-    }
+    create_dead("many", CLUSTERS)?;
     let service = start(HUB.command(BINARY), "many", &["--monitor-leases"])?;
     eventually_eq("all are tainted", &CLUSTERS, || {
         service.count("hubside_taint_clusters", &[("taint", "unreachable")])
     })?;
     assert!(service.count("hubside_taint_confirmations_total", &[])? < CLUSTERS / 2);
+    Ok(())
+}
+
+#[test]
+fn a_dead_cluster_is_marked_on_a_slow_hub_even_if_another_namespace_refuses_probes() -> Result<()> {
+    create_dead("slow", 2)?;
+    let proxy = Proxy::start(&HUB)?;
+    proxy.slow_down(Duration::from_millis(2200));
+    proxy.inject(Calls::to("leases").writes().containing("/slow-0/"), Fault::Status(403));
+    let _service = start(proxy.command(BINARY), "slow", &["--monitor-leases", "--leader-elect=false"])?;
+    expect_taints(&HUB, "slow-1", &[UNREACHABLE])
+}
+
+#[test]
+fn probes_go_on_when_our_rate_limit_is_used_up() -> Result<()> {
+    let flags = ["--monitor-leases", "--leader-elect=false", "--kube-api-qps=0.01", "--kube-api-burst=5"];
+    let (_service, proxy) = start_behind_proxy("limited", &flags)?;
+    let probes = Calls::to("leases").containing("/namespaces/default/");
+    eventually("there are more probes than tokens", || Ok(proxy.calls(&probes).len() > 5))
+}
+
+#[test]
+fn a_standby_queues_nothing_and_marks_nothing_when_it_takes_over_after_writes_were_refused() -> Result<()> {
+    let flags = [
+        "--monitor-leases",
+        "--leader-elect-lease-duration=6s",
+        "--leader-elect-renew-deadline=5s",
+        "--leader-elect-retry-period=200ms",
+    ];
+    HUB.create(&ocm::lease("refused"))?;
+    HUB.create(&cluster("refused", "True"))?;
+    let (leader, leader_proxy) = start_behind_proxy("refused", &flags)?;
+    eventually("the first replica leads", || leader.is_leader())?;
+    let (standby, standby_proxy) = start_behind_proxy("refused", &flags)?;
+    expect_taints(&HUB, "refused", &[])?;
+    let queued = standby.count("workqueue_adds_total", &[])?;
+
+    standby_proxy.refuse_writes();
+    leader_proxy.refuse_writes();
+    renew(&HUB, "refused", 296)?;
+    standby.wait_for_log("cannot write the Lease")?;
+    eventually_eq("it has expired", &1, || standby.count("hubside_taint_expired_leases", &[]))?;
+    standby_proxy.heal();
+    eventually("the standby leads", || standby.is_leader())?;
+    holds_for(Duration::from_secs(3), "it is not tainted", || Ok(taints(&HUB, "refused")?.is_empty()))?;
+    assert_eq!(queued, 0);
     Ok(())
 }

@@ -1,9 +1,9 @@
-//! A hub that lacks the CRD, hangs or restarts. These would disturb other tests, so it is a hub of their own.
+//! A hub that lacks the CRD, hangs, is full or restarts. That would disturb other tests, so it is a hub of its own.
 
 use std::{thread::sleep, time::Duration};
 
 use anyhow::Result;
-use hubside_testhub::{Crds, Hub, Service, eventually, holds_for, ocm};
+use hubside_testhub::{Crds, Hub, Service, eventually, eventually_eq, holds_for, ocm};
 
 use crate::{BINARY, UNAVAILABLE, UNREACHABLE, expect_taints, leases::renew, report, taints};
 
@@ -34,6 +34,18 @@ fn the_service_outlasts_whatever_happens_to_the_hub() -> Result<()> {
     // A Lease that has been written since is judged at once.
     renew(&hub, "east", 3600)?;
     expect_taints(&hub, "east", &[UNREACHABLE])?;
+
+    // The same on a full etcd, which still serves reads.
+    renew(&hub, "east", 0)?;
+    report(&hub, "east", "True")?;
+    expect_taints(&hub, "east", &[])?;
+    renew(&hub, "east", 294)?;
+    hub.raise_nospace_alarm()?;
+    eventually_eq("it has expired", &1, || service.count("hubside_taint_expired_leases", &[]))?;
+    hub.disarm_nospace_alarm()?;
+    holds_for(Duration::from_secs(4), "it is not tainted", || Ok(taints(&hub, "east")?.is_empty()))?;
+    eventually("the outage is counted", || Ok(service.count("hubside_taint_hub_outages_total", &[])? >= 2))?;
+    assert_eq!(service.count("hubside_taint_unmarked_expired_leases", &[])?, 1);
 
     hub.restart_api_server()?;
     renew(&hub, "east", 0)?;

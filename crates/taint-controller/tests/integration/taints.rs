@@ -1,5 +1,7 @@
 //! Taints, shards and dry runs.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use hubside_testhub::{
     Service, With, eventually, eventually_eq, ocm,
@@ -47,6 +49,32 @@ fn a_write_from_a_stale_cache_loses_no_foreign_taint() -> Result<()> {
     })?;
     proxy.remove(stall);
     expect_taints(&HUB, "racing", &["gpu", UNAVAILABLE])
+}
+
+#[test]
+fn a_lost_race_is_a_conflict_also_when_a_webhook_refuses_it_first() -> Result<()> {
+    HUB.create(&cluster("beaten", "True"))?;
+    let (service, proxy) = start_behind_proxy("beaten", &[])?;
+    let writes = |result| service.count("hubside_taint_writes_total", &[("result", result)]);
+    expect_taints(&HUB, "beaten", &[])?;
+    // OCM's webhook answers 400 to a patch that was made before another writer's taint got its time.
+    proxy.inject(Calls::to("managedclusters").writes(), Fault::Status(400));
+    let before = writes("conflict")?;
+    let held = proxy.inject(Calls::to("managedclusters").writes(), Fault::Delay(Duration::from_mins(1)));
+    proxy.clear_calls();
+    report(&HUB, "beaten", "False")?;
+    eventually("our write is on its way", || {
+        Ok(!proxy.calls(&Calls::to("managedclusters").writes()).is_empty())
+    })?;
+    HUB.patch(
+        ocm::CLUSTER,
+        "beaten",
+        &json!({"spec": {"taints": [{"key": UNAVAILABLE, "effect": "NoSelect"}]}}),
+    )?;
+    proxy.remove(held);
+    eventually("it is counted", || Ok(writes("conflict")? + writes("error")? > before))?;
+    assert_eq!(writes("error")?, 0);
+    Ok(())
 }
 
 #[test]
@@ -104,7 +132,9 @@ fn a_dry_run_only_reads_says_each_write_once_and_settles_beside_a_real_controlle
     let before = reconciles()?;
     HUB.patch(ocm::CLUSTER, "dry", &json!({}).with_label("touched", "yes"))?;
     eventually("the cluster is looked at again", || Ok(reconciles()? > before))?;
-    assert_eq!((differing()?, dry.log().matches("would write").count()), (1, 2));
+    eventually_eq("each write is logged once", &(1, 2), || {
+        Ok((differing()?, dry.log().matches("would write").count()))
+    })?;
 
     let _real = start(HUB.command(BINARY), "dry", &["--monitor-leases"])?;
     expect_taints(&HUB, "dry", &[UNREACHABLE])?;

@@ -1,0 +1,151 @@
+//! `ManagedCluster`.
+
+use hubside_core::{
+    cache::Watch,
+    client::Filter,
+    object::{Kind, View, or_default},
+};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::taint::{HealthTaint, Taint};
+
+pub(crate) const CLUSTER: Kind = Kind {
+    group: "cluster.open-cluster-management.io",
+    version: "v1",
+    name: "ManagedCluster",
+    plural: "managedclusters",
+    namespaced: false,
+};
+pub(crate) const AVAILABLE: &str = "ManagedClusterConditionAvailable";
+const ACCEPTED: &str = "HubAcceptedManagedCluster";
+const DEFAULT_LEASE_SECONDS: i32 = 60;
+
+/// The clusters that match the label `selector`, or all.
+pub(crate) fn watch(selector: Option<&str>) -> Watch {
+    Watch::new(CLUSTER)
+        .filter(Filter { labels: selector.unwrap_or_default().to_owned(), ..Filter::default() })
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(from = "WholeCluster")]
+pub(crate) struct Cluster {
+    pub(crate) available: Option<Available>,
+    /// Whether the hub has ever accepted the cluster, even if it is denied now.
+    pub(crate) was_accepted: bool,
+    lease_seconds: i32,
+    pub(crate) taints: Box<[Taint]>,
+}
+
+impl View for Cluster {}
+
+impl Cluster {
+    pub(crate) fn availability(&self) -> Option<Availability> {
+        self.available.map(|available| available.status)
+    }
+
+    pub(crate) fn health_taints(&self) -> impl Iterator<Item = HealthTaint> {
+        self.taints.iter().filter_map(|taint| taint.fields.health())
+    }
+
+    /// `count` of the cluster's lease durations.
+    pub(crate) fn lease_durations(&self, count: i32) -> SignedDuration {
+        SignedDuration::from_secs(i64::from(self.lease_seconds) * i64::from(count))
+    }
+}
+
+/// The Available condition.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Available {
+    pub(crate) status: Availability,
+    /// The position in `status.conditions`, for a JSON Patch.
+    pub(crate) index: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) enum Availability {
+    True,
+    False,
+    Unknown,
+}
+
+/// `start + span`, which a huge lease duration or delay must not overflow.
+pub(crate) fn after(start: Timestamp, span: SignedDuration) -> Timestamp {
+    start.saturating_add(span).unwrap_or(Timestamp::MAX)
+}
+
+#[derive(Deserialize)]
+struct WholeCluster {
+    #[serde(default, deserialize_with = "or_default")]
+    spec: ClusterSpec,
+    #[serde(default, deserialize_with = "or_default")]
+    status: ClusterStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ClusterSpec {
+    lease_duration_seconds: Option<i32>,
+    #[serde(default, deserialize_with = "or_default")]
+    taints: Box<[Taint]>,
+}
+
+#[derive(Default, Deserialize)]
+struct ClusterStatus {
+    #[serde(default, deserialize_with = "or_default")]
+    conditions: Vec<Condition>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Condition {
+    r#type: Option<String>,
+    status: Option<SmolStr>,
+}
+
+impl From<WholeCluster> for Cluster {
+    fn from(WholeCluster { spec, status }: WholeCluster) -> Self {
+        let find = |name| {
+            status.conditions.iter().enumerate().find(|(_, found)| found.r#type.as_deref() == Some(name))
+        };
+        let available = find(AVAILABLE).map(|(index, condition)| Available {
+            status: match condition.status.as_deref() {
+                Some("True") => Availability::True,
+                Some("False") => Availability::False,
+                _ => Availability::Unknown,
+            },
+            index,
+        });
+        let lease_seconds = spec.lease_duration_seconds.filter(|seconds| *seconds != 0);
+        Self {
+            available,
+            was_accepted: find(ACCEPTED).is_some(),
+            lease_seconds: lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS),
+            taints: spec.taints,
+        }
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use hubside_core::object::Object;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// The time `second` seconds after the epoch.
+    pub(crate) fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    /// An accepted cluster named `c` with this Available status.
+    pub(crate) fn sample(available: Option<&str>, spec: &Value) -> Object<Cluster> {
+        let available = available.map(|status| json!({"type": AVAILABLE, "status": status}));
+        let conditions: Vec<_> =
+            [json!({"type": ACCEPTED, "status": "False"})].into_iter().chain(available).collect();
+        let metadata = json!({"name": "c", "uid": "u", "resourceVersion": "7"});
+        let cluster = json!({"metadata": metadata, "spec": spec, "status": {"conditions": conditions}});
+        Object::from_value(&cluster).unwrap()
+    }
+}

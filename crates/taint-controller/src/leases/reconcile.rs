@@ -1,0 +1,123 @@
+//! Confirms and carries out what [`decide`] asks for.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context;
+use hubside_core::{
+    client::Patch,
+    object::{Key, Kind, Object},
+    queue::Next,
+    write::{Outcome, Write},
+};
+use k8s_openapi::jiff::Timestamp;
+use tokio::{sync::mpsc, time::Instant};
+
+use super::{
+    Monitor,
+    decide::{Action, decide},
+    events::Marked,
+    heartbeats::DirectRead,
+    writes,
+};
+use crate::{
+    api::{
+        cluster::{CLUSTER, Cluster},
+        lease,
+    },
+    metrics::METRICS,
+};
+
+pub(super) const MARK: &str = "mark";
+pub(super) const CREATE_LEASE: &str = "create_lease";
+/// One list is cheaper than a read for each cluster once this many wait, and one in a hundred.
+const LIST_FROM_BACKLOG: usize = 32;
+
+impl Monitor {
+    pub(super) async fn reconcile(
+        self: Arc<Self>,
+        key: Key,
+        events: mpsc::Sender<Marked>,
+    ) -> anyhow::Result<Next> {
+        let unconfirmed = || matches!(self.decide(&key), Some((_, Action::Confirm)));
+        if unconfirmed() {
+            let many =
+                self.queue.depth() >= LIST_FROM_BACKLOG.max(self.clusters.read().objects().len() / 100);
+            let _turn = if many { Some(self.listing.lock().await) } else { None };
+            if unconfirmed() {
+                self.confirm((!many).then_some(&key.name)).await?;
+            }
+        }
+        let Some((cluster, action)) = self.decide(&key) else { return Ok(Next::Done) };
+        let next = match action {
+            Action::CreateLease => return self.create_lease(&key).await,
+            Action::Mark(why) => return self.mark(&cluster, why, &events).await,
+            // The cluster or its Lease changed during the read.
+            Action::Confirm => return Ok(Next::Retry),
+            Action::Wait(delay) => Next::After(delay),
+            Action::None => Next::Done,
+        };
+        self.writer.settled(&key, &[MARK, CREATE_LEASE]);
+        Ok(next)
+    }
+
+    fn decide(&self, key: &Key) -> Option<(Arc<Object<Cluster>>, Action)> {
+        let cluster = self.clusters.get(key)?;
+        let observed = self.heartbeats.lock().get(&key.name);
+        let action = decide(&cluster, observed, &self.uptime.lock(), Timestamp::now());
+        Some((cluster, action))
+    }
+
+    /// Reads the Lease of `only` this cluster, or all of them, from the hub itself.
+    async fn confirm(&self, only: Option<&str>) -> anyhow::Result<()> {
+        let (since, began) = (Instant::now(), Timestamp::now());
+        let found = match only {
+            Some(cluster) => self.client.get(Kind::LEASE, &lease::key(cluster)).await.map(Vec::from_iter),
+            None => self.client.list(Kind::LEASE, &lease::filter("")).await.map(|list| list.objects),
+        };
+        let count = |result| METRICS.confirmations.with_label_values(&[result]).inc();
+        let found = found.inspect_err(|_| count("error")).context("reading the Lease before marking")?;
+        let read = DirectRead { began, ended: Timestamp::now() };
+        let behind = self.heartbeats.lock().confirm(only, &found, since, read);
+        count(if behind { "stale" } else { "current" });
+        if behind {
+            self.leases.suspect_stale();
+        }
+        Ok(())
+    }
+
+    async fn create_lease(&self, key: &Key) -> anyhow::Result<Next> {
+        let lease = writes::lease(&key.name, Timestamp::now());
+        let write = Write { action: CREATE_LEASE, key, reason: "it has no Lease" };
+        let request = self.client.create(Kind::LEASE, &key.name, &lease);
+        match self.writer.write(write, &self.leases, None, request).await {
+            Outcome::DryRun => return Ok(Next::Done),
+            Outcome::Failed(error) => return Err(error).context("creating the Lease"),
+            Outcome::Written(_) | Outcome::Conflict => {}
+        }
+        // The heartbeat counts from now on, even if the watch does not show it.
+        self.confirm(Some(&key.name)).await?;
+        Ok(Next::After(Duration::from_secs(1)))
+    }
+
+    async fn mark(
+        &self,
+        cluster: &Object<Cluster>,
+        why: &'static str,
+        events: &mpsc::Sender<Marked>,
+    ) -> anyhow::Result<Next> {
+        let (key, at) = (&cluster.key, Timestamp::now());
+        let (patch, reason) =
+            (Patch::Json(writes::mark(cluster, at)), format!("{}: {why}", writes::MARK_REASON));
+        let request = self.client.patch_status(CLUSTER, key, &patch);
+        let write = Write { action: MARK, key, reason: &reason };
+        let outcome = self.writer.write(write, &self.clusters, Some(cluster), request).await;
+        if matches!(outcome, Outcome::Written(_))
+            && events
+                .try_send(Marked { cluster: key.name.clone(), uid: cluster.uid.clone(), why, at })
+                .is_err()
+        {
+            tracing::warn!(cluster = %key, "dropping an Event, as too many wait");
+        }
+        outcome.into_next()
+    }
+}
