@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use clap::Parser;
 use jiff::SignedDuration;
 
 use crate::cargo::Binaries;
@@ -25,7 +26,7 @@ pub(crate) struct Args {
     options: Options,
 }
 
-#[derive(clap::Subcommand)]
+#[derive(Parser)]
 enum Subject {
     /// A change is a cluster that goes down or recovers
     TaintController(taints::Args),
@@ -60,6 +61,17 @@ fn duration(text: &str) -> Result<Duration> {
     let duration = Duration::try_from(text.parse::<SignedDuration>()?)?;
     anyhow::ensure!(!duration.is_zero(), "it must be above zero");
     Ok(duration)
+}
+
+/// The most heap and stack that a service uses while it starts and does a little work. Unlike resident memory,
+/// that leaves out the code, and so is much the same in a debug build.
+pub(crate) fn peak_heap_mib(arguments: &[&str], binaries: &Binaries) -> Result<f64> {
+    match Subject::try_parse_from([&["bench"], arguments].concat())? {
+        Subject::TaintController(fleet) => controller::peak_heap_mib(&fleet, binaries),
+        Subject::AddonIndexer(fleet) => controller::peak_heap_mib(&fleet, binaries),
+        Subject::SchedulerWatcher(fleet) => controller::peak_heap_mib(&fleet, binaries),
+        Subject::InterpreterService(args) => interpreter::peak_heap_mib(&args, binaries),
+    }
 }
 
 pub(crate) fn run(Args { service, options }: &Args) -> Result<()> {

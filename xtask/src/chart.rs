@@ -61,12 +61,17 @@ impl Chart {
         Ok(chart["appVersion"].as_str().context("Chart.yaml has no appVersion")?.to_owned())
     }
 
-    /// Its `ci/*-values.yaml`.
+    /// Its `ci/*-values.yaml`, and the values that the manual recommends.
     pub(crate) fn samples(self) -> Result<Vec<PathBuf>> {
         let files = fs::read_dir(self.folder().join("ci"))?.map(|file| Ok(file?.path()));
         let mut files = files.collect::<Result<Vec<_>>>()?;
         files.sort();
+        files.extend(Some(self.recommended_values()).filter(|file| file.exists()));
         Ok(files)
+    }
+
+    pub(crate) fn recommended_values(self) -> PathBuf {
+        self.folder().join("values-recommended.yaml")
     }
 
     /// `helm template`, for a release named like the chart.

@@ -11,6 +11,7 @@ mod generate;
 mod image;
 mod lint;
 mod program;
+mod release;
 mod test;
 mod verify;
 mod webhook;
@@ -29,7 +30,7 @@ enum Task {
     Demo(demo::Args),
     /// Check format, clippy, docs, dependencies, scripts and workflows
     Lint,
-    /// Print a PATH that has etcd and kube-apiserver, installing them if need be
+    /// Print a PATH that has etcd, kube-apiserver and kubectl, installing them if need be
     Path,
     /// Run the unit tests, and those on a real hub
     Test(test::Args),

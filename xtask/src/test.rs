@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use hubside_testhub::tools::{ETCD, KUBE_APISERVER};
+use hubside_testhub::tools::{ETCD, KUBE_APISERVER, KUBECTL};
 
 use crate::cargo;
 
@@ -24,7 +24,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 /// For other programs that start a hub.
 pub(crate) fn print_path() -> Result<()> {
-    let programs = [ETCD.path()?, KUBE_APISERVER.path()?];
+    let programs = [ETCD.path()?, KUBE_APISERVER.path()?, KUBECTL.path()?];
     println!("{}", std::env::join_paths(programs.iter().filter_map(|path| path.parent()))?.display());
     Ok(())
 }

@@ -10,8 +10,11 @@ mod collector;
 mod crds;
 mod demo;
 mod images;
+mod interface;
+mod memory;
 mod packages;
 mod releases;
+mod semver;
 mod values;
 mod webhook_config;
 
@@ -43,6 +46,15 @@ const CHECKS: &[Check] = &[
     ("values", "Each chart value has an effect, and each flag has a value", Alone(values::check)),
     ("alerts", "Each alert fires, stays quiet, and has a section in the manual", Alone(alerts::check)),
     ("releases", "Each service works as its chart runs it, and Prometheus scrapes it", Alone(releases::check)),
+    ("interface", "The release's flags, routes, metrics and chart values still exist", Alone(interface::check)),
+    ("semver", "hubside-core's API is compatible with the release's", Alone(semver::check)),
+    ("memory", "Each service's peak memory stays under its ceiling", Alone(memory::check)),
+];
+
+/// An ordinary change cannot break these, so they run each week and before a release.
+#[rustfmt::skip]
+const WEEKLY_CHECKS: &[Check] = &[
+    ("upgrade", "The released charts upgrade and roll back, and old and new pods share a Lease", Alone(releases::upgrade::check)),
     ("images", "Each service runs from its unpacked image", Alone(images::check)),
     ("demo", "The demo runs, and leaves nothing behind after Ctrl-C or SIGKILL", Alone(demo::check)),
     ("packages", "Each service installs from its crate and from git, and does its job", Alone(packages::check)),
@@ -56,17 +68,32 @@ pub(crate) struct Args {
     /// Only these checks
     #[arg(value_name = "CHECK", value_parser = check_names())]
     only: Vec<String>,
+
+    /// The checks that run each week, in place of those for each change
+    #[arg(long, conflicts_with = "only")]
+    weekly: bool,
+
+    /// Leave out this check
+    #[arg(long, value_name = "CHECK", value_parser = check_names())]
+    skip: Vec<String>,
 }
 
 fn check_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(CHECKS.iter().map(|(name, about, _)| PossibleValue::new(name).help(about)))
+    PossibleValuesParser::new(
+        CHECKS.iter().chain(WEEKLY_CHECKS).map(|(name, about, _)| PossibleValue::new(name).help(about)),
+    )
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let shared = workspace::root().join(SHARED);
-    let is_chosen = |(name, ..): &&Check| args.only.is_empty() || args.only.iter().any(|only| only == name);
+    let is_in = |names: &[String], (name, ..): &Check| names.iter().any(|listed| listed == name);
+    let chosen: Vec<_> = match (args.only.as_slice(), args.weekly) {
+        ([], false) => CHECKS.iter().collect(),
+        ([], true) => WEEKLY_CHECKS.iter().collect(),
+        (only, _) => CHECKS.iter().chain(WEEKLY_CHECKS).filter(|check| is_in(only, check)).collect(),
+    };
     let (mut passed, mut failed, mut not_run) = (0, Vec::new(), Vec::new());
-    for (name, about, run) in CHECKS.iter().filter(is_chosen) {
+    for (name, about, run) in chosen.into_iter().filter(|check| !is_in(&args.skip, check)) {
         if matches!(run, WithShared(_)) && !shared.is_dir() {
             not_run.push(*name);
             continue;

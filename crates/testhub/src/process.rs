@@ -132,6 +132,11 @@ impl Process {
         self.status_mib("VmRSS:")
     }
 
+    /// Resident memory now without code and other mapped files, in MiB.
+    pub fn heap_mib(&self) -> Result<f64> {
+        self.status_mib("RssAnon:")
+    }
+
     /// The most resident memory since the start, or since [`Self::reset_peak_rss`], in MiB.
     pub fn peak_rss_mib(&self) -> Result<f64> {
         self.status_mib("VmHWM:")

@@ -19,7 +19,7 @@ const CHANGES_PER_VISIT: usize = 10;
 const RELIST_PATIENCE: Duration = Duration::from_mins(10);
 
 /// A controller's fleet, and the changes to it. `Display` gives its size.
-pub(super) trait Fleet: Display {
+pub(super) trait Fleet: Display + Sync {
     const SERVICE: &str;
     const FLAGS: &[&str];
     const CRDS: Crds;
@@ -72,6 +72,18 @@ pub(super) fn run<F: Fleet>(fleet: &F, binaries: &Binaries, options: &Options) -
     // Only this second process goes through the proxy, which would have added to the latencies.
     let proxy = Proxy::start(&hub)?;
     relist(&proxy, &start(proxy.command(&binary))?)
+}
+
+pub(super) fn peak_heap_mib<F: Fleet>(fleet: &F, binaries: &Binaries) -> Result<f64> {
+    let hub = Hub::with_crds(&[F::CRDS])?;
+    fleet.populate(&hub)?;
+    let service = Service::spawn(hub.command(binaries.path(F::SERVICE)).arg("run").args(F::FLAGS))?;
+    measure::peak_heap_mib(&service, || {
+        service.wait_until_ready()?;
+        service.wait_until("it leads", || service.is_leader())?;
+        let effects = fleet.follow(&hub, &service)?;
+        (0..10).try_for_each(|number| fleet.change(&hub, &effects, number).map(drop))
+    })
 }
 
 /// Whatever the service keeps of a deleted object then shows as growth.

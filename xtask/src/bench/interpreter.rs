@@ -50,6 +50,13 @@ pub(super) fn run(args: &Args, binaries: &Binaries, options: &Options) -> Result
     })
 }
 
+pub(super) fn peak_heap_mib(args: &Args, binaries: &Binaries) -> Result<f64> {
+    let (requests, webhook) = (args.requests()?, Webhook::start(binaries, &[])?);
+    measure::peak_heap_mib(&webhook.service, || {
+        requests.iter().cycle().take(100).try_for_each(|request| webhook.send(request).map(drop))
+    })
+}
+
 fn call(webhook: &Webhook, requests: &[String], period: Duration) -> Result<Vec<Duration>> {
     measure::repeat(period, || {
         let start = Instant::now();

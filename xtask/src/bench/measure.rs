@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use hubside_testhub::Service;
 
 use super::Options;
@@ -70,6 +70,18 @@ pub(super) fn idle_and_loaded(
         }
     }
     Ok(())
+}
+
+/// Samples the heap and stacks of `service` while `work` runs, as the kernel keeps no peak of those alone.
+pub(super) fn peak_heap_mib(service: &Service, work: impl FnOnce() -> Result<()> + Send) -> Result<f64> {
+    thread::scope(|scope| {
+        let (working, mut peak) = (scope.spawn(work), 0.0_f64);
+        while !working.is_finished() {
+            peak = peak.max(service.heap_mib()?);
+            thread::sleep(Duration::from_millis(10));
+        }
+        working.join().map_err(|_| anyhow!("the work panicked"))?.map(|()| peak)
+    })
 }
 
 /// By nearest rank. `sorted` is not empty.

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use hubside_testhub::tls::Authority;
 use hubside_testhub::{Http, Hub, Scratch, Service, command, eventually, free_port, workspace};
 use serde_json::{Value, json};
@@ -15,6 +15,9 @@ use crate::chart::{Chart, INTERPRETER, text};
 use crate::program::output;
 use crate::webhook::{CUSTOMIZATIONS, request, worker_pool_pair};
 
+const APPARMOR_HINT: &str = "cannot run it under unshare (Ubuntu 24.04 and later need \
+    `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`)";
+
 struct Container {
     rootfs: PathBuf,
     entrypoint: String,
@@ -23,7 +26,7 @@ struct Container {
 
 pub(super) fn run(chart: Chart, tag: &str, archive: &Path, hub: &Hub) -> Result<()> {
     let container = Container::unpack(archive, tag)?;
-    let version = output(container.command()?.arg("--version"))?;
+    let version = output(container.command()?.arg("--version")).context(APPARMOR_HINT)?;
     ensure!(
         version.trim() == format!("{} {tag}", chart.name),
         "the chart says {tag}, and the binary {version}"

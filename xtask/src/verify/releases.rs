@@ -4,6 +4,7 @@ mod admission;
 mod controllers;
 mod pod;
 mod prometheus;
+pub(super) mod upgrade;
 mod webhook;
 
 use std::process::Command;
@@ -23,18 +24,10 @@ struct Cluster {
 }
 
 pub(super) fn check() -> Result<()> {
-    let cluster =
-        Cluster { binaries: Binaries::debug()?, hub: Hub::with_crds(&[Crds::Ocm, Crds::KubeFleet])? };
-    for chart in CHARTS {
-        let namespace = Kind::NAMESPACE
-            .named(chart.namespace)
-            .with_label("pod-security.kubernetes.io/enforce", "restricted")
-            .with_label("pod-security.kubernetes.io/warn", "restricted");
-        cluster.hub.apply(&namespace)?;
-    }
-
+    let cluster = Cluster::start()?;
     admission::check(&cluster.hub)?;
     controllers::dry_runs(&cluster).context("in a dry run")?;
+    controllers::default_taints(&cluster).context("in taint-controller with default values")?;
     controllers::shards(&cluster).context("in shards")?;
     webhook::own_certificate(&cluster).context("with an existing certificate")?;
     let pods = [
@@ -55,6 +48,19 @@ pub(super) fn check() -> Result<()> {
 }
 
 impl Cluster {
+    /// A hub whose namespaces for the charts allow only restricted pods.
+    fn start() -> Result<Self> {
+        let (binaries, hub) = (Binaries::debug()?, Hub::with_crds(&[Crds::Ocm, Crds::KubeFleet])?);
+        for chart in CHARTS {
+            let namespace = Kind::NAMESPACE
+                .named(chart.namespace)
+                .with_label("pod-security.kubernetes.io/enforce", "restricted")
+                .with_label("pod-security.kubernetes.io/warn", "restricted");
+            hub.apply(&namespace)?;
+        }
+        Ok(Self { hub, binaries })
+    }
+
     fn helm(&self, chart: Chart) -> Result<Command> {
         let mut helm = self.hub.command(HELM.path()?);
         helm.args(["--namespace", chart.namespace]);

@@ -28,7 +28,13 @@ pub(super) fn check(hub: &Hub) -> Result<()> {
                 .with_context(|| sample.display().to_string())?;
             count += 1;
         }
-        output(&mut try_apply(hub, "--kustomize", &workspace::root().join("deploy").join(chart.name))?)?;
+        let base = workspace::root().join("deploy").join(chart.name);
+        let overlays =
+            base.read_dir()?.filter_map(|entry| Some(entry.ok()?.path())).filter(|path| path.is_dir());
+        for folder in overlays.chain([base]) {
+            output(&mut try_apply(hub, "--kustomize", &folder)?)?;
+            count += 1;
+        }
     }
     for (mistake, cause) in [
         ("--set=containerSecurityContext.allowPrivilegeEscalation=true", "PodSecurity"),
@@ -36,7 +42,7 @@ pub(super) fn check(hub: &Hub) -> Result<()> {
     ] {
         refused(&mut try_apply(hub, "--filename", &render(TAINT.template()?.arg(mistake))?)?, cause)?;
     }
-    println!("{count} samples and {} kustomizations accepted", CHARTS.len());
+    println!("{count} samples and kustomizations accepted");
     Ok(())
 }
 

@@ -55,6 +55,13 @@ pub(super) fn dry_runs(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
+/// The default role has no Leases of clusters, and the command in the notes must work with it.
+pub(super) fn default_taints(cluster: &Cluster) -> Result<()> {
+    let pod = run(cluster, TAINT, "defaults", &[])?;
+    ensure!(pod.follow_notes(cluster)?.contains("down"), "the notes' command does not show the cluster");
+    pod.finish(cluster)
+}
+
 /// Each role names one Lease, so a leader shows that the chart and the binary agree on the name.
 pub(super) fn shards(cluster: &Cluster) -> Result<()> {
     let hub = &cluster.hub;

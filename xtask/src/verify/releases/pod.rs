@@ -9,6 +9,7 @@ use hubside_testhub::{Hub, Kind, Scratch, Service, With, command, eventually, fr
 use serde_json::{Value, json};
 
 use super::Cluster;
+use crate::cargo::Binaries;
 use crate::chart::{Chart, items, objects, only, text};
 use crate::program::output;
 
@@ -29,6 +30,16 @@ pub(super) struct Pod {
 impl Pod {
     /// Starts the pod of an installed release, and waits until both of its probes pass.
     pub(super) fn start(cluster: &Cluster, chart: Chart, release: &str) -> Result<Self> {
+        Self::start_from(cluster, chart, release, &cluster.binaries)
+    }
+
+    /// [`Self::start`], with other executables than today's.
+    pub(super) fn start_from(
+        cluster: &Cluster,
+        chart: Chart,
+        release: &str,
+        binaries: &Binaries,
+    ) -> Result<Self> {
         let objects = objects(&output(cluster.helm(chart)?.args(["get", "manifest", release]))?)?;
         let (mut template, root) =
             (only(&objects, "Deployment")?["spec"]["template"].clone(), Scratch::new()?);
@@ -37,7 +48,7 @@ impl Pod {
 
         let container = &template["spec"]["containers"][0];
         let args: Vec<_> = items(&container["args"]).map(text).collect();
-        let mut command = command_in(cluster, chart, &template["spec"], &root, &args)?;
+        let mut command = command_in(cluster, binaries, chart, &template["spec"], &root, &args)?;
         let service = Service::spawn_on(&mut command, port(container, "http")?)?;
         for probe in ["livenessProbe", "readinessProbe"] {
             let request = &container[probe]["httpGet"];
@@ -68,7 +79,14 @@ impl Pod {
         let words = line.with_context(|| format!("no `{start}` in {notes}"))?.split(' ');
         let args: Vec<_> =
             words.take_while(|word| *word != ">").map(|word| word.trim_matches('\'')).collect();
-        output(&mut command_in(cluster, self.chart, &self.template["spec"], &self.root, &args)?)
+        output(&mut command_in(
+            cluster,
+            &cluster.binaries,
+            self.chart,
+            &self.template["spec"],
+            &self.root,
+            &args,
+        )?)
     }
 
     /// Shows the pod to the API server as running, where discovery finds it.
@@ -85,11 +103,17 @@ impl Pod {
         eventually("it wins its Lease", || self.service.is_leader()).with_context(|| self.service.log_tail())
     }
 
-    /// Checks that the hub refused it nothing, stops it, and uninstalls its release.
-    pub(super) fn finish(self, cluster: &Cluster) -> Result<()> {
+    /// Checks that the hub refused it nothing, and stops it.
+    pub(super) fn stop(&self) -> Result<()> {
         let forbidden = self.service.metrics()?.sum("rest_client_requests_total", &[("code", "403")]);
         ensure!(forbidden.is_none(), "{} met a 403\n{}", self.release, self.service.log_tail());
         ensure!(self.service.terminate()?.success(), "{}", self.service.log_tail());
+        Ok(())
+    }
+
+    /// Stops it, and uninstalls its release.
+    pub(super) fn finish(self, cluster: &Cluster) -> Result<()> {
+        self.stop()?;
         output(cluster.helm(self.chart)?.args(["uninstall", &self.release])).map(drop)
     }
 }
@@ -139,6 +163,7 @@ fn mount_volumes(cluster: &Cluster, chart: Chart, spec: &Value, root: &Scratch) 
 /// The binary with the container's environment, its mounts, and the token of its service account.
 fn command_in(
     cluster: &Cluster,
+    binaries: &Binaries,
     chart: Chart,
     spec: &Value,
     root: &Scratch,
@@ -152,7 +177,7 @@ fn command_in(
             |arg: String, path: &&str| arg.replace(path, &format!("{}{path}", root.path().display()));
         mount_paths.iter().fold((*arg).to_owned(), under_root)
     };
-    let mut command = command(cluster.binaries.path(chart.name));
+    let mut command = command(binaries.path(chart.name));
     let variables: Vec<_> = items(&container["env"])
         .map(|variable| {
             let is_namespace = variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.namespace";
