@@ -12,6 +12,9 @@ updates:
   - package-ecosystem: github-actions
     directory: /
     schedule: {interval: monthly}
+    ignore:
+      # Its tags are versions of Rust, and it has tags for versions that do not exist yet.
+      - dependency-name: dtolnay/rust-toolchain
   - package-ecosystem: docker
     directory: /deploy
     schedule: {interval: monthly}

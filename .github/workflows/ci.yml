@@ -27,7 +27,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # verify installs from this repository, which Cargo cannot do from a shallow one.
+          # verify compares with the released commit.
           fetch-depth: 0
       - uses: dtolnay/rust-toolchain@1.95
         with:

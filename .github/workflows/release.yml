@@ -19,6 +19,9 @@ jobs:
   ci:
     uses: ./.github/workflows/ci.yml
 
+  weekly:
+    uses: ./.github/workflows/weekly.yml
+
   tag:
     runs-on: ubuntu-24.04
     outputs:
@@ -35,10 +38,11 @@ jobs:
           crate="$(cargo pkgid --package "$service")"
           test "${crate##*[#@]}" = "$version"
           test "$(yq .appVersion "charts/$service/Chart.yaml")" = "$version"
+          test "$(yq .version "charts/$service/Chart.yaml")" = "$version"
           printf 'service=%s\nversion=%s\n' "$service" "$version" >> "$GITHUB_OUTPUT"
 
   build:
-    needs: [ci, tag]
+    needs: [ci, weekly, tag]
     strategy:
       matrix:
         include:
