@@ -1,7 +1,10 @@
 //! KubeFleet's objects, cut down to the fields that we read.
 
 mod cluster;
+pub(crate) mod label_selector;
+pub(crate) mod names;
 mod placement;
+pub(crate) mod property_selector;
 
 use hubside_core::{
     cache::Watch,

@@ -3,7 +3,10 @@
 use clap::{Args, Parser, Subcommand};
 use hubside_core::{auth::AuthArgs, cli::Shell, controller::ControllerArgs};
 
-use crate::{check, explain, tail, wake::Rules};
+use crate::{
+    command::{check, explain, tail},
+    wake::decide::Rules,
+};
 
 /// Turns KubeFleet member cluster changes into the placements that need scheduling
 #[derive(Debug, Parser)]

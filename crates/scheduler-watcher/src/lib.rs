@@ -5,26 +5,24 @@
 //! `wake` judges each by `fit`. The result goes to the `stream` and, on the leader, to the `queue`.
 
 mod api;
-mod check;
 mod cli;
-mod eligibility;
-mod explain;
-mod fit;
-mod fleet;
-mod input;
-mod label_selector;
 mod metrics;
-mod placements;
-mod property_selector;
-mod queue;
-mod reasons;
-#[cfg(test)]
-mod recorded_tests;
 mod routes;
-mod shared;
-mod stream;
-mod tail;
 mod wake;
+
+/// One file for each subcommand but `run`, and what they share.
+mod command {
+    pub(crate) mod check;
+    pub(crate) mod explain;
+    mod input;
+    pub(crate) mod tail;
+}
+
+/// What KubeFleet's scheduler decides, as pure functions.
+mod schedule {
+    pub(crate) mod eligibility;
+    pub(crate) mod filter;
+}
 
 use std::sync::Arc;
 
@@ -38,8 +36,9 @@ use hubside_core::{
 pub use crate::cli::Cli;
 use crate::{
     cli::{Command, RunArgs},
-    fleet::Fleet,
+    command::{check, explain, tail},
     metrics::Metrics,
+    wake::state::Fleet,
 };
 
 const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };

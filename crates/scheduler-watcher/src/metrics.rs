@@ -7,7 +7,11 @@ use hubside_core::{
 use k8s_openapi::jiff::Timestamp;
 use prometheus::{Gauge, IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 
-use crate::{api::Cluster, eligibility::eligibility, fleet::Fleet, queue::State, reasons::Reason};
+use crate::{
+    api::Cluster,
+    schedule::eligibility::eligibility,
+    wake::{queue::State, reasons::Reason, state::Fleet},
+};
 
 const STATES: [(State, &str); 3] =
     [(State::Waiting, "waiting"), (State::Claimed, "claimed"), (State::BackingOff, "backing_off")];

@@ -19,10 +19,12 @@ use tokio::{sync::Semaphore, time::sleep_until};
 
 use self::requests::Body;
 use crate::{
-    fleet::{Desk, Fleet},
-    queue::{self, Causes, Gone, Ticket, Trigger},
-    shared::Name,
-    stream::MAX_READERS,
+    api::names::Name,
+    wake::{
+        queue::{self, Causes, Gone, Ticket, Trigger},
+        state::{Desk, Fleet},
+        stream::MAX_READERS,
+    },
 };
 
 const MAX_WAITING_REQUESTS: usize = 256;

@@ -6,7 +6,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use smol_str::{SmolStr, ToSmolStr};
 
 use super::Condition;
-use crate::shared::{Name, NameMap};
+use crate::api::names::{Name, NameMap};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(from = "Wire")]

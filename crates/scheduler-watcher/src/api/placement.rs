@@ -7,10 +7,10 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::Condition;
-use crate::{
+use crate::api::{
     label_selector::LabelSelector,
+    names::{Name, NameSet},
     property_selector::{PropertyName, PropertySelector},
-    shared::{Name, NameSet},
 };
 
 #[derive(Debug, Deserialize)]

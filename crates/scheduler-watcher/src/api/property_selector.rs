@@ -8,7 +8,7 @@ use hubside_core::{
 };
 use serde::Deserialize;
 
-use crate::{api::Cluster, shared::Name};
+use crate::api::{Cluster, names::Name};
 
 const RESOURCE_PREFIX: &str = "resources.kubernetes-fleet.io/";
 

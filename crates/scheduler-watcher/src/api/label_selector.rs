@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::{
-    api::Cluster,
-    shared::{Name, NameMap},
+use crate::api::{
+    Cluster,
+    names::{Name, NameMap},
 };
 
 /// The requirements, or what is wrong with them. An invalid selector is an error only for the

@@ -16,7 +16,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use crate::stream::KEEP_ALIVE_INTERVAL;
+use crate::wake::stream::KEEP_ALIVE_INTERVAL;
 
 const PATIENCE: Duration = KEEP_ALIVE_INTERVAL.saturating_mul(3);
 const MAX_LINE_BYTES: usize = 64 << 20;

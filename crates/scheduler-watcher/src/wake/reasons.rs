@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
-use crate::{api::Cluster, eligibility::eligibility};
+use crate::{api::Cluster, schedule::eligibility::eligibility};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reason {

@@ -5,9 +5,8 @@ use std::fmt;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
-    api::{Cluster, Placement, Policy, Taint, Term, Toleration},
-    eligibility::{Ineligible, eligibility},
-    label_selector, property_selector,
+    api::{Cluster, Placement, Policy, Taint, Term, Toleration, label_selector, property_selector},
+    schedule::eligibility::{Ineligible, eligibility},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

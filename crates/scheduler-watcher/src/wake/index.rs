@@ -8,9 +8,11 @@ use std::{
 use hubside_core::object::Object;
 
 use crate::{
-    api::{Cluster, Placement, Policy},
-    shared::{Name, NameMap},
-    wake::{Clause, Scope, Wake, clauses, on_upstream_list},
+    api::{
+        Cluster, Placement, Policy,
+        names::{Name, NameMap},
+    },
+    wake::decide::{Clause, Scope, Wake, clauses, on_upstream_list},
 };
 
 /// Keyed by `name` or `namespace/name`.

@@ -8,11 +8,12 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Cluster, Placement},
-    fit::{Refusal, Verdict, refusals, verdict},
-    placements::Placements,
-    shared::Name,
-    wake::{Leaving, Scope, Update, Wake},
+    api::{Cluster, Placement, names::Name},
+    schedule::filter::{Refusal, Verdict, refusals, verdict},
+    wake::{
+        decide::{Leaving, Scope, Update, Wake},
+        index::Placements,
+    },
 };
 
 #[derive(Deserialize)]
@@ -45,11 +46,11 @@ fn cases<T: DeserializeOwned>(lines: &str) -> Vec<T> {
 }
 
 fn changes() -> Vec<Change> {
-    cases(include_str!("../tests/data/changes.jsonl"))
+    cases(include_str!("../../tests/data/changes.jsonl"))
 }
 
 fn filters() -> Vec<Filters> {
-    cases(include_str!("../tests/data/filters.jsonl"))
+    cases(include_str!("../../tests/data/filters.jsonl"))
 }
 
 fn parse(placement: &Value) -> Arc<Object<Placement>> {

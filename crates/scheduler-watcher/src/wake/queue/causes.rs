@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::{reasons::Reason, shared::Name};
+use crate::{api::names::Name, wake::reasons::Reason};
 
 const MAX_CLUSTERS: usize = 8;
 

@@ -15,8 +15,8 @@ use smol_str::SmolStr;
 
 use crate::{
     api::{CLUSTER_PLACEMENT, Cluster, MEMBER_CLUSTER, Placement, Policy, RESOURCE_PLACEMENT},
-    fit::refusals,
-    input::{self, QueryArgs},
+    command::input::{self, QueryArgs},
+    schedule::filter::refusals,
 };
 
 #[derive(Debug, clap::Args)]

@@ -9,14 +9,15 @@ use serde::Serialize;
 use tokio::sync::Notify;
 
 use crate::{
-    api::{Cluster, Placement},
+    api::{Cluster, Placement, names::Name},
     metrics::Metrics,
-    placements::Placements,
-    queue::{Cause, Freshness, Queue, Trigger},
-    reasons::Reason,
-    shared::Name,
-    stream::Readers,
-    wake::{Rules, Seen, Update},
+    wake::{
+        decide::{Rules, Seen, Update},
+        index::Placements,
+        queue::{Cause, Freshness, Queue, Trigger},
+        reasons::Reason,
+        stream::Readers,
+    },
 };
 
 pub(crate) struct Fleet {

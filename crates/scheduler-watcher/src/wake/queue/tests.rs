@@ -4,7 +4,7 @@ use serde_json::json;
 use smol_str::ToSmolStr;
 
 use super::*;
-use crate::reasons::Reason;
+use crate::wake::reasons::Reason;
 
 const TTL: Duration = Duration::from_secs(30);
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 pub(crate) use self::causes::{Cause, Causes, Freshness, Trigger};
-use crate::shared::Name;
+use crate::api::names::Name;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
 const MAX_BACKOFF: Duration = Duration::from_secs(1000);

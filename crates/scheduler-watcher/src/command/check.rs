@@ -7,12 +7,13 @@ use hubside_core::cli::{Output, Table, escape, print};
 use serde::Serialize;
 
 use crate::{
-    api::{CLUSTER_PLACEMENT, Cluster, MEMBER_CLUSTER, RESOURCE_PLACEMENT, placement_watches},
-    input::{self, QueryArgs},
-    placements::Placements,
-    reasons::Reason,
-    shared::Name,
-    wake::{Clause, Rules, Update},
+    api::{CLUSTER_PLACEMENT, Cluster, MEMBER_CLUSTER, RESOURCE_PLACEMENT, names::Name, placement_watches},
+    command::input::{self, QueryArgs},
+    wake::{
+        decide::{Clause, Rules, Update},
+        index::Placements,
+        reasons::Reason,
+    },
 };
 
 #[derive(Debug, clap::Args)]
