@@ -96,11 +96,11 @@ impl Metrics {
             set_count(&self.unfulfilled, unfulfilled.count());
         });
         for (state, label) in STATES {
-            let depth = fleet.with_queue(|desk| desk.queue.entries(state).len());
+            let depth = fleet.with_queue(|leader| leader.queue.entries(state).len());
             set_count(&self.depth.with_label_values(&[label]), depth.unwrap_or(0));
         }
-        let oldest =
-            fleet.with_queue(|desk| Some(desk.now - desk.queue.entries(State::Waiting).first()?.1.since));
+        let oldest = fleet
+            .with_queue(|leader| Some(leader.now - leader.queue.entries(State::Waiting).first()?.1.since));
         self.oldest.set(oldest.flatten().unwrap_or_default().as_secs_f64());
     }
 }

@@ -21,8 +21,8 @@ use self::requests::Body;
 use crate::{
     api::names::Name,
     wake::{
-        queue::{self, Causes, Gone, Ticket, Trigger},
-        state::{Desk, Fleet},
+        queue::{self, Causes, EntryId, Gone, Trigger},
+        state::{Fleet, LeaderQueue},
         stream::MAX_READERS,
     },
 };
@@ -33,17 +33,18 @@ struct Api {
     fleet: Arc<Fleet>,
     leadership: Leadership,
     stopping: CancellationToken,
-    /// Starts each claim's id. A process leads at most once, so no other term has it.
+    /// The prefix of each claim's id. A process leads at most once, so no other leader has the same.
     term: String,
-    room_to_wait: Semaphore,
+    waiting_requests: Semaphore,
 }
 
 type Shared = State<Arc<Api>>;
-type Id = Result<Path<String>, PathRejection>;
+type IdPath = Result<Path<String>, PathRejection>;
 
 pub(crate) fn router(fleet: Arc<Fleet>, leadership: Leadership, stopping: CancellationToken) -> Router {
     let term = format!("{}-", uuid::Uuid::new_v4().simple());
-    let api = Api { fleet, leadership, stopping, term, room_to_wait: Semaphore::new(MAX_WAITING_REQUESTS) };
+    let api =
+        Api { fleet, leadership, stopping, term, waiting_requests: Semaphore::new(MAX_WAITING_REQUESTS) };
     Router::new()
         .route("/v1/changes", get(changes))
         .route("/v1/claims", post(claim))
@@ -74,16 +75,20 @@ impl IntoResponse for Standby {
 }
 
 impl Api {
-    /// Asks the clock each time, so a leader that was paused past its lease hands out nothing.
-    fn as_leader<T>(&self, work: impl FnOnce(Desk) -> T) -> Result<T, Standby> {
+    /// Runs `work` on the queue. The Lease is checked each time, so a leader that was paused past it refuses.
+    fn as_leader<T>(&self, work: impl FnOnce(LeaderQueue) -> T) -> Result<T, Standby> {
         let leads = self.leadership.is_leader();
         let outcome = (leads && !self.stopping.is_cancelled()).then(|| self.fleet.with_queue(work));
         outcome.flatten().ok_or_else(|| Standby { leader: self.leadership.holder().filter(|_| !leads) })
     }
 
-    fn answer(&self, id: Id, work: impl FnOnce(Desk, Ticket) -> Result<(), Gone>) -> Result<StatusCode> {
-        let ticket = id.ok().and_then(|id| id.strip_prefix(&self.term)?.parse().ok());
-        self.as_leader(|desk| work(desk, ticket.ok_or(Gone)?))?.map_err(|Gone| {
+    fn answer(
+        &self,
+        path: IdPath,
+        work: impl FnOnce(LeaderQueue, EntryId) -> Result<(), Gone>,
+    ) -> Result<StatusCode> {
+        let id = path.ok().and_then(|path| path.strip_prefix(&self.term)?.parse().ok());
+        self.as_leader(|leader| work(leader, id.ok_or(Gone)?))?.map_err(|Gone| {
             ApiError::new(StatusCode::GONE, "this claim has expired, was answered, or is another leader's")
         })?;
         self.fleet.queue_changed.notify_waiters();
@@ -124,11 +129,11 @@ struct Claims {
 
 async fn claim(State(api): Shared, Body(request): Body<requests::Claim>) -> Result<Json<Claims>> {
     let deadline = Instant::now() + request.wait.0;
-    let mut place = None;
+    let mut permit = None;
     loop {
-        // Made before we look, so that no change slips between the look and the wait.
+        // Subscribe before reading the queue, so that a change in between is not missed.
         let changed = pin!(api.fleet.queue_changed.notified());
-        let (taken, next_timer) = api.as_leader(|Desk { queue, now, .. }| {
+        let (taken, next_timer) = api.as_leader(|LeaderQueue { queue, now, .. }| {
             let due = std::iter::from_fn(|| queue.claim(request.ttl.0, now));
             (due.take(request.max.0).collect::<Vec<_>>(), queue.next_timer())
         })?;
@@ -138,18 +143,18 @@ async fn claim(State(api): Shared, Body(request): Body<requests::Claim>) -> Resu
             api.fleet.queue_changed.notify_waiters();
         }
         if !taken.is_empty() || Instant::now() >= deadline {
-            let claims = taken.into_iter().map(|queue::Claim { ticket, placement, attempt, causes }| Claim {
-                id: format!("{}{ticket}", api.term),
+            let claims = taken.into_iter().map(|queue::Claim { id, placement, attempt, causes }| Claim {
+                id: format!("{}{id}", api.term),
                 placement,
                 attempt,
                 causes,
             });
             return Ok(Json(Claims { claims: claims.collect() }));
         }
-        if place.is_none() {
+        if permit.is_none() {
             let full = format!("{MAX_WAITING_REQUESTS} requests are waiting already");
-            place = Some(
-                api.room_to_wait
+            permit = Some(
+                api.waiting_requests
                     .try_acquire()
                     .map_err(|_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, full))?,
             );
@@ -162,20 +167,24 @@ async fn claim(State(api): Shared, Body(request): Body<requests::Claim>) -> Resu
     }
 }
 
-async fn done(State(api): Shared, id: Id, Body(request): Body<requests::Done>) -> Result<StatusCode> {
-    api.answer(id, |desk, ticket| {
-        let again = request.again.then(|| desk.cause(Trigger::Again));
-        desk.queue.done(ticket, again.as_ref(), desk.now)
+async fn done(State(api): Shared, path: IdPath, Body(request): Body<requests::Done>) -> Result<StatusCode> {
+    api.answer(path, |leader, id| {
+        let again = request.again.then(|| leader.cause(Trigger::Again));
+        leader.queue.done(id, again.as_ref(), leader.now)
     })
 }
 
-async fn retry(State(api): Shared, id: Id, _: Body<requests::Retry>) -> Result<StatusCode> {
-    api.answer(id, |desk, ticket| desk.queue.retry(ticket, desk.now))
+async fn retry(State(api): Shared, path: IdPath, _: Body<requests::Retry>) -> Result<StatusCode> {
+    api.answer(path, |leader, id| leader.queue.retry(id, leader.now))
         .inspect(|_| api.fleet.metrics.retries.inc())
 }
 
-async fn extend(State(api): Shared, id: Id, Body(request): Body<requests::Extend>) -> Result<StatusCode> {
-    api.answer(id, |desk, ticket| desk.queue.extend(ticket, request.ttl.0, desk.now))
+async fn extend(
+    State(api): Shared,
+    path: IdPath,
+    Body(request): Body<requests::Extend>,
+) -> Result<StatusCode> {
+    api.answer(path, |leader, id| leader.queue.extend(id, request.ttl.0, leader.now))
 }
 
 #[derive(Serialize)]
@@ -197,7 +206,7 @@ struct Listing<'a> {
 }
 
 async fn show_queue(State(api): Shared) -> Result<Response, Standby> {
-    api.as_leader(|Desk { queue, now, .. }| {
+    api.as_leader(|LeaderQueue { queue, now, .. }| {
         let seconds = |from: Instant, to: Instant| ((to - from).as_secs_f64() * 1000.0).round() / 1000.0;
         let list = |state| {
             let entries = queue.entries(state).into_iter().map(|(placement, entry)| Entry {
@@ -215,11 +224,11 @@ async fn show_queue(State(api): Shared) -> Result<Response, Standby> {
 }
 
 async fn add_to_queue(State(api): Shared, Body(request): Body<requests::Add>) -> Result<Json<Value>> {
-    let (added, unknown) = api.as_leader(|mut desk| {
+    let (added, unknown) = api.as_leader(|mut leader| {
         let (mut added, mut unknown) = (Vec::new(), Vec::new());
         for name in request.placements.0 {
-            if let Some(placement) = desk.placements.find(&name) {
-                desk.wake(placement, Trigger::Requested);
+            if let Some(placement) = leader.placements.find(&name) {
+                leader.wake(placement, Trigger::Requested);
                 added.push(name);
             } else {
                 unknown.push(name);

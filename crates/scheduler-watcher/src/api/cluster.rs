@@ -13,7 +13,7 @@ use crate::api::names::{Name, NameMap};
 pub(crate) struct Cluster {
     pub(crate) name: Name,
     pub(crate) deleting: bool,
-    /// Upstream tells absent labels from empty ones.
+    /// KubeFleet's watcher tells absent labels from empty ones.
     pub(crate) labels: Option<NameMap<Name>>,
     pub(crate) taints: Box<[Taint]>,
     pub(crate) agent: Option<Agent>,

@@ -40,7 +40,7 @@ impl<T: ?Sized + Eq + Hash> Pool<T> {
     }
 }
 
-/// A string that costs one pointer.
+/// An interned string, which costs one pointer.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "SmolStr")]
 pub(crate) struct Name(Arc<SmolStr>);
@@ -96,7 +96,7 @@ impl fmt::Debug for Name {
     }
 }
 
-/// A sorted set. Placements that selected the same clusters share one.
+/// A sorted, interned set of names. Placements that selected the same clusters share one.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Vec<Name>")]
 pub(crate) struct NameSet(Arc<[Name]>);

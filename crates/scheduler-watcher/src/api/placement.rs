@@ -25,7 +25,7 @@ pub(crate) struct Placement {
     pub(crate) fully_scheduled: bool,
     /// The Scheduled condition holds the scheduler's verdict on this generation, good or bad.
     pub(crate) settled: bool,
-    /// Changes when the Scheduled condition does.
+    /// A hash of the Scheduled condition, to tell when it changes.
     pub(crate) scheduled_digest: u64,
 }
 

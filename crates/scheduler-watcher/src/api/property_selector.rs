@@ -28,7 +28,7 @@ pub(crate) enum Error {
 }
 
 impl Error {
-    /// Whether it is only we who give up: upstream takes quantities of any size.
+    /// Whether the quantity is valid but past our limit. KubeFleet takes quantities of any size.
     pub(crate) fn is_our_limit(&self) -> bool {
         matches!(self, Self::Actual(error) | Self::Wanted(error) if !matches!(error, quantity::Error::Malformed(_)))
     }
@@ -39,43 +39,44 @@ impl Error {
 #[serde(from = "Name")]
 pub(crate) struct PropertyName {
     name: Name,
-    place: Place,
+    location: Location,
 }
 
 #[derive(Debug)]
-enum Place {
+enum Location {
     Properties,
     Capacity(Name),
     Allocatable(Name),
     Available(Name),
-    Nowhere,
+    Invalid,
 }
 
 impl From<Name> for PropertyName {
     fn from(name: Name) -> Self {
         let Some(rest) = name.strip_prefix(RESOURCE_PREFIX) else {
-            return Self { name, place: Place::Properties };
+            return Self { name, location: Location::Properties };
         };
-        // Like upstream, we cannot name `ephemeral-storage`.
-        let place = match rest.split_once('-').filter(|(_, name)| !name.is_empty() && !name.contains('-')) {
-            Some(("total", resource)) => Place::Capacity(resource.into()),
-            Some(("allocatable", resource)) => Place::Allocatable(resource.into()),
-            Some(("available", resource)) => Place::Available(resource.into()),
-            _ => Place::Nowhere,
+        // As in KubeFleet, a resource with a hyphen, such as `ephemeral-storage`, cannot be named.
+        let location = match rest.split_once('-').filter(|(_, name)| !name.is_empty() && !name.contains('-'))
+        {
+            Some(("total", resource)) => Location::Capacity(resource.into()),
+            Some(("allocatable", resource)) => Location::Allocatable(resource.into()),
+            Some(("available", resource)) => Location::Available(resource.into()),
+            _ => Location::Invalid,
         };
-        Self { name, place }
+        Self { name, location }
     }
 }
 
 impl PropertyName {
     /// The value as written and as a quantity, if the cluster has one.
     pub(crate) fn read<'a>(&self, cluster: &'a Cluster) -> Result<Option<(&'a str, Quantity)>, Error> {
-        let text = match &self.place {
-            Place::Properties => cluster.properties.get(&self.name).map(|property| &*property.value),
-            Place::Capacity(name) => cluster.usage.capacity.get(name).map(|amount| &*amount.0),
-            Place::Allocatable(name) => cluster.usage.allocatable.get(name).map(|amount| &*amount.0),
-            Place::Available(name) => cluster.usage.available.get(name).map(|amount| &*amount.0),
-            Place::Nowhere => return Err(Error::ResourceName),
+        let text = match &self.location {
+            Location::Properties => cluster.properties.get(&self.name).map(|property| &*property.value),
+            Location::Capacity(name) => cluster.usage.capacity.get(name).map(|amount| &*amount.0),
+            Location::Allocatable(name) => cluster.usage.allocatable.get(name).map(|amount| &*amount.0),
+            Location::Available(name) => cluster.usage.available.get(name).map(|amount| &*amount.0),
+            Location::Invalid => return Err(Error::ResourceName),
         };
         text.map(|text| Ok((text, text.parse().map_err(Error::Actual)?))).transpose()
     }

@@ -59,7 +59,7 @@ pub(crate) fn one_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<V> {
     }
 }
 
-/// A file with only other kinds is taken for a mistake.
+/// The objects of these kinds. A file that holds only other kinds is an error, as it is likely the wrong one.
 fn read<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
     let documents = manifest::read(&[path.to_owned()])?;
     let mut objects = Vec::new();

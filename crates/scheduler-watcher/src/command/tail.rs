@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::wake::stream::KEEP_ALIVE_INTERVAL;
 
-const PATIENCE: Duration = KEEP_ALIVE_INTERVAL.saturating_mul(3);
+const IDLE_TIMEOUT: Duration = KEEP_ALIVE_INTERVAL.saturating_mul(3);
 const MAX_LINE_BYTES: usize = 64 << 20;
 const MAX_NAMES_SHOWN: usize = 10;
 
@@ -51,7 +51,7 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
     loop {
         eprintln!("following {}", args.server);
         let why = match follow(body).await {
-            // Our own reader has left, as `head` does.
+            // Standard output was closed, as by `head`.
             Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {
                 return Ok(());
             }
@@ -97,8 +97,9 @@ async fn connect(args: &Args) -> Result<Incoming> {
         );
         Ok(body)
     };
-    let body =
-        timeout(PATIENCE, exchange).await.unwrap_or_else(|_| Err(anyhow!("no answer in {PATIENCE:?}")));
+    let body = timeout(IDLE_TIMEOUT, exchange)
+        .await
+        .unwrap_or_else(|_| Err(anyhow!("no answer in {IDLE_TIMEOUT:?}")));
     body.with_context(|| format!("cannot follow {}", args.server))
 }
 
@@ -106,11 +107,11 @@ async fn connect(args: &Args) -> Result<Incoming> {
 async fn follow(mut body: Incoming) -> Result<anyhow::Error> {
     let mut line = Vec::new();
     loop {
-        let data = match timeout(PATIENCE, body.frame()).await {
+        let data = match timeout(IDLE_TIMEOUT, body.frame()).await {
             Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
             Ok(Some(Err(error))) => return Ok(anyhow!(error).context("the stream broke")),
             Ok(None) => return Ok(anyhow!("the stream ended")),
-            Err(_) => return Ok(anyhow!("the stream was silent for {PATIENCE:?}")),
+            Err(_) => return Ok(anyhow!("the stream was silent for {IDLE_TIMEOUT:?}")),
         };
         for piece in data.split_inclusive(|&byte| byte == b'\n') {
             line.extend_from_slice(piece);

@@ -9,7 +9,7 @@ use axum::{
 use hubside_core::{admin::ApiError, cli::duration};
 use serde::{Deserialize, de::DeserializeOwned};
 
-/// Claims in one answer, and placements in one request.
+/// The most claims in one reply, and placements in one request.
 const MAX_BATCH: usize = 1000;
 const TTLS: RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_hours(1);
 const WAITS: RangeInclusive<Duration> = Duration::ZERO..=Duration::from_mins(1);

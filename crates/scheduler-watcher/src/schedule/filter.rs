@@ -22,15 +22,15 @@ pub(crate) enum Verdict {
 #[derive(Debug)]
 pub(crate) enum Refusal<'a> {
     NotNamed,
-    /// What stopped each term that was tried.
-    Affinity(Vec<Miss<'a>>),
+    /// Why each term that was tried does not match.
+    Affinity(Vec<TermMismatch<'a>>),
     Ineligible(Ineligible),
     Namespace(&'a str),
     Taint(&'a Taint, &'a [Toleration]),
 }
 
 #[derive(Debug)]
-pub(crate) enum Miss<'a> {
+pub(crate) enum TermMismatch<'a> {
     InvalidLabelSelector(&'a str),
     Label(label_selector::Unmet<'a>),
     Property(property_selector::Unmet<'a>),
@@ -39,12 +39,14 @@ pub(crate) enum Miss<'a> {
 pub(crate) fn verdict(placement: &Placement, cluster: &Cluster, now: Timestamp) -> Verdict {
     match refusals(placement, cluster, now).next() {
         None => Verdict::Fits,
-        Some(Refusal::Affinity(misses)) => misses.last().map_or(Verdict::Refused, Miss::verdict),
+        Some(Refusal::Affinity(mismatches)) => {
+            mismatches.last().map_or(Verdict::Refused, TermMismatch::verdict)
+        }
         Some(_) => Verdict::Refused,
     }
 }
 
-/// What each filter has against the cluster, in the scheduler's order.
+/// Each filter that refuses the cluster, in the scheduler's order.
 pub(crate) fn refusals<'a>(
     placement: &'a Placement,
     cluster: &'a Cluster,
@@ -71,23 +73,23 @@ pub(crate) fn refusals<'a>(
 
 /// Tries the terms in order, up to the first match or error.
 fn affinity<'a>(terms: &'a [Term], cluster: &'a Cluster) -> Option<Refusal<'a>> {
-    let mut misses = Vec::new();
+    let mut mismatches = Vec::new();
     for term in terms {
-        let miss = match term.labels.unmet(cluster) {
-            Err(why) => Miss::InvalidLabelSelector(why),
-            Ok(Some(unmet)) => Miss::Label(unmet),
-            Ok(None) => Miss::Property(term.properties.unmet(cluster)?),
+        let mismatch = match term.labels.unmet(cluster) {
+            Err(why) => TermMismatch::InvalidLabelSelector(why),
+            Ok(Some(unmet)) => TermMismatch::Label(unmet),
+            Ok(None) => TermMismatch::Property(term.properties.unmet(cluster)?),
         };
-        let aborts = miss.verdict() != Verdict::Refused;
-        misses.push(miss);
+        let aborts = mismatch.verdict() != Verdict::Refused;
+        mismatches.push(mismatch);
         if aborts {
             break;
         }
     }
-    (!misses.is_empty()).then_some(Refusal::Affinity(misses))
+    (!mismatches.is_empty()).then_some(Refusal::Affinity(mismatches))
 }
 
-impl Miss<'_> {
+impl TermMismatch<'_> {
     fn verdict(&self) -> Verdict {
         match self {
             Self::InvalidLabelSelector(_) => Verdict::Error,
@@ -118,8 +120,8 @@ impl fmt::Display for Refusal<'_> {
             Self::NotNamed => f.write_str("not in clusterNames"),
             Self::Ineligible(why) => why.fmt(f),
             Self::Namespace(name) => write!(f, "namespace {name} is not on the cluster"),
-            Self::Affinity(misses) => (1..).zip(misses).try_for_each(|(number, miss)| {
-                write!(f, "{}affinity term {number}: {miss}", if number > 1 { "; " } else { "" })
+            Self::Affinity(mismatches) => (1..).zip(mismatches).try_for_each(|(number, mismatch)| {
+                write!(f, "{}affinity term {number}: {mismatch}", if number > 1 { "; " } else { "" })
             }),
             Self::Taint(Taint { key, value, effect }, tolerations) => {
                 write!(f, "taint {key}={value}:{effect} is not tolerated")?;
@@ -134,7 +136,7 @@ impl fmt::Display for Refusal<'_> {
     }
 }
 
-impl fmt::Display for Miss<'_> {
+impl fmt::Display for TermMismatch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::InvalidLabelSelector(why) => write!(f, "invalid labelSelector: {why}"),

@@ -44,6 +44,7 @@ pub(crate) struct Update<'a> {
     pub(crate) scope: Scope<'a>,
 }
 
+/// What an update lets us compare.
 #[derive(Clone, Copy)]
 pub(crate) enum Scope<'a> {
     /// The cluster is leaving or gone.
@@ -58,18 +59,18 @@ pub(crate) enum Scope<'a> {
 
 /// One state of a cluster. Its metadata can be read even when the rest cannot.
 #[derive(Clone, Copy)]
-pub(crate) struct Seen<'a> {
+pub(crate) struct ClusterState<'a> {
     pub(crate) deleting: bool,
     pub(crate) cluster: Option<&'a Cluster>,
 }
 
-impl<'a> From<&'a Cluster> for Seen<'a> {
+impl<'a> From<&'a Cluster> for ClusterState<'a> {
     fn from(cluster: &'a Cluster) -> Self {
         Self { deleting: cluster.deleting, cluster: Some(cluster) }
     }
 }
 
-impl<'a> From<&'a Object<Cluster>> for Seen<'a> {
+impl<'a> From<&'a Object<Cluster>> for ClusterState<'a> {
     fn from(object: &'a Object<Cluster>) -> Self {
         Self { deleting: object.deleting, cluster: object.view.as_ref().ok() }
     }
@@ -81,7 +82,12 @@ impl<'a> Update<'a> {
     }
 
     /// `None` if the update is to be ignored.
-    pub(crate) fn between(old: Seen<'a>, new: Seen<'a>, leaving: Leaving, now: Timestamp) -> Option<Self> {
+    pub(crate) fn between(
+        old: ClusterState<'a>,
+        new: ClusterState<'a>,
+        leaving: Leaving,
+        now: Timestamp,
+    ) -> Option<Self> {
         if new.deleting && leaving == Leaving::Gone {
             return None;
         }
@@ -97,13 +103,13 @@ impl<'a> Update<'a> {
     }
 }
 
-/// A ground for waking a placement.
+/// Why an update wakes a placement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Clause {
-    /// Status lags, so it cannot tell who is bound to a cluster that leaves.
+    /// The cluster is leaving. A status lags, so it cannot tell which placements are bound there.
     Deleting,
-    /// The scheduler may be reading another policy than the one we see.
+    /// The scheduler has not caught up with the spec, so it may be reading an older policy.
     Unsettled,
     /// The cluster has come to fit. Status may list it from before an eviction.
     Gains,
@@ -113,13 +119,13 @@ pub(crate) enum Clause {
     Recovers,
     /// A label that counts towards the skew changed, which may unblock other clusters.
     Spread,
-    /// A property that aborted scoring is mended, or out of the way.
+    /// A property that aborted scoring is now readable, or no longer scored.
     Sorter,
-    /// We cannot judge, so we wake rather than miss.
+    /// The cluster, the placement or a quantity is unreadable, and a needless cycle is the lesser harm.
     Unreadable,
 }
 
-/// Whether upstream wakes the placement for a cluster that is not leaving. `None` is unreadable.
+/// Whether KubeFleet wakes the placement for a cluster that is not leaving. `None` does not parse.
 pub(crate) fn on_upstream_list(placement: Option<&Placement>) -> bool {
     placement.is_none_or(|placement| matches!(placement.policy, Policy::All(_)) || !placement.fully_scheduled)
 }

@@ -19,13 +19,13 @@ use crate::{
 #[derive(Default)]
 pub(crate) struct Placements {
     all: BTreeMap<Name, Arc<Object<Placement>>>,
-    by_anchor: BTreeMap<Anchor, BTreeSet<Name>>,
+    by_key: BTreeMap<IndexKey, BTreeSet<Name>>,
     on_upstream_list: usize,
 }
 
-/// A placement is woken only by a cluster that has, or had, one of its anchors.
+/// A placement is woken only by a cluster that has, or had, one of the keys that it is indexed under.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Anchor {
+enum IndexKey {
     Any,
     Named(Name),
     Label(Name, Name),
@@ -39,8 +39,8 @@ impl Placements {
         let before = self.get(name).map(digest);
         let due = before.is_none() || before != placement.map(digest);
         self.remove(name);
-        for anchor in anchors(placement) {
-            self.by_anchor.entry(anchor).or_default().insert(name.clone());
+        for key in index_keys(placement) {
+            self.by_key.entry(key).or_default().insert(name.clone());
         }
         self.on_upstream_list += usize::from(on_upstream_list(placement));
         self.all.insert(name.clone(), object);
@@ -51,12 +51,12 @@ impl Placements {
         let Some(object) = self.all.remove(name) else { return };
         let placement = object.view.as_ref().ok();
         self.on_upstream_list -= usize::from(on_upstream_list(placement));
-        for anchor in anchors(placement) {
-            if let Some(names) = self.by_anchor.get_mut(&anchor)
+        for key in index_keys(placement) {
+            if let Some(names) = self.by_key.get_mut(&key)
                 && names.remove(name)
                 && names.is_empty()
             {
-                self.by_anchor.remove(&anchor);
+                self.by_key.remove(&key);
             }
         }
     }
@@ -65,7 +65,7 @@ impl Placements {
         self.all.get_key_value(name).map(|(name, _)| name)
     }
 
-    /// `None` is a placement that does not parse.
+    /// Every placement, with `None` for one that does not parse.
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = (&Name, Option<&Placement>)> {
         self.all.iter().map(|(name, object)| (name, object.view.as_ref().ok()))
     }
@@ -78,8 +78,9 @@ impl Placements {
     /// The placements to wake, in order of name.
     pub(crate) fn woken(&self, scope: Scope, wake: Wake) -> Vec<&Name> {
         if let (Scope::Between { old, new, .. }, Wake::Affected) = (scope, wake) {
-            let anchored = offered(old).chain(offered(new)).filter_map(|anchor| self.by_anchor.get(&anchor));
-            let mut names: Vec<_> = anchored.chain(self.by_anchor.get(&Anchor::Any)).flatten().collect();
+            let indexed =
+                keys_of_cluster(old).chain(keys_of_cluster(new)).filter_map(|key| self.by_key.get(&key));
+            let mut names: Vec<_> = indexed.chain(self.by_key.get(&IndexKey::Any)).flatten().collect();
             names.sort_unstable();
             names.dedup();
             names.retain(|name| !self.clauses(name, scope).is_empty());
@@ -101,20 +102,21 @@ impl Placements {
     }
 }
 
-fn offered(cluster: &Cluster) -> impl Iterator<Item = Anchor> {
+fn keys_of_cluster(cluster: &Cluster) -> impl Iterator<Item = IndexKey> {
     let labels = cluster.labels.iter().flat_map(NameMap::entries);
     labels
-        .map(|(key, value)| Anchor::Label(key.clone(), value.clone()))
-        .chain([Anchor::Named(cluster.name.clone())])
+        .map(|(key, value)| IndexKey::Label(key.clone(), value.clone()))
+        .chain([IndexKey::Named(cluster.name.clone())])
 }
 
-/// A cluster without any of these fails every term at its labels, so it neither fits nor errs.
-fn anchors(placement: Option<&Placement>) -> Vec<Anchor> {
+/// The keys that a placement is indexed under. A cluster with none of them fails every term's label
+/// selector, so it neither fits nor causes an error.
+fn index_keys(placement: Option<&Placement>) -> Vec<IndexKey> {
     if !on_upstream_list(placement) {
         return Vec::new();
     }
     let terms = match placement.filter(|placement| placement.settled).map(|placement| &placement.policy) {
-        Some(Policy::Fixed(names)) => return names.as_slice().iter().cloned().map(Anchor::Named).collect(),
+        Some(Policy::Fixed(names)) => return names.as_slice().iter().cloned().map(IndexKey::Named).collect(),
         Some(Policy::All(filters)) => &*filters.terms,
         // Spreading and sorting also read the clusters that do not fit.
         Some(Policy::N { filters, spread_keys, sorted_by })
@@ -127,8 +129,8 @@ fn anchors(placement: Option<&Placement>) -> Vec<Anchor> {
     let required: Option<Vec<_>> = terms.iter().map(|term| term.labels.required_values().next()).collect();
     match required.filter(|required| !required.is_empty()) {
         Some(required) => (required.into_iter())
-            .flat_map(|one| one.values.iter().map(|value| Anchor::Label(one.key.clone(), value.clone())))
+            .flat_map(|one| one.values.iter().map(|value| IndexKey::Label(one.key.clone(), value.clone())))
             .collect(),
-        None => vec![Anchor::Any],
+        None => vec![IndexKey::Any],
     }
 }

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub(crate) use self::causes::{Cause, Causes, Freshness, Trigger};
+pub(crate) use self::causes::{Cause, Causes, MinRevision, Trigger};
 use crate::api::names::Name;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
@@ -17,18 +17,19 @@ const MAX_BACKOFF: Duration = Duration::from_secs(1000);
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 const RETRY_BURST: u32 = 100;
 
-/// Numbers each stay of a placement in a state. That of a claim is its id.
-pub(crate) type Ticket = u64;
+/// A placement gets a new id with each change of its state. The id of a claimed one is the claim's.
+pub(crate) type EntryId = u64;
 
 #[derive(Default)]
 pub(crate) struct Queue {
     entries: HashMap<Name, Entry>,
-    /// Tickets rise, so the first has waited longest.
-    waiting: BTreeMap<Ticket, Name>,
-    /// Claims and backoffs, and when they end.
-    timed: HashMap<Ticket, Name>,
-    timers: BTreeSet<(Instant, Ticket)>,
-    last_ticket: Ticket,
+    /// Ids rise, so the first placement has waited longest.
+    waiting: BTreeMap<EntryId, Name>,
+    /// The placements that are claimed or backing off.
+    timed: HashMap<EntryId, Name>,
+    /// When each claim and backoff ends.
+    timers: BTreeSet<(Instant, EntryId)>,
+    last_id: EntryId,
     bucket_full_at: Option<Instant>,
 }
 
@@ -38,10 +39,10 @@ pub(crate) struct Entry {
     /// When the claim or the backoff ends.
     pub(crate) until: Option<Instant>,
     pub(crate) failures: u32,
-    /// Why it is due, or was when it was claimed.
+    /// Why the placement is due, or was when it was claimed.
     pub(crate) causes: Causes,
-    ticket: Ticket,
-    afterwards: Afterwards,
+    id: EntryId,
+    while_claimed: WhileClaimed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +54,7 @@ pub(crate) enum State {
 
 /// What happened to a placement while it was claimed.
 #[derive(Default)]
-enum Afterwards {
+enum WhileClaimed {
     #[default]
     Nothing,
     Woken(Box<Causes>),
@@ -61,7 +62,7 @@ enum Afterwards {
 }
 
 pub(crate) struct Claim {
-    pub(crate) ticket: Ticket,
+    pub(crate) id: EntryId,
     pub(crate) placement: Name,
     pub(crate) attempt: u32,
     pub(crate) causes: Causes,
@@ -75,11 +76,11 @@ impl Queue {
     /// Makes the placement due: now, which cuts a backoff short, or when its claim ends.
     pub(crate) fn wake(&mut self, placement: &Name, cause: &Cause, now: Instant) {
         let Some(entry) = self.entries.get_mut(placement) else {
-            return self.enter(placement.clone(), cause.into(), 0, State::Waiting, None, now);
+            return self.insert(placement.clone(), cause.into(), 0, State::Waiting, None, now);
         };
-        match (entry.state, &mut entry.afterwards) {
-            (State::Claimed, Afterwards::Woken(causes)) => causes.add(cause),
-            (State::Claimed, afterwards) => *afterwards = Afterwards::Woken(Box::new(cause.into())),
+        match (entry.state, &mut entry.while_claimed) {
+            (State::Claimed, WhileClaimed::Woken(causes)) => causes.add(cause),
+            (State::Claimed, while_claimed) => *while_claimed = WhileClaimed::Woken(Box::new(cause.into())),
             (State::Waiting, _) => entry.causes.add(cause),
             (State::BackingOff, _) => {
                 entry.causes.add(cause);
@@ -91,7 +92,7 @@ impl Queue {
     /// Forgets a placement that no longer exists. A claim on it stays, as its name may come back.
     pub(crate) fn remove(&mut self, placement: &Name) {
         match self.entries.get_mut(placement) {
-            Some(entry) if entry.state == State::Claimed => entry.afterwards = Afterwards::Deleted,
+            Some(entry) if entry.state == State::Claimed => entry.while_claimed = WhileClaimed::Deleted,
             _ => drop(self.take(placement)),
         }
     }
@@ -99,9 +100,9 @@ impl Queue {
     /// Ends the claims and backoffs whose time is up, and returns the placements whose claims expired.
     pub(crate) fn advance(&mut self, now: Instant) -> Vec<Name> {
         let mut expired = Vec::new();
-        while let Some(&(at, ticket)) = self.timers.first().filter(|(at, _)| *at <= now) {
+        while let Some(&(at, id)) = self.timers.first().filter(|(at, _)| *at <= now) {
             self.timers.pop_first();
-            let Some(placement) = self.timed.get(&ticket).cloned() else { continue };
+            let Some(placement) = self.timed.get(&id).cloned() else { continue };
             if let Some(entry) = self.entries.get_mut(&placement).filter(|one| one.state == State::Claimed) {
                 entry.failures = entry.failures.saturating_add(1);
                 expired.push(placement.clone());
@@ -115,17 +116,19 @@ impl Queue {
     pub(crate) fn claim(&mut self, ttl: Duration, now: Instant) -> Option<Claim> {
         let placement = self.waiting.first_key_value()?.1.clone();
         let Entry { causes, failures, .. } = self.take(&placement)?;
-        self.enter(placement.clone(), causes.clone(), failures, State::Claimed, Some(now + ttl), now);
-        Some(Claim { ticket: self.last_ticket, placement, attempt: failures.saturating_add(1), causes })
+        self.insert(placement.clone(), causes.clone(), failures, State::Claimed, Some(now + ttl), now);
+        Some(Claim { id: self.last_id, placement, attempt: failures.saturating_add(1), causes })
     }
 
     /// Ends a claim and forgets the placement's failures.
-    pub(crate) fn done(&mut self, ticket: Ticket, again: Option<&Cause>, now: Instant) -> Result<(), Gone> {
-        let placement = self.holder(ticket, now)?;
-        match self.take(&placement).ok_or(Gone)?.afterwards {
-            Afterwards::Deleted => return Ok(()),
-            Afterwards::Woken(causes) => self.enter(placement.clone(), *causes, 0, State::Waiting, None, now),
-            Afterwards::Nothing => {}
+    pub(crate) fn done(&mut self, id: EntryId, again: Option<&Cause>, now: Instant) -> Result<(), Gone> {
+        let placement = self.claimed_placement(id, now)?;
+        match self.take(&placement).ok_or(Gone)?.while_claimed {
+            WhileClaimed::Deleted => return Ok(()),
+            WhileClaimed::Woken(causes) => {
+                self.insert(placement.clone(), *causes, 0, State::Waiting, None, now)
+            }
+            WhileClaimed::Nothing => {}
         }
         if let Some(cause) = again {
             self.wake(&placement, cause, now);
@@ -134,27 +137,27 @@ impl Queue {
     }
 
     /// Ends a claim as failed. A placement that was woken meanwhile does not back off.
-    pub(crate) fn retry(&mut self, ticket: Ticket, now: Instant) -> Result<(), Gone> {
-        let placement = self.holder(ticket, now)?;
+    pub(crate) fn retry(&mut self, id: EntryId, now: Instant) -> Result<(), Gone> {
+        let placement = self.claimed_placement(id, now)?;
         let entry = self.entries.get_mut(&placement).ok_or(Gone)?;
         let backoff = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(entry.failures)).min(MAX_BACKOFF);
         entry.failures = entry.failures.saturating_add(1);
-        if !matches!(entry.afterwards, Afterwards::Nothing) {
+        if !matches!(entry.while_claimed, WhileClaimed::Nothing) {
             self.requeue(&placement, now);
             return Ok(());
         }
         let Entry { causes, failures, .. } = self.take(&placement).ok_or(Gone)?;
         let until = now + backoff.max(self.draw_from_bucket(now));
-        self.enter(placement, causes, failures, State::BackingOff, Some(until), now);
+        self.insert(placement, causes, failures, State::BackingOff, Some(until), now);
         Ok(())
     }
 
     /// Makes a claim last for `ttl` from now.
-    pub(crate) fn extend(&mut self, ticket: Ticket, ttl: Duration, now: Instant) -> Result<(), Gone> {
-        let placement = self.holder(ticket, now)?;
+    pub(crate) fn extend(&mut self, id: EntryId, ttl: Duration, now: Instant) -> Result<(), Gone> {
+        let placement = self.claimed_placement(id, now)?;
         let until = self.entries.get_mut(&placement).and_then(|entry| entry.until.as_mut()).ok_or(Gone)?;
-        self.timers.remove(&(mem::replace(until, now + ttl), ticket));
-        self.timers.insert((now + ttl, ticket));
+        self.timers.remove(&(mem::replace(until, now + ttl), id));
+        self.timers.insert((now + ttl, id));
         Ok(())
     }
 
@@ -163,15 +166,16 @@ impl Queue {
         self.timers.first().map(|(at, _)| *at)
     }
 
-    /// Those in one state, longest there first.
+    /// The placements in one state, oldest first.
     pub(crate) fn entries(&self, state: State) -> Vec<(&Name, &Entry)> {
         let mut entries: Vec<_> = self.entries.iter().filter(|(_, entry)| entry.state == state).collect();
-        entries.sort_unstable_by_key(|(_, entry)| entry.ticket);
+        entries.sort_unstable_by_key(|(_, entry)| entry.id);
         entries
     }
 
-    fn holder(&self, ticket: Ticket, now: Instant) -> Result<Name, Gone> {
-        let placement = self.timed.get(&ticket).ok_or(Gone)?;
+    /// The placement of a claim that is still live.
+    fn claimed_placement(&self, id: EntryId, now: Instant) -> Result<Name, Gone> {
+        let placement = self.timed.get(&id).ok_or(Gone)?;
         let live = |entry: &Entry| entry.state == State::Claimed && entry.until > Some(now);
         self.entries.get(placement).is_some_and(live).then(|| placement.clone()).ok_or(Gone)
     }
@@ -187,27 +191,27 @@ impl Queue {
 
     /// Sends unfinished work to the back of the queue, with all its causes.
     fn requeue(&mut self, placement: &Name, now: Instant) {
-        let Some(Entry { mut causes, failures, afterwards, .. }) = self.take(placement) else { return };
-        match afterwards {
-            Afterwards::Deleted => return,
-            Afterwards::Woken(later) => causes.merge(&later),
-            Afterwards::Nothing => {}
+        let Some(Entry { mut causes, failures, while_claimed, .. }) = self.take(placement) else { return };
+        match while_claimed {
+            WhileClaimed::Deleted => return,
+            WhileClaimed::Woken(later) => causes.merge(&later),
+            WhileClaimed::Nothing => {}
         }
-        self.enter(placement.clone(), causes, failures, State::Waiting, None, now);
+        self.insert(placement.clone(), causes, failures, State::Waiting, None, now);
     }
 
     fn take(&mut self, placement: &Name) -> Option<Entry> {
         let entry = self.entries.remove(placement)?;
         if let Some(until) = entry.until {
-            self.timers.remove(&(until, entry.ticket));
-            self.timed.remove(&entry.ticket);
+            self.timers.remove(&(until, entry.id));
+            self.timed.remove(&entry.id);
         } else {
-            self.waiting.remove(&entry.ticket);
+            self.waiting.remove(&entry.id);
         }
         Some(entry)
     }
 
-    fn enter(
+    fn insert(
         &mut self,
         placement: Name,
         causes: Causes,
@@ -216,16 +220,16 @@ impl Queue {
         until: Option<Instant>,
         since: Instant,
     ) {
-        self.last_ticket += 1;
-        let ticket = self.last_ticket;
+        self.last_id += 1;
+        let id = self.last_id;
         if let Some(until) = until {
-            self.timers.insert((until, ticket));
-            self.timed.insert(ticket, placement.clone());
+            self.timers.insert((until, id));
+            self.timed.insert(id, placement.clone());
         } else {
-            self.waiting.insert(ticket, placement.clone());
+            self.waiting.insert(id, placement.clone());
         }
-        let afterwards = Afterwards::Nothing;
-        self.entries.insert(placement, Entry { state, since, until, failures, causes, ticket, afterwards });
+        let while_claimed = WhileClaimed::Nothing;
+        self.entries.insert(placement, Entry { state, since, until, failures, causes, id, while_claimed });
     }
 }
 

@@ -12,9 +12,9 @@ use crate::{
     api::{Cluster, Placement, names::Name},
     metrics::Metrics,
     wake::{
-        decide::{Rules, Seen, Update},
+        decide::{ClusterState, Rules, Update},
         index::Placements,
-        queue::{Cause, Freshness, Queue, Trigger},
+        queue::{Cause, MinRevision, Queue, Trigger},
         reasons::Reason,
         stream::Readers,
     },
@@ -32,26 +32,26 @@ pub(crate) struct Fleet {
 #[derive(Default)]
 struct State {
     placements: Placements,
-    freshness: Freshness,
+    min_revision: MinRevision,
     /// Only the leader has one.
     queue: Option<Queue>,
 }
 
 /// The leader's queue, with expired claims and backoffs already ended.
-pub(crate) struct Desk<'a> {
+pub(crate) struct LeaderQueue<'a> {
     pub(crate) queue: &'a mut Queue,
     pub(crate) now: Instant,
     pub(crate) placements: &'a Placements,
-    freshness: Freshness,
+    min_revision: MinRevision,
 }
 
-impl Desk<'_> {
+impl LeaderQueue<'_> {
     pub(crate) fn wake(&mut self, placement: &Name, trigger: Trigger) {
         self.queue.wake(placement, &self.cause(trigger), self.now);
     }
 
     pub(crate) fn cause(&self, trigger: Trigger) -> Cause<'static> {
-        Cause { trigger, cluster: None, freshness: self.freshness }
+        Cause { trigger, cluster: None, min_revision: self.min_revision }
     }
 }
 
@@ -72,9 +72,9 @@ impl Fleet {
     /// Starts the queue with every placement on it.
     pub(crate) fn lead(&self) {
         self.state.lock().queue = Some(Queue::default());
-        self.change_queue(|mut desk| {
-            for (placement, _) in desk.placements.iter() {
-                desk.wake(placement, Trigger::NewLeader);
+        self.change_queue(|mut leader| {
+            for (placement, _) in leader.placements.iter() {
+                leader.wake(placement, Trigger::NewLeader);
             }
         });
     }
@@ -84,10 +84,10 @@ impl Fleet {
             return;
         }
         let before = change.old.as_deref().map_or(0, Object::revision);
-        self.state.lock().freshness.reach(change.revision, before);
+        self.state.lock().min_revision.reach(change.revision, before);
         // A cluster that appears is an update from one that has only a name.
         let bare = Cluster::named(&change.key().name);
-        let old = change.old.as_deref().map_or(Seen::from(&bare), Seen::from);
+        let old = change.old.as_deref().map_or(ClusterState::from(&bare), ClusterState::from);
         let update = match change.new.as_deref() {
             Some(new) => Update::between(old, new.into(), self.rules.leaving, Timestamp::now()),
             None => Some(Update::gone()),
@@ -100,13 +100,16 @@ impl Fleet {
     }
 
     fn announce(&self, cluster: &Name, Update { reasons, scope }: &Update) {
-        let State { placements, freshness, queue } = &mut *self.state.lock();
+        let State { placements, min_revision, queue } = &mut *self.state.lock();
         let woken = placements.woken(*scope, self.rules.wake);
         self.metrics.count(reasons, woken.len(), placements.upstream_count(*scope));
         tracing::debug!(cluster = &**cluster, ?reasons, woken = woken.len(), "a cluster changed");
         if let Some(queue) = queue.as_mut().filter(|_| !woken.is_empty()) {
-            let cause =
-                Cause { trigger: Trigger::Cluster, cluster: Some((cluster, reasons)), freshness: *freshness };
+            let cause = Cause {
+                trigger: Trigger::Cluster,
+                cluster: Some((cluster, reasons)),
+                min_revision: *min_revision,
+            };
             let now = Instant::now();
             for placement in &woken {
                 queue.wake(placement, &cause, now);
@@ -120,12 +123,12 @@ impl Fleet {
         let name = Name::from(&change.key());
         let Some(placement) = change.new.clone() else {
             self.state.lock().placements.remove(&name);
-            self.with_queue(|desk| desk.queue.remove(&name));
+            self.with_queue(|leader| leader.queue.remove(&name));
             return;
         };
         let due = self.state.lock().placements.set(&name, placement);
         if due {
-            self.change_queue(|mut desk| desk.wake(&name, Trigger::Placement));
+            self.change_queue(|mut leader| leader.wake(&name, Trigger::Placement));
         }
     }
 
@@ -134,18 +137,18 @@ impl Fleet {
     }
 
     /// `None` on a standby.
-    pub(crate) fn with_queue<T>(&self, work: impl FnOnce(Desk) -> T) -> Option<T> {
-        let State { placements, freshness, queue } = &mut *self.state.lock();
+    pub(crate) fn with_queue<T>(&self, work: impl FnOnce(LeaderQueue) -> T) -> Option<T> {
+        let State { placements, min_revision, queue } = &mut *self.state.lock();
         let (queue, now) = (queue.as_mut()?, Instant::now());
         for placement in queue.advance(now) {
             self.metrics.expiries.inc();
             tracing::warn!(placement = &*placement, "a claim expired without an answer");
         }
-        Some(work(Desk { queue, now, placements, freshness: *freshness }))
+        Some(work(LeaderQueue { queue, now, placements, min_revision: *min_revision }))
     }
 
     /// [`Self::with_queue`], for work that waiting consumers must hear of.
-    pub(crate) fn change_queue<T>(&self, work: impl FnOnce(Desk) -> T) -> Option<T> {
+    pub(crate) fn change_queue<T>(&self, work: impl FnOnce(LeaderQueue) -> T) -> Option<T> {
         let result = self.with_queue(work);
         self.queue_changed.notify_waiters();
         result

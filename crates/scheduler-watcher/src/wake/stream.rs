@@ -12,7 +12,7 @@ use serde::Serialize;
 use tokio::{sync::Notify, time::timeout};
 
 pub(crate) const MAX_READERS: usize = 64;
-/// Readers share the bytes of an event, so this also bounds all their backlogs together.
+/// The limit of one reader's backlog. Readers share the bytes of an event, so it also bounds their sum.
 const MAX_BACKLOG_BYTES: usize = 4 << 20;
 pub(crate) const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(15);
 

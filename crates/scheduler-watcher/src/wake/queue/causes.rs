@@ -11,13 +11,13 @@ const MAX_CLUSTERS: usize = 8;
 pub(crate) enum Trigger {
     /// An update of a cluster.
     Cluster,
-    /// A new leader cannot know what the last one left undone.
+    /// A new leader queues every placement, as the last leader's queue is lost.
     NewLeader,
     /// The placement is new, or its Scheduled condition changed.
     Placement,
-    /// Someone added it to the queue.
+    /// `POST /v1/queue` named the placement.
     Requested,
-    /// A consumer has more to do.
+    /// A consumer answered `done` with `again`.
     Again,
 }
 
@@ -25,7 +25,7 @@ pub(crate) enum Trigger {
 pub(crate) struct Cause<'a> {
     pub(crate) trigger: Trigger,
     pub(crate) cluster: Option<(&'a Name, &'a [Reason])>,
-    pub(crate) freshness: Freshness,
+    pub(crate) min_revision: MinRevision,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -34,7 +34,7 @@ pub(crate) struct Causes {
     triggers: Vec<Trigger>,
     clusters: Vec<ClusterCause>,
     more_clusters: bool,
-    resource_version: Freshness,
+    resource_version: MinRevision,
 }
 
 /// The revision of the clusters that a consumer must have reached.
@@ -42,22 +42,23 @@ pub(crate) struct Causes {
 /// A list does not say when a cluster was deleted. So from a first list, or one that lacks a cluster,
 /// until the next change, we ask for no version, which to Kubernetes means the latest.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Freshness {
+pub(crate) struct MinRevision {
     newest: u64,
     known: bool,
 }
 
-impl Freshness {
-    /// `revision` is 0 if unknown. It is older than `before`, the cluster's last, after a restore of etcd.
+impl MinRevision {
+    /// Takes the `revision` of a change, or 0 if it is unknown. After a restore of etcd it is older than
+    /// `before`, the revision that the cluster had.
     pub(crate) fn reach(&mut self, revision: u64, before: u64) {
         let restored = (1..before).contains(&revision);
-        // A list comes in order of name.
+        // The changes of a relist come in order of name, not of revision.
         self.newest = if restored { 0 } else { self.newest.max(revision) };
         self.known = revision > 0 && !restored;
     }
 }
 
-impl Serialize for Freshness {
+impl Serialize for MinRevision {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if self.known { serializer.collect_str(&self.newest) } else { serializer.serialize_str("") }
     }
@@ -75,7 +76,7 @@ impl Causes {
         if let Some((name, reasons)) = cause.cluster {
             self.add_cluster(name, reasons);
         }
-        self.resource_version = cause.freshness;
+        self.resource_version = cause.min_revision;
     }
 
     pub(super) fn merge(&mut self, later: &Self) {

@@ -9,9 +9,9 @@ use crate::wake::reasons::Reason;
 const TTL: Duration = Duration::from_secs(30);
 
 fn requested(revision: u64) -> Cause<'static> {
-    let mut freshness = Freshness::default();
-    freshness.reach(revision, 0);
-    Cause { trigger: Trigger::Requested, cluster: None, freshness }
+    let mut min_revision = MinRevision::default();
+    min_revision.reach(revision, 0);
+    Cause { trigger: Trigger::Requested, cluster: None, min_revision }
 }
 
 fn queue_of(names: &[&str], now: Instant) -> Queue {
@@ -32,7 +32,7 @@ fn the_oldest_goes_first_and_one_woken_while_claimed_goes_to_the_back() {
     let mut queue = queue_of(&["a", "b", "c", "b"], now);
     let first = queue.claim(TTL, now).unwrap();
     queue.wake(&first.placement, &requested(2), now);
-    queue.done(first.ticket, None, now).unwrap();
+    queue.done(first.id, None, now).unwrap();
     assert_eq!(drain(&mut queue, now), ["b", "c", "a"]);
 }
 
@@ -42,7 +42,7 @@ fn backoff_doubles_to_its_cap_and_done_resets_it() {
     let mut queue = queue_of(&["a"], now);
     let mut fail = |queue: &mut Queue| {
         let claim = queue.claim(TTL, now).unwrap();
-        queue.retry(claim.ticket, now).unwrap();
+        queue.retry(claim.id, now).unwrap();
         assert!(queue.claim(TTL, now).is_none());
         let wait = queue.next_timer().unwrap() - now;
         now += wait;
@@ -54,7 +54,7 @@ fn backoff_doubles_to_its_cap_and_done_resets_it() {
     assert_eq!(waits[39], (40, 1_000_000));
 
     let claim = queue.claim(TTL, now).unwrap();
-    queue.done(claim.ticket, Some(&requested(2)), now).unwrap();
+    queue.done(claim.id, Some(&requested(2)), now).unwrap();
     assert_eq!(queue.claim(TTL, now).unwrap().attempt, 1);
 }
 
@@ -64,7 +64,7 @@ fn retries_past_a_burst_of_a_hundred_are_spaced_by_the_bucket() {
     let names: Vec<_> = (0..103).map(|number| number.to_string()).collect();
     let mut queue = queue_of(&names.iter().map(String::as_str).collect::<Vec<_>>(), now);
     while let Some(claim) = queue.claim(TTL, now) {
-        queue.retry(claim.ticket, now).unwrap();
+        queue.retry(claim.id, now).unwrap();
     }
     let entries = queue.entries(State::BackingOff);
     let waits: Vec<_> = entries.iter().map(|(_, entry)| (entry.until.unwrap() - now).as_millis()).collect();
@@ -86,7 +86,7 @@ fn causes_are_bounded_and_survive_a_retry() {
     for number in 0..1000 {
         wake(&mut queue, &format!("m{number}"), Reason::Available, number + 2);
     }
-    queue.retry(claim.ticket, now).unwrap();
+    queue.retry(claim.id, now).unwrap();
 
     let causes = json!(queue.claim(TTL, now).unwrap().causes);
     assert_eq!(causes["clusters"][0], json!({"name": "m0", "reasons": ["labels", "available"]}));
@@ -96,8 +96,8 @@ fn causes_are_bounded_and_survive_a_retry() {
 
 #[test]
 fn freshness_is_the_newest_revision_or_asks_for_the_latest() {
-    let mut freshness = Freshness::default();
-    assert_eq!(json!(freshness), "");
+    let mut min_revision = MinRevision::default();
+    assert_eq!(json!(min_revision), "");
     let steps = [
         ("a change", 50, 10, "50"),
         ("a list, in order of name", 40, 20, "50"),
@@ -107,8 +107,8 @@ fn freshness_is_the_newest_revision_or_asks_for_the_latest() {
         ("a change after it", 16, 15, "16"),
     ];
     for (name, revision, before, want) in steps {
-        freshness.reach(revision, before);
-        assert_eq!(json!(freshness), want, "{name}");
+        min_revision.reach(revision, before);
+        assert_eq!(json!(min_revision), want, "{name}");
     }
 }
 
@@ -118,23 +118,23 @@ struct Model {
     /// For each placement that is due, the step of its newest wake-up.
     owed: HashMap<Name, u64>,
     /// For each live claim: the placement, when it ends, and the newest wake-up that it covers.
-    live: HashMap<Ticket, (Name, Instant, u64)>,
-    issued: Vec<Ticket>,
+    live: HashMap<EntryId, (Name, Instant, u64)>,
+    issued: Vec<EntryId>,
 }
 
 impl Model {
     fn claimed(&mut self, claim: &Claim, until: Instant) {
         let name = &claim.placement;
         assert!(self.live.values().all(|(held, ..)| held != name), "{name} is held twice");
-        assert!(!self.issued.contains(&claim.ticket), "an id repeats");
+        assert!(!self.issued.contains(&claim.id), "an id repeats");
         let newest = *self.owed.get(name).expect("only what is due is handed out");
         assert_eq!(json!(claim.causes)["resourceVersion"], newest.to_string());
-        self.issued.push(claim.ticket);
-        self.live.insert(claim.ticket, (name.clone(), until, newest));
+        self.issued.push(claim.id);
+        self.live.insert(claim.id, (name.clone(), until, newest));
     }
 
-    fn done(&mut self, ticket: Ticket, again: Option<u64>) -> Result<(), Gone> {
-        let (name, _, covered) = self.live.remove(&ticket).ok_or(Gone)?;
+    fn done(&mut self, id: EntryId, again: Option<u64>) -> Result<(), Gone> {
+        let (name, _, covered) = self.live.remove(&id).ok_or(Gone)?;
         match (self.owed.get_mut(&name), again) {
             (Some(newest), Some(step)) => *newest = step,
             (Some(newest), None) if *newest == covered => drop(self.owed.remove(&name)),
@@ -151,8 +151,8 @@ fn run_model(seed: u64) -> (usize, usize) {
     for step in 1..600 {
         let name = Name::from(rng.u8(..6).to_smolstr());
         let ttl = Duration::from_secs(rng.u64(1..20));
-        let ticket = model.issued.iter().rev().nth(rng.usize(..4)).copied().unwrap_or(0);
-        late_answers += usize::from(!model.live.contains_key(&ticket));
+        let id = model.issued.iter().rev().nth(rng.usize(..4)).copied().unwrap_or(0);
+        late_answers += usize::from(!model.live.contains_key(&id));
         match rng.u8(..14) {
             0..3 => {
                 queue.wake(&name, &requested(step), now);
@@ -161,13 +161,13 @@ fn run_model(seed: u64) -> (usize, usize) {
             3..7 => queue.claim(ttl, now).iter().for_each(|claim| model.claimed(claim, now + ttl)),
             7 | 8 => {
                 let again = (rng.u8(..4) == 0).then_some(step);
-                let answer = queue.done(ticket, again.map(requested).as_ref(), now);
-                assert_eq!(answer, model.done(ticket, again), "seed {seed}");
+                let answer = queue.done(id, again.map(requested).as_ref(), now);
+                assert_eq!(answer, model.done(id, again), "seed {seed}");
             }
-            9 => assert_eq!(queue.retry(ticket, now).is_ok(), model.live.remove(&ticket).is_some()),
+            9 => assert_eq!(queue.retry(id, now).is_ok(), model.live.remove(&id).is_some()),
             10 => {
-                let extended = model.live.get_mut(&ticket).map(|(_, until, _)| *until = now + ttl);
-                assert_eq!(queue.extend(ticket, ttl, now).ok(), extended, "seed {seed}");
+                let extended = model.live.get_mut(&id).map(|(_, until, _)| *until = now + ttl);
+                assert_eq!(queue.extend(id, ttl, now).ok(), extended, "seed {seed}");
             }
             11 => {
                 queue.remove(&name);
