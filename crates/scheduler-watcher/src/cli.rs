@@ -1,12 +1,17 @@
 //! The command line.
 
-use clap::{Args, Parser, Subcommand};
-use hubside_core::{auth::AuthArgs, cli::Shell, controller::ControllerArgs};
+use std::path::PathBuf;
 
-use crate::{
-    command::{check, explain, tail},
-    wake::decide::Rules,
+use anyhow::{Result, ensure};
+use axum::http::Uri;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use hubside_core::{
+    auth::AuthArgs,
+    cli::{Output, Shell},
+    client::KubeconfigArgs,
+    controller::ControllerArgs,
 };
+use k8s_openapi::jiff::Timestamp;
 
 /// Turns KubeFleet member cluster changes into the placements that need scheduling
 #[derive(Debug, Parser)]
@@ -21,11 +26,11 @@ pub(crate) enum Command {
     /// Watch the hub, and serve the queue and the stream of changes
     Run(RunArgs),
     /// Say which clusters a placement fits, and what refuses the others
-    Explain(explain::Args),
+    Explain(ExplainArgs),
     /// Say which placements a change to a cluster would wake, and why
-    Check(check::Args),
+    Check(CheckArgs),
     /// Follow the changes that a running watcher sees
-    Tail(tail::Args),
+    Tail(TailArgs),
     /// Print a completion script
     Completions {
         /// The shell that will read it
@@ -41,4 +46,95 @@ pub(crate) struct RunArgs {
     pub(crate) auth: AuthArgs,
     #[command(flatten)]
     pub(crate) controller: ControllerArgs,
+}
+
+/// The flags that decide what is woken.
+#[derive(Clone, Copy, Debug, Args)]
+pub(crate) struct Rules {
+    /// Which placements an update of a cluster wakes
+    #[arg(long, value_enum, default_value_t = Wake::Affected, value_name = "MODE")]
+    pub(crate) wake: Wake,
+
+    /// When a cluster that leaves the fleet wakes every placement
+    #[arg(long, value_enum, default_value_t = Leaving::Start, value_name = "WHEN")]
+    pub(crate) leaving: Leaving,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Wake {
+    /// Those whose outcome it can change
+    Affected,
+    /// All that KubeFleet's own watcher wakes
+    Upstream,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Leaving {
+    /// When its deletion starts, and again when it is gone
+    Start,
+    /// Only when it is gone
+    Gone,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ExplainArgs {
+    /// NAME or NAMESPACE/NAME on the hub; with --clusters, a file that holds one placement
+    pub(crate) placement: String,
+
+    /// Read the clusters from this file or folder, or - for standard input, and nothing from the hub
+    #[arg(long, value_name = "FILE")]
+    pub(crate) clusters: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) query: QueryArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct CheckArgs {
+    /// A file with the cluster before the change, or - for standard input
+    pub(crate) old: PathBuf,
+
+    /// A file with the cluster after it
+    pub(crate) new: PathBuf,
+
+    /// Read the placements from this file or folder, and not from the hub
+    #[arg(long, value_name = "FILE")]
+    pub(crate) placements: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) rules: Rules,
+
+    #[command(flatten)]
+    pub(crate) query: QueryArgs,
+}
+
+/// The flags that `explain` and `check` share.
+#[derive(Debug, Args)]
+pub(crate) struct QueryArgs {
+    /// Judge heartbeats as of this time, such as 2026-03-01T12:00:00Z [default: the present]
+    #[arg(long, value_name = "TIME")]
+    pub(crate) now: Option<Timestamp>,
+
+    /// How to print the answer
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    pub(crate) output: Output,
+
+    #[command(flatten)]
+    pub(crate) kubeconfig: KubeconfigArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct TailArgs {
+    /// The watcher's address
+    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:8080", value_parser = stream_url)]
+    pub(crate) server: Uri,
+
+    /// A file with a bearer token, for a watcher with --api-auth. It is reread for each connection
+    #[arg(long, value_name = "FILE")]
+    pub(crate) token_file: Option<PathBuf>,
+}
+
+fn stream_url(server: &str) -> Result<Uri> {
+    ensure!(server.starts_with("http://"), "expected a URL such as http://127.0.0.1:8080");
+    Ok(format!("{}/v1/changes", server.trim_end_matches('/')).parse()?)
 }

@@ -1,8 +1,8 @@
 //! Turns changes of KubeFleet's member clusters into the placements that need a scheduling cycle.
 //!
 //! It watches `MemberCluster`, `ClusterResourcePlacement` and `ResourcePlacement`, and writes nothing but
-//! its Lease. An update of a cluster is given its `reasons`; `placements` finds those it may concern, and
-//! `wake` judges each by `fit`. The result goes to the `stream` and, on the leader, to the `queue`.
+//! its Lease. `api` holds the views of those objects, and `schedule` models KubeFleet's scheduler on them.
+//! `wake` turns updates into a stream and a queue, which `routes` serves. `command` answers questions.
 
 mod api;
 mod cli;
@@ -37,7 +37,6 @@ pub use crate::cli::Cli;
 use crate::{
     cli::{Command, RunArgs},
     command::{check, explain, tail},
-    metrics::Metrics,
     wake::state::Fleet,
 };
 
@@ -56,7 +55,7 @@ pub fn run(cli: Cli) -> anyhow::Result<()> {
 
 async fn watch(args: &RunArgs) -> anyhow::Result<()> {
     let mut controller = Controller::start(PROGRAM, &args.controller, Role::default()).await?;
-    let fleet = Arc::new(Fleet::new(args.rules, Metrics::register()));
+    let fleet = Arc::new(Fleet::new(args.rules));
 
     let clusters = Cache::new(Watch::new(api::MEMBER_CLUSTER), Store::default());
     let told = fleet.clone();
@@ -67,7 +66,7 @@ async fn watch(args: &RunArgs) -> anyhow::Result<()> {
     }
 
     let measured = fleet.clone();
-    controller.admin().before_scrape(move || measured.metrics.refresh(&measured, &clusters.read()));
+    controller.admin().before_scrape(move || measured.refresh_gauges(&clusters.read()));
     let stopping = controller.stopping();
     controller.serve(routes::router(fleet.clone(), controller.leadership(), stopping.clone()), &args.auth);
     let work = async {

@@ -1,6 +1,8 @@
 //! The routes under `/v1/`. `openapi.yaml` describes them.
 
 mod requests;
+#[cfg(test)]
+mod tests;
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Instant};
 
@@ -9,7 +11,7 @@ use axum::{
     extract::{Path, State, rejection::PathRejection},
     http::{StatusCode, header},
     response::{IntoResponse, Response, Result},
-    routing::{get, post},
+    routing::{MethodRouter, get, post},
 };
 use futures::{StreamExt, stream};
 use hubside_core::{admin::ApiError, leader::Leadership, shutdown::CancellationToken};
@@ -20,6 +22,7 @@ use tokio::{sync::Semaphore, time::sleep_until};
 use self::requests::Body;
 use crate::{
     api::names::Name,
+    metrics::METRICS,
     wake::{
         queue::{self, Causes, EntryId, Gone, Trigger},
         state::{Fleet, LeaderQueue},
@@ -45,14 +48,20 @@ pub(crate) fn router(fleet: Arc<Fleet>, leadership: Leadership, stopping: Cancel
     let term = format!("{}-", uuid::Uuid::new_v4().simple());
     let api =
         Api { fleet, leadership, stopping, term, waiting_requests: Semaphore::new(MAX_WAITING_REQUESTS) };
-    Router::new()
-        .route("/v1/changes", get(changes))
-        .route("/v1/claims", post(claim))
-        .route("/v1/claims/{id}/done", post(done))
-        .route("/v1/claims/{id}/retry", post(retry))
-        .route("/v1/claims/{id}/extend", post(extend))
-        .route("/v1/queue", get(show_queue).post(add_to_queue))
-        .with_state(Arc::new(api))
+    let routes = table().into_iter().fold(Router::new(), |all, (path, methods)| all.route(path, methods));
+    routes.with_state(Arc::new(api))
+}
+
+/// Every route. A `Router` cannot list its own, and the tests hold this list against the documents.
+fn table() -> Vec<(&'static str, MethodRouter<Arc<Api>>)> {
+    vec![
+        ("/v1/changes", get(changes)),
+        ("/v1/claims", post(claim)),
+        ("/v1/claims/{id}/done", post(done)),
+        ("/v1/claims/{id}/retry", post(retry)),
+        ("/v1/claims/{id}/extend", post(extend)),
+        ("/v1/queue", get(show_queue).post(add_to_queue)),
+    ]
 }
 
 /// The refusal of a replica that does not lead.
@@ -138,7 +147,7 @@ async fn claim(State(api): Shared, Body(request): Body<requests::Claim>) -> Resu
             (due.take(request.max.0).collect::<Vec<_>>(), queue.next_timer())
         })?;
         if !taken.is_empty() {
-            api.fleet.metrics.claims.inc_by(taken.len() as u64);
+            METRICS.claims.inc_by(taken.len() as u64);
             // Others who wait must now also wake when these expire.
             api.fleet.queue_changed.notify_waiters();
         }
@@ -175,8 +184,7 @@ async fn done(State(api): Shared, path: IdPath, Body(request): Body<requests::Do
 }
 
 async fn retry(State(api): Shared, path: IdPath, _: Body<requests::Retry>) -> Result<StatusCode> {
-    api.answer(path, |leader, id| leader.queue.retry(id, leader.now))
-        .inspect(|_| api.fleet.metrics.retries.inc())
+    api.answer(path, |leader, id| leader.queue.retry(id, leader.now)).inspect(|_| METRICS.retries.inc())
 }
 
 async fn extend(

@@ -1,6 +1,6 @@
 //! `check`: what one change to a cluster would set off.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Result, ensure};
 use hubside_core::cli::{Output, Table, escape, print};
@@ -8,32 +8,14 @@ use serde::Serialize;
 
 use crate::{
     api::{CLUSTER_PLACEMENT, Cluster, MEMBER_CLUSTER, RESOURCE_PLACEMENT, names::Name, placement_watches},
-    command::input::{self, QueryArgs},
+    cli::CheckArgs,
+    command::input,
     wake::{
-        decide::{Clause, Rules, Update},
+        decide::{Clause, Update},
         index::Placements,
         reasons::Reason,
     },
 };
-
-#[derive(Debug, clap::Args)]
-pub(crate) struct Args {
-    /// A file with the cluster before the change, or - for standard input
-    old: PathBuf,
-
-    /// A file with the cluster after it
-    new: PathBuf,
-
-    /// Read the placements from this file or folder, and not from the hub
-    #[arg(long, value_name = "FILE")]
-    placements: Option<PathBuf>,
-
-    #[command(flatten)]
-    rules: Rules,
-
-    #[command(flatten)]
-    query: QueryArgs,
-}
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,7 +28,7 @@ struct Report<'a> {
     upstream_count: usize,
 }
 
-pub(crate) async fn run(args: &Args) -> Result<()> {
+pub(crate) async fn run(args: &CheckArgs) -> Result<()> {
     input::ensure_one_stdin([&*args.old, &args.new].into_iter().chain(args.placements.as_deref()))?;
     let old: Cluster = input::one_in(&args.old, &[MEMBER_CLUSTER])?;
     let new: Cluster = input::one_in(&args.new, &[MEMBER_CLUSTER])?;
@@ -76,7 +58,7 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
     args.query.output.print(&report, Report::table)
 }
 
-async fn read_placements(args: &Args) -> Result<Placements> {
+async fn read_placements(args: &CheckArgs) -> Result<Placements> {
     let mut objects = Vec::new();
     if let Some(path) = &args.placements {
         objects = input::all_in(path, &[CLUSTER_PLACEMENT, RESOURCE_PLACEMENT])?;

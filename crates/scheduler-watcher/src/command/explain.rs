@@ -1,6 +1,6 @@
 //! `explain`: why a placement is not on a cluster.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use hubside_core::{
@@ -15,22 +15,10 @@ use smol_str::SmolStr;
 
 use crate::{
     api::{CLUSTER_PLACEMENT, Cluster, MEMBER_CLUSTER, Placement, Policy, RESOURCE_PLACEMENT},
-    command::input::{self, QueryArgs},
+    cli::ExplainArgs,
+    command::input,
     schedule::filter::refusals,
 };
-
-#[derive(Debug, clap::Args)]
-pub(crate) struct Args {
-    /// NAME or NAMESPACE/NAME on the hub; with --clusters, a file that holds one placement
-    placement: String,
-
-    /// Read the clusters from this file or folder, or - for standard input, and nothing from the hub
-    #[arg(long, value_name = "FILE")]
-    clusters: Option<PathBuf>,
-
-    #[command(flatten)]
-    query: QueryArgs,
-}
 
 #[derive(Serialize)]
 struct Row {
@@ -39,7 +27,7 @@ struct Row {
     reason: String,
 }
 
-pub(crate) async fn run(args: &Args) -> Result<()> {
+pub(crate) async fn run(args: &ExplainArgs) -> Result<()> {
     let (placement, clusters) = if let Some(clusters) = &args.clusters {
         let file = Path::new(&args.placement);
         input::ensure_one_stdin([file, clusters])?;
@@ -62,7 +50,7 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-async fn from_hub(args: &Args) -> Result<(Placement, Vec<Object<Cluster>>)> {
+async fn from_hub(args: &ExplainArgs) -> Result<(Placement, Vec<Object<Cluster>>)> {
     let key = Key::parse(&args.placement);
     ensure!(!key.name.is_empty(), "{:?} is not NAME or NAMESPACE/NAME", args.placement);
     let client = args.query.connect().await?;

@@ -1,32 +1,18 @@
-//! What `check` and `explain` have in common: their flags, and objects from a file or the hub.
+//! What `check` and `explain` have in common: objects from a file or the hub.
 
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use hubside_core::{
-    cli::{Output, escape},
-    client::{Client, KubeconfigArgs},
+    cli::escape,
+    client::Client,
     manifest,
     object::{Kind, Object, View},
     source::{Source, objects_of},
 };
 use k8s_openapi::jiff::Timestamp;
 
-use crate::PROGRAM;
-
-#[derive(Debug, clap::Args)]
-pub(crate) struct QueryArgs {
-    /// Judge heartbeats as of this time, such as 2026-03-01T12:00:00Z [default: the present]
-    #[arg(long, value_name = "TIME")]
-    now: Option<Timestamp>,
-
-    /// How to print the answer
-    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
-    pub(crate) output: Output,
-
-    #[command(flatten)]
-    kubeconfig: KubeconfigArgs,
-}
+use crate::{PROGRAM, cli::QueryArgs};
 
 impl QueryArgs {
     pub(crate) fn now(&self) -> Timestamp {

@@ -2,12 +2,11 @@
 
 use std::{
     io::{self, Write},
-    path::PathBuf,
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use axum::http::{Request, StatusCode, Uri, header};
+use axum::http::{Request, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use hubside_core::cli::escape;
 use hyper::body::Incoming;
@@ -16,27 +15,11 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use crate::wake::stream::KEEP_ALIVE_INTERVAL;
+use crate::{cli::TailArgs, wake::stream::KEEP_ALIVE_INTERVAL};
 
 const IDLE_TIMEOUT: Duration = KEEP_ALIVE_INTERVAL.saturating_mul(3);
 const MAX_LINE_BYTES: usize = 64 << 20;
 const MAX_NAMES_SHOWN: usize = 10;
-
-#[derive(Debug, clap::Args)]
-pub(crate) struct Args {
-    /// The watcher's address
-    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:8080", value_parser = stream_url)]
-    server: Uri,
-
-    /// A file with a bearer token, for a watcher with --api-auth. It is reread for each connection
-    #[arg(long, value_name = "FILE")]
-    token_file: Option<PathBuf>,
-}
-
-fn stream_url(server: &str) -> Result<Uri> {
-    ensure!(server.starts_with("http://"), "expected a URL such as http://127.0.0.1:8080");
-    Ok(format!("{}/v1/changes", server.trim_end_matches('/')).parse()?)
-}
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -46,7 +29,7 @@ enum Event {
 }
 
 /// Fails if the first connection does. After that it reconnects, and says that there is a gap.
-pub(crate) async fn run(args: &Args) -> Result<()> {
+pub(crate) async fn run(args: &TailArgs) -> Result<()> {
     let mut body = connect(args).await?;
     loop {
         eprintln!("following {}", args.server);
@@ -70,7 +53,7 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
     }
 }
 
-async fn connect(args: &Args) -> Result<Incoming> {
+async fn connect(args: &TailArgs) -> Result<Incoming> {
     let mut request = Request::get(&args.server);
     if let Some(path) = &args.token_file {
         let token =

@@ -6,37 +6,10 @@ use serde::Serialize;
 
 use crate::{
     api::{Cluster, Placement, Policy, property_selector::PropertyName},
+    cli::Leaving,
     schedule::filter::{Verdict, verdict},
     wake::reasons::{Reason, reasons},
 };
-
-/// The flags that decide what is woken.
-#[derive(Clone, Copy, Debug, clap::Args)]
-pub(crate) struct Rules {
-    /// Which placements an update of a cluster wakes
-    #[arg(long, value_enum, default_value_t = Wake::Affected, value_name = "MODE")]
-    pub(crate) wake: Wake,
-
-    /// When a cluster that leaves the fleet wakes every placement
-    #[arg(long, value_enum, default_value_t = Leaving::Start, value_name = "WHEN")]
-    pub(crate) leaving: Leaving,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Wake {
-    /// Those whose outcome it can change
-    Affected,
-    /// All that KubeFleet's own watcher wakes
-    Upstream,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Leaving {
-    /// When its deletion starts, and again when it is gone
-    Start,
-    /// Only when it is gone
-    Gone,
-}
 
 /// An update of a cluster that has at least one reason.
 pub(crate) struct Update<'a> {

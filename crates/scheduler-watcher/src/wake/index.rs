@@ -12,7 +12,8 @@ use crate::{
         Cluster, Placement, Policy,
         names::{Name, NameMap},
     },
-    wake::decide::{Clause, Scope, Wake, clauses, on_upstream_list},
+    cli::Wake,
+    wake::decide::{Clause, Scope, clauses, on_upstream_list},
 };
 
 /// Keyed by `name` or `namespace/name`.

@@ -2,7 +2,11 @@
 
 use std::time::Instant;
 
-use hubside_core::{cache::Change, object::Object};
+use hubside_core::{
+    cache::{Change, Store},
+    metrics::set_count,
+    object::Object,
+};
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -10,19 +14,26 @@ use tokio::sync::Notify;
 
 use crate::{
     api::{Cluster, Placement, names::Name},
-    metrics::Metrics,
+    cli::Rules,
+    metrics::METRICS,
+    schedule::eligibility::eligibility,
     wake::{
-        decide::{ClusterState, Rules, Update},
+        decide::{ClusterState, Update},
         index::Placements,
-        queue::{Cause, MinRevision, Queue, Trigger},
+        queue::{self, Cause, MinRevision, Queue, Trigger},
         reasons::Reason,
         stream::Readers,
     },
 };
 
+const STATES: [(queue::State, &str); 3] = [
+    (queue::State::Waiting, "waiting"),
+    (queue::State::Claimed, "claimed"),
+    (queue::State::BackingOff, "backing_off"),
+];
+
 pub(crate) struct Fleet {
     rules: Rules,
-    pub(crate) metrics: Metrics,
     pub(crate) readers: Readers,
     /// Tells waiting consumers that a placement may be due, or be due sooner.
     pub(crate) queue_changed: Notify,
@@ -64,9 +75,12 @@ struct Event<'a> {
 }
 
 impl Fleet {
-    pub(crate) fn new(rules: Rules, metrics: Metrics) -> Self {
+    pub(crate) fn new(rules: Rules) -> Self {
+        for reason in Reason::ALL {
+            METRICS.reasons.with_label_values(&[reason.name()]);
+        }
         let (readers, queue_changed, state) = Default::default();
-        Self { rules, metrics, readers, queue_changed, state }
+        Self { rules, readers, queue_changed, state }
     }
 
     /// Starts the queue with every placement on it.
@@ -92,17 +106,21 @@ impl Fleet {
             Some(new) => Update::between(old, new.into(), self.rules.leaving, Timestamp::now()),
             None => Some(Update::gone()),
         };
-        self.metrics.updates.inc();
+        METRICS.updates.inc();
         match update {
             Some(update) => self.announce(&bare.name, &update),
-            None => self.metrics.ignored.inc(),
+            None => METRICS.ignored.inc(),
         }
     }
 
     fn announce(&self, cluster: &Name, Update { reasons, scope }: &Update) {
         let State { placements, min_revision, queue } = &mut *self.state.lock();
         let woken = placements.woken(*scope, self.rules.wake);
-        self.metrics.count(reasons, woken.len(), placements.upstream_count(*scope));
+        for reason in reasons {
+            METRICS.reasons.with_label_values(&[reason.name()]).inc();
+        }
+        METRICS.wakeups.inc_by(woken.len() as u64);
+        METRICS.upstream_wakeups.inc_by(placements.upstream_count(*scope) as u64);
         tracing::debug!(cluster = &**cluster, ?reasons, woken = woken.len(), "a cluster changed");
         if let Some(queue) = queue.as_mut().filter(|_| !woken.is_empty()) {
             let cause = Cause {
@@ -116,7 +134,7 @@ impl Fleet {
             }
             self.queue_changed.notify_waiters();
         }
-        self.metrics.lagged.inc_by(self.readers.publish(&Event { cluster, reasons, placements: &woken }));
+        METRICS.lagged.inc_by(self.readers.publish(&Event { cluster, reasons, placements: &woken }));
     }
 
     pub(crate) fn placement_changed(&self, change: &Change<Placement>) {
@@ -132,16 +150,35 @@ impl Fleet {
         }
     }
 
-    pub(crate) fn with_placements<T>(&self, read: impl FnOnce(&Placements) -> T) -> T {
-        read(&self.state.lock().placements)
+    /// Sets the gauges. Several change with time alone, so they are counted for each scrape.
+    pub(crate) fn refresh_gauges(&self, clusters: &Store<Cluster>) {
+        let now = Timestamp::now();
+        let readable = clusters.objects().flat_map(|object| &object.view);
+        set_count(&METRICS.clusters, clusters.objects().len());
+        set_count(&METRICS.eligible, readable.filter(|cluster| eligibility(cluster, now).is_ok()).count());
+        set_count(&METRICS.streams, self.readers.count());
+        {
+            let placements = &self.state.lock().placements;
+            let unfulfilled = placements.iter().filter(|(_, one)| one.is_none_or(|one| !one.fully_scheduled));
+            set_count(&METRICS.placements, placements.iter().len());
+            set_count(&METRICS.unfulfilled, unfulfilled.count());
+        }
+        for (state, label) in STATES {
+            let depth = self.with_queue(|leader| leader.queue.entries(state).len());
+            set_count(&METRICS.depth.with_label_values(&[label]), depth.unwrap_or(0));
+        }
+        let oldest = self.with_queue(|leader| {
+            Some(leader.now - leader.queue.entries(queue::State::Waiting).first()?.1.since)
+        });
+        METRICS.oldest.set(oldest.flatten().unwrap_or_default().as_secs_f64());
     }
 
-    /// `None` on a standby.
+    /// Runs `work` on the leader's queue. `None` on a standby.
     pub(crate) fn with_queue<T>(&self, work: impl FnOnce(LeaderQueue) -> T) -> Option<T> {
         let State { placements, min_revision, queue } = &mut *self.state.lock();
         let (queue, now) = (queue.as_mut()?, Instant::now());
         for placement in queue.advance(now) {
-            self.metrics.expiries.inc();
+            METRICS.expiries.inc();
             tracing::warn!(placement = &*placement, "a claim expired without an answer");
         }
         Some(work(LeaderQueue { queue, now, placements, min_revision: *min_revision }))

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Cluster, Placement, names::Name},
+    cli::{Leaving, Wake},
     schedule::filter::{Refusal, Verdict, refusals, verdict},
     wake::{
-        decide::{Leaving, Scope, Update, Wake},
+        decide::{Scope, Update},
         index::Placements,
     },
 };
