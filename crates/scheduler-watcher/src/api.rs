@@ -4,6 +4,7 @@ mod cluster;
 pub(crate) mod label_selector;
 pub(crate) mod names;
 mod placement;
+mod policy;
 pub(crate) mod property_selector;
 
 use hubside_core::{
@@ -15,8 +16,9 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 pub(crate) use self::{
-    cluster::{Cluster, Health, Taint},
-    placement::{Placement, Policy, Term, Toleration},
+    cluster::{Cluster, Health, NamespaceReport, Taint},
+    placement::Placement,
+    policy::{Filters, Policy, Term, Toleration},
 };
 
 pub(crate) const MEMBER_CLUSTER: Kind = Kind {
@@ -40,14 +42,9 @@ pub(crate) fn placement_watches() -> [Watch; 2] {
     [Watch::new(CLUSTER_PLACEMENT), Watch::new(RESOURCE_PLACEMENT).optional()]
 }
 
-impl View for Cluster {
-    const PAGE_SIZE: u32 = 100;
-}
+impl View for Cluster {}
 
-impl View for Placement {
-    /// The status takes over a kilobyte for each selected cluster.
-    const PAGE_SIZE: u32 = 20;
-}
+impl View for Placement {}
 
 #[derive(Hash, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -58,20 +58,18 @@ async fn watch(args: &RunArgs) -> anyhow::Result<()> {
     let fleet = Arc::new(Fleet::new(args.rules));
 
     let clusters = Cache::new(Watch::new(api::MEMBER_CLUSTER), Store::default());
-    let told = fleet.clone();
-    controller.watch(&clusters, move |change| told.cluster_changed(change));
+    let notified = fleet.clone();
+    controller.watch(&clusters, move |change| notified.cluster_changed(change));
     for watch in api::placement_watches() {
-        let told = fleet.clone();
-        controller.watch(&Cache::new(watch, Store::default()), move |change| told.placement_changed(change));
+        let notified = fleet.clone();
+        controller
+            .watch(&Cache::new(watch, Store::default()), move |change| notified.placement_changed(change));
     }
 
     let measured = fleet.clone();
     controller.admin().before_scrape(move || measured.refresh_gauges(&clusters.read()));
-    let stopping = controller.stopping();
-    controller.serve(routes::router(fleet.clone(), controller.leadership(), stopping.clone()), &args.auth);
-    let work = async {
-        fleet.lead();
-        stopping.cancelled().await;
-    };
-    controller.run(work).await
+    controller
+        .serve(routes::router(fleet.clone(), controller.leadership(), controller.stopping()), &args.auth);
+    controller.while_leading(async move { fleet.lead() });
+    controller.run_until_stopped().await
 }

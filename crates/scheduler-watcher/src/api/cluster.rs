@@ -1,8 +1,13 @@
 //! The fields of a `MemberCluster` that scheduling reads.
 
-use hubside_core::{object::or_default, quantity::Quantity};
+use std::sync::OnceLock;
+
+use hubside_core::{
+    object::or_default,
+    quantity::{self, Quantity},
+};
 use k8s_openapi::jiff::Timestamp;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use smol_str::{SmolStr, ToSmolStr};
 
 use super::Condition;
@@ -20,8 +25,18 @@ pub(crate) struct Cluster {
     pub(crate) properties: NameMap<Property>,
     pub(crate) usage: Usage,
     pub(crate) namespaces: NameMap<Name>,
-    /// Whether the cluster reports its namespaces at all.
-    pub(crate) collects_namespaces: bool,
+    pub(crate) namespace_report: NamespaceReport,
+}
+
+/// Whether `namespaces` says which namespaces the cluster has.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum NamespaceReport {
+    /// The cluster does not report its namespaces.
+    #[default]
+    Absent,
+    Present,
+    /// The cluster reports them, but the object was saved at `v1`, whose schema leaves them out.
+    Omitted,
 }
 
 impl Cluster {
@@ -29,7 +44,7 @@ impl Cluster {
         Self { name: name.into(), ..Self::default() }
     }
 
-    pub(crate) fn label(&self, key: &str) -> Option<&Name> {
+    pub(crate) fn label(&self, key: &Name) -> Option<&Name> {
         self.labels.as_ref()?.get(key)
     }
 }
@@ -60,11 +75,23 @@ pub(crate) enum Health {
     Unhealthy { since: Option<Timestamp> },
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Property {
-    #[serde(deserialize_with = "or_default")]
-    pub(crate) value: SmolStr,
+    #[serde(deserialize_with = "text")]
+    pub(crate) value: Amount,
+}
+
+/// Unlike a resource, a property is a string, and its spaces count.
+fn text<'de, D: Deserializer<'de>>(from: D) -> Result<Amount, D::Error> {
+    or_default(from).map(Amount::new)
+}
+
+/// KubeFleet compares properties as text, so `3` differs from `3.0`.
+impl PartialEq for Property {
+    fn eq(&self, other: &Self) -> bool {
+        self.value.text == other.value.text
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -79,14 +106,37 @@ pub(crate) struct Usage {
 }
 
 /// A quantity as written, so that one we cannot parse spoils only the selectors that read it.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(from = "WireAmount")]
-pub(crate) struct Amount(pub(crate) SmolStr);
+pub(crate) struct Amount {
+    pub(crate) text: SmolStr,
+    /// Parsed when a selector first reads it, as thousands may read the same one.
+    parsed: OnceLock<Box<Result<Number, quantity::Error>>>,
+}
 
+#[derive(Debug)]
+pub(crate) struct Number {
+    pub(crate) exact: Quantity,
+    /// What the scheduler scores with. It is infinite if the quantity overflows.
+    pub(crate) float: f64,
+}
+
+impl Amount {
+    fn new(text: SmolStr) -> Self {
+        Self { text, parsed: OnceLock::new() }
+    }
+
+    pub(crate) fn number(&self) -> Result<&Number, &quantity::Error> {
+        let parse = || self.text.parse().map(|exact: Quantity| Number { float: exact.to_f64(), exact });
+        Result::as_ref(self.parsed.get_or_init(|| Box::new(parse())))
+    }
+}
+
+/// Resources compare by value, so `4` equals `4000m`.
 impl PartialEq for Amount {
     fn eq(&self, other: &Self) -> bool {
-        let value = |amount: &Self| amount.0.parse::<Quantity>().ok();
-        self.0 == other.0 || value(self).is_some_and(|one| Some(one) == value(other))
+        let value = |amount: &Self| amount.text.parse::<Quantity>().ok();
+        self.text == other.text || value(self).is_some_and(|one| Some(one) == value(other))
     }
 }
 
@@ -100,7 +150,7 @@ enum WireAmount {
 
 impl From<WireAmount> for Amount {
     fn from(wire: WireAmount) -> Self {
-        Self(match wire {
+        Self::new(match wire {
             WireAmount::Text(text) => text.trim().into(),
             WireAmount::Number(number) => number.to_smolstr(),
             WireAmount::Null => "0".into(),
@@ -109,7 +159,9 @@ impl From<WireAmount> for Amount {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Wire {
+    api_version: Option<SmolStr>,
     metadata: Metadata,
     spec: Option<Spec>,
     #[serde(default, deserialize_with = "or_default")]
@@ -162,9 +214,15 @@ impl From<WireAgent> for Agent {
 }
 
 impl From<Wire> for Cluster {
-    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+    fn from(Wire { api_version, metadata, spec, status }: Wire) -> Self {
         let mut agents = status.agents.into_iter().flatten();
         let conditions = status.conditions.unwrap_or_default();
+        let is_v1 = api_version.is_some_and(|version| version.ends_with("/v1"));
+        let namespace_report = match Condition::find(&conditions, "NamespaceCollectionSucceeded") {
+            None => NamespaceReport::Absent,
+            Some(_) if is_v1 && status.namespaces.is_none() => NamespaceReport::Omitted,
+            Some(_) => NamespaceReport::Present,
+        };
         Self {
             name: metadata.name,
             deleting: metadata.deletion_timestamp.is_some(),
@@ -174,7 +232,7 @@ impl From<Wire> for Cluster {
             properties: status.properties.unwrap_or_default(),
             usage: status.resource_usage.unwrap_or_default(),
             namespaces: status.namespaces.unwrap_or_default(),
-            collects_namespaces: Condition::find(&conditions, "NamespaceCollectionSucceeded").is_some(),
+            namespace_report,
         }
     }
 }

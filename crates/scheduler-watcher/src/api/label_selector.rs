@@ -2,32 +2,25 @@
 
 use std::fmt;
 
+use hubside_core::label::{self, Operator};
 use serde::Deserialize;
 
 use crate::api::{
-    Cluster,
+    cluster::Cluster,
     names::{Name, NameMap},
 };
 
 /// The requirements, or what is wrong with them. An invalid selector is an error only for the
 /// clusters that reach its term.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "Wire")]
 pub(crate) struct LabelSelector(Result<Box<[Requirement]>, Box<str>>);
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Requirement {
     pub(crate) key: Name,
     operator: Operator,
     pub(crate) values: Box<[Name]>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Operator {
-    In,
-    NotIn,
-    Exists,
-    DoesNotExist,
 }
 
 /// A requirement that a cluster does not meet.
@@ -108,66 +101,6 @@ impl From<Wire> for LabelSelector {
 }
 
 fn validate(key: Name, operator: &str, values: Box<[Name]>) -> Result<Requirement, String> {
-    if !is_key(&key) {
-        return Err(format!("{key:?} is not a valid label key"));
-    }
-    if let Some(value) = values.iter().find(|value| !value.is_empty() && !is_word(value)) {
-        return Err(format!("{value:?} is not a valid value for label {key}"));
-    }
-    let operator = match (operator, values.is_empty()) {
-        ("In", false) => Operator::In,
-        ("NotIn", false) => Operator::NotIn,
-        ("Exists", true) => Operator::Exists,
-        ("DoesNotExist", true) => Operator::DoesNotExist,
-        ("In" | "NotIn", true) => return Err(format!("{operator} needs values for label {key}")),
-        ("Exists" | "DoesNotExist", false) => {
-            return Err(format!("{operator} takes no values for label {key}"));
-        }
-        _ => {
-            return Err(format!(
-                "the operator {operator:?} for label {key} is not In, NotIn, Exists or DoesNotExist"
-            ));
-        }
-    };
+    let operator = label::check(&key, operator, values.iter().map(|value| &**value))?;
     Ok(Requirement { key, operator, values })
-}
-
-fn is_key(key: &str) -> bool {
-    let is_dns_label = |part| is_made_of(part, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-");
-    match key.split_once('/') {
-        Some((prefix, name)) => prefix.len() <= 253 && prefix.split('.').all(is_dns_label) && is_word(name),
-        None => is_word(key),
-    }
-}
-
-fn is_word(text: &str) -> bool {
-    text.len() <= 63 && is_made_of(text, |c| c.is_ascii_alphanumeric(), "-_.")
-}
-
-/// Whether `text` starts and ends with a letter, and has only letters and `punctuation` between.
-fn is_made_of(text: &str, letter: fn(char) -> bool, punctuation: &str) -> bool {
-    text.starts_with(letter)
-        && text.ends_with(letter)
-        && text.chars().all(|c| letter(c) || punctuation.contains(c))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn keys_follow_the_rules_of_kubernetes() {
-        let long_prefix = format!("{}/a", "b".repeat(253));
-        for key in ["a", "A_b.c-9", "example.com/Tier", &"a".repeat(63), &long_prefix] {
-            assert!(is_key(key), "{key}");
-        }
-        let (long_name, too_long_prefix) = ("a".repeat(64), format!("b{long_prefix}"));
-        for key in
-            ["", "-a", "a.", "a b", "é", "a\n", "/a", "a/", "a/b/c", "Example.com/a", "a..b/c", "a_b/c"]
-                .into_iter()
-                .chain([&*long_name, &too_long_prefix])
-        {
-            assert!(!is_key(key), "{key}");
-        }
-    }
 }

@@ -2,53 +2,39 @@
 
 use std::{
     borrow::Borrow,
-    collections::{BTreeMap, HashSet},
+    collections::BTreeMap,
     fmt,
-    hash::Hash,
+    hash::{Hash, Hasher},
     ops::Deref,
-    sync::{Arc, LazyLock},
+    sync::Arc,
 };
 
-use hubside_core::object::Key;
-use parking_lot::Mutex;
+use hubside_core::{intern::Pool, object::Key};
 use serde::{Deserialize, Deserializer, Serialize};
 use smol_str::{SmolStr, ToSmolStr};
 
-/// Hands out one `Arc` for equal values.
-struct Pool<T: ?Sized> {
-    values: HashSet<Arc<T>>,
-    sweep_at: usize,
-}
-
-impl<T: ?Sized + Eq + Hash> Pool<T> {
-    fn new() -> Mutex<Self> {
-        Mutex::new(Self { values: HashSet::new(), sweep_at: 0 })
-    }
-
-    fn share(&mut self, value: &T, store: impl FnOnce(&T) -> Arc<T>) -> Arc<T> {
-        if let Some(known) = self.values.get(value) {
-            return known.clone();
-        }
-        // Sweeping after a quarter's growth costs a constant for each value, and bounds the waste.
-        if self.values.len() >= self.sweep_at {
-            self.values.retain(|value| Arc::strong_count(value) > 1);
-            self.sweep_at = self.values.len() * 5 / 4 + 16;
-        }
-        let value = store(value);
-        self.values.insert(value.clone());
-        value
-    }
-}
-
 /// An interned string, which costs one pointer.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "SmolStr")]
 pub(crate) struct Name(Arc<SmolStr>);
 
+/// Equal texts are stored once, so comparing reads no text.
+impl PartialEq for Name {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Hash for Name {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        str::hash(self, state);
+    }
+}
+
 impl From<SmolStr> for Name {
     fn from(text: SmolStr) -> Self {
-        static POOL: LazyLock<Mutex<Pool<SmolStr>>> = LazyLock::new(Pool::new);
-        Self(POOL.lock().share(&text, |text| Arc::new(text.clone())))
+        static POOL: Pool<SmolStr> = Pool::new();
+        Self(POOL.share(text))
     }
 }
 
@@ -96,27 +82,29 @@ impl fmt::Debug for Name {
     }
 }
 
-/// A sorted, interned set of names. Placements that selected the same clusters share one.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+/// An interned set of names: placements that selected the same clusters share one. It is sorted by address,
+/// so a search reads no text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "Vec<Name>")]
 pub(crate) struct NameSet(Arc<[Name]>);
 
 impl NameSet {
     pub(crate) fn contains(&self, name: &Name) -> bool {
-        self.0.binary_search(name).is_ok()
+        self.0.binary_search_by_key(&Arc::as_ptr(&name.0), |one| Arc::as_ptr(&one.0)).is_ok()
     }
 
-    pub(crate) fn as_slice(&self) -> &[Name] {
-        &self.0
+    /// The names, in no useful order.
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &Name> {
+        self.0.iter()
     }
 }
 
 impl From<Vec<Name>> for NameSet {
     fn from(mut names: Vec<Name>) -> Self {
-        static POOL: LazyLock<Mutex<Pool<[Name]>>> = LazyLock::new(Pool::new);
-        names.sort_unstable();
+        static POOL: Pool<[Name]> = Pool::new();
+        names.sort_unstable_by_key(|name| Arc::as_ptr(&name.0));
         names.dedup();
-        Self(POOL.lock().share(&names, |names| names.into()))
+        Self(POOL.share(names))
     }
 }
 
@@ -125,8 +113,12 @@ impl From<Vec<Name>> for NameSet {
 pub(crate) struct NameMap<V>(Box<[(Name, V)]>);
 
 impl<V> NameMap<V> {
-    pub(crate) fn get(&self, key: &str) -> Option<&V> {
-        self.0.binary_search_by(|(name, _)| (**name).cmp(key)).ok().map(|at| &self.0[at].1)
+    pub(crate) fn get(&self, key: &Name) -> Option<&V> {
+        // Most maps are small, and then comparing addresses is quicker than ordering texts.
+        if self.0.len() <= 32 {
+            return self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value);
+        }
+        self.0.binary_search_by(|(name, _)| name.cmp(key)).ok().map(|at| &self.0[at].1)
     }
 
     pub(crate) fn entries(&self) -> &[(Name, V)] {
@@ -159,13 +151,13 @@ mod tests {
     }
 
     #[test]
-    fn a_pool_forgets_what_nobody_holds_and_keeps_the_rest() {
-        let mut pool = Pool::<u32>::new().into_inner();
-        let held = pool.share(&0, |value| Arc::new(*value));
-        for value in 1..10_000 {
-            pool.share(&value, |value| Arc::new(*value));
+    fn a_map_of_any_size_finds_its_keys() {
+        for size in [0, 32, 33, 100] {
+            let entries: BTreeMap<_, _> = (0..size).map(|number| (number.to_string(), number)).collect();
+            let map: NameMap<u32> = serde_json::from_value(serde_json::json!(entries)).unwrap();
+            for number in 0..=size {
+                assert_eq!(map.get(&number.to_smolstr().into()), (number < size).then_some(&number));
+            }
         }
-        assert!(pool.values.len() < 20, "{} values", pool.values.len());
-        assert!(Arc::ptr_eq(&held, &pool.share(&0, |value| Arc::new(*value))));
     }
 }

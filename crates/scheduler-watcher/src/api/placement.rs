@@ -1,16 +1,17 @@
 //! The fields of a `ClusterResourcePlacement` or `ResourcePlacement` that scheduling reads.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
 
 use hubside_core::object::or_default;
 use serde::Deserialize;
-use smol_str::SmolStr;
 
 use super::Condition;
 use crate::api::{
-    label_selector::LabelSelector,
     names::{Name, NameSet},
-    property_selector::{PropertyName, PropertySelector},
+    policy::{Policy, WirePolicy},
 };
 
 #[derive(Debug, Deserialize)]
@@ -18,7 +19,8 @@ use crate::api::{
 pub(crate) struct Placement {
     /// Set for a `ResourcePlacement`.
     pub(crate) namespace: Option<Name>,
-    pub(crate) policy: Policy,
+    /// Interned, so placements with equal policies have the same address here.
+    pub(crate) policy: Arc<Policy>,
     /// The clusters that the status lists.
     pub(crate) selected: NameSet,
     /// The Scheduled condition is `True`, for this generation.
@@ -29,39 +31,11 @@ pub(crate) struct Placement {
     pub(crate) scheduled_digest: u64,
 }
 
-#[derive(Debug)]
-pub(crate) enum Policy {
-    All(Filters),
-    N { filters: Filters, spread_keys: Box<[Name]>, sorted_by: Box<[PropertyName]> },
-    Fixed(NameSet),
-}
-
-#[derive(Debug)]
-pub(crate) struct Filters {
-    pub(crate) terms: Box<[Term]>,
-    pub(crate) tolerations: Box<[Toleration]>,
-}
-
-/// One alternative of the required affinity.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Term {
-    #[serde(rename = "labelSelector", deserialize_with = "or_default")]
-    pub(crate) labels: LabelSelector,
-    #[serde(rename = "propertySelector", deserialize_with = "or_default")]
-    pub(crate) properties: PropertySelector,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Toleration {
-    #[serde(deserialize_with = "or_default")]
-    pub(crate) key: Name,
-    pub(crate) operator: Option<Name>,
-    #[serde(deserialize_with = "or_default")]
-    pub(crate) value: Name,
-    #[serde(deserialize_with = "or_default")]
-    pub(crate) effect: Name,
+impl Placement {
+    /// The namespace that a cluster must have. The scheduler asks that of no PickFixed placement.
+    pub(crate) fn required_namespace(&self) -> Option<&Name> {
+        self.namespace.as_ref().filter(|_| !matches!(*self.policy, Policy::Fixed(_)))
+    }
 }
 
 #[derive(Deserialize)]
@@ -92,59 +66,6 @@ struct Spec {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct WirePolicy {
-    placement_type: Option<SmolStr>,
-    cluster_names: Option<NameSet>,
-    affinity: Option<Affinity>,
-    tolerations: Option<Box<[Toleration]>>,
-    topology_spread_constraints: Option<Vec<Spread>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Affinity {
-    cluster_affinity: Option<ClusterAffinity>,
-}
-
-#[derive(Default, Deserialize)]
-struct ClusterAffinity {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    required: Option<Required>,
-    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-    preferred: Option<Vec<Preferred>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Required {
-    cluster_selector_terms: Option<Box<[Term]>>,
-}
-
-#[derive(Deserialize)]
-struct Preferred {
-    preference: Option<Preference>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Preference {
-    property_sorter: Option<Sorter>,
-}
-
-#[derive(Deserialize)]
-struct Sorter {
-    name: PropertyName,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Spread {
-    topology_key: Name,
-    when_unsatisfiable: Option<SmolStr>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct Status {
     conditions: Option<Vec<Condition>>,
     placement_statuses: Option<Vec<ClusterStatus>>,
@@ -154,30 +75,6 @@ struct Status {
 #[serde(rename_all = "camelCase")]
 struct ClusterStatus {
     cluster_name: Option<Name>,
-}
-
-impl TryFrom<WirePolicy> for Policy {
-    type Error = String;
-
-    fn try_from(wire: WirePolicy) -> Result<Self, String> {
-        let affinity = wire.affinity.and_then(|affinity| affinity.cluster_affinity).unwrap_or_default();
-        let terms = affinity.required.and_then(|required| required.cluster_selector_terms);
-        let filters =
-            Filters { terms: terms.unwrap_or_default(), tolerations: wire.tolerations.unwrap_or_default() };
-        let spread_keys = (wire.topology_spread_constraints.into_iter().flatten())
-            .filter(|spread| spread.when_unsatisfiable.as_deref() != Some("ScheduleAnyway"))
-            .map(|spread| spread.topology_key);
-        let sorted_by = (affinity.preferred.into_iter().flatten())
-            .filter_map(|term| Some(term.preference?.property_sorter?.name));
-        match wire.placement_type.as_deref() {
-            None | Some("PickAll") => Ok(Self::All(filters)),
-            Some("PickN") => {
-                Ok(Self::N { filters, spread_keys: spread_keys.collect(), sorted_by: sorted_by.collect() })
-            }
-            Some("PickFixed") => Ok(Self::Fixed(wire.cluster_names.unwrap_or_default())),
-            Some(other) => Err(format!("placementType {other:?} is not PickAll, PickN or PickFixed")),
-        }
-    }
 }
 
 impl TryFrom<Wire> for Placement {
@@ -198,7 +95,7 @@ impl TryFrom<Wire> for Placement {
         let selected = status.placement_statuses.into_iter().flatten().filter_map(|one| one.cluster_name);
         Ok(Self {
             namespace,
-            policy: spec.and_then(|spec| spec.policy).unwrap_or_default().try_into()?,
+            policy: spec.and_then(|spec| spec.policy).unwrap_or_default().intern()?,
             selected: selected.collect::<Vec<_>>().into(),
             fully_scheduled: current.is_some_and(Condition::holds),
             settled: matches!(

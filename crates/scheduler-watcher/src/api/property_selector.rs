@@ -1,6 +1,10 @@
 //! Reads a cluster's properties and resources as quantities, and compares them.
 
-use std::{cmp::Ordering, fmt};
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+};
 
 use hubside_core::{
     object::or_default,
@@ -8,7 +12,10 @@ use hubside_core::{
 };
 use serde::Deserialize;
 
-use crate::api::{Cluster, names::Name};
+use crate::api::{
+    cluster::{Amount, Cluster, Number},
+    names::Name,
+};
 
 const RESOURCE_PREFIX: &str = "resources.kubernetes-fleet.io/";
 
@@ -35,14 +42,14 @@ impl Error {
 }
 
 /// The name of a property, and where on a cluster it is found.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "Name")]
 pub(crate) struct PropertyName {
     name: Name,
     location: Location,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 enum Location {
     Properties,
     Capacity(Name),
@@ -70,19 +77,20 @@ impl From<Name> for PropertyName {
 
 impl PropertyName {
     /// The value as written and as a quantity, if the cluster has one.
-    pub(crate) fn read<'a>(&self, cluster: &'a Cluster) -> Result<Option<(&'a str, Quantity)>, Error> {
-        let text = match &self.location {
-            Location::Properties => cluster.properties.get(&self.name).map(|property| &*property.value),
-            Location::Capacity(name) => cluster.usage.capacity.get(name).map(|amount| &*amount.0),
-            Location::Allocatable(name) => cluster.usage.allocatable.get(name).map(|amount| &*amount.0),
-            Location::Available(name) => cluster.usage.available.get(name).map(|amount| &*amount.0),
+    pub(crate) fn read<'a>(&self, cluster: &'a Cluster) -> Result<Option<(&'a Amount, &'a Number)>, Error> {
+        let amount = match &self.location {
+            Location::Properties => cluster.properties.get(&self.name).map(|property| &property.value),
+            Location::Capacity(name) => cluster.usage.capacity.get(name),
+            Location::Allocatable(name) => cluster.usage.allocatable.get(name),
+            Location::Available(name) => cluster.usage.available.get(name),
             Location::Invalid => return Err(Error::ResourceName),
         };
-        text.map(|text| Ok((text, text.parse().map_err(Error::Actual)?))).transpose()
+        let Some(amount) = amount else { return Ok(None) };
+        Ok(Some((amount, amount.number().map_err(|error| Error::Actual(error.clone()))?)))
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct PropertySelector {
     #[serde(deserialize_with = "or_default")]
@@ -97,6 +105,27 @@ struct Expression {
     values: Box<[Name]>,
     /// `None` if the operator or the values are invalid, which matters only once a cluster has the property.
     test: Option<(Comparison, Quantity)>,
+}
+
+impl Expression {
+    /// The fields that the others follow from.
+    fn as_written(&self) -> (&PropertyName, &Name, &[Name]) {
+        (&self.property, &self.operator, &self.values)
+    }
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_written() == other.as_written()
+    }
+}
+
+impl Eq for Expression {}
+
+impl Hash for Expression {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.as_written().hash(state);
+    }
 }
 
 type Comparison = fn(Ordering) -> bool;
@@ -148,8 +177,8 @@ impl PropertySelector {
     pub(crate) fn unmet<'a>(&'a self, cluster: &'a Cluster) -> Option<Unmet<'a>> {
         self.match_expressions.iter().find_map(|wanted| {
             let actual = match (wanted.property.read(cluster), &wanted.test) {
-                (Ok(Some((_, value))), Some((holds, limit))) if holds(value.cmp(limit)) => return None,
-                (Ok(Some((text, _))), Some(_)) => Ok(Some(text)),
+                (Ok(Some((_, value))), Some((holds, limit))) if holds(value.exact.cmp(limit)) => return None,
+                (Ok(Some((amount, _))), Some(_)) => Ok(Some(&*amount.text)),
                 (Ok(Some(_)), None) => parse_test(&wanted.operator, &wanted.values).map(|_| None),
                 (absent_or_bad, _) => absent_or_bad.map(|_| None),
             };

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Result, ensure};
-use hubside_core::cli::{Output, Table, escape, print};
+use hubside_core::cli::{Output, Table, escape, one_stdin, print, warn};
 use serde::Serialize;
 
 use crate::{
@@ -29,7 +29,7 @@ struct Report<'a> {
 }
 
 pub(crate) async fn run(args: &CheckArgs) -> Result<()> {
-    input::ensure_one_stdin([&*args.old, &args.new].into_iter().chain(args.placements.as_deref()))?;
+    one_stdin([&*args.old, &args.new].into_iter().chain(args.placements.as_deref()))?;
     let old: Cluster = input::one_in(&args.old, &[MEMBER_CLUSTER])?;
     let new: Cluster = input::one_in(&args.new, &[MEMBER_CLUSTER])?;
     ensure!(
@@ -71,7 +71,7 @@ async fn read_placements(args: &CheckArgs) -> Result<Placements> {
     let mut placements = Placements::default();
     for object in objects {
         if let Err(why) = &object.view {
-            input::warn(&format!("cannot read {}: {why}", object.key));
+            warn(&format!("cannot read {}: {why}", object.key));
         }
         placements.set(&(&object.key).into(), Arc::new(object));
     }

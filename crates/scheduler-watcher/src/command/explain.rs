@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use hubside_core::{
     cache::Watch,
-    cli::Table,
+    cli::{Table, one_stdin, warn},
     object::{Key, Object},
     source::Source,
 };
@@ -30,7 +30,7 @@ struct Row {
 pub(crate) async fn run(args: &ExplainArgs) -> Result<()> {
     let (placement, clusters) = if let Some(clusters) = &args.clusters {
         let file = Path::new(&args.placement);
-        input::ensure_one_stdin([file, clusters])?;
+        one_stdin([file, clusters])?;
         let placement = input::one_in(file, &[CLUSTER_PLACEMENT, RESOURCE_PLACEMENT])?;
         (placement, input::all_in(clusters, &[MEMBER_CLUSTER])?)
     } else {
@@ -42,9 +42,9 @@ pub(crate) async fn run(args: &ExplainArgs) -> Result<()> {
         let cells = rows.iter().map(|row| [row.cluster.to_string(), yes_or_no(row), row.reason.clone()]);
         Table::new(["CLUSTER", "FITS", "REASON"], cells)
     })?;
-    if let Policy::Fixed(names) = &placement.policy {
-        for name in names.as_slice().iter().filter(|name| rows.iter().all(|row| row.cluster != ***name)) {
-            input::warn(&format!("clusterNames has {name}, and there is no such cluster"));
+    if let Policy::Fixed(names) = &*placement.policy {
+        for name in names.iter().filter(|name| rows.iter().all(|row| row.cluster != ***name)) {
+            warn(&format!("clusterNames has {name}, and there is no such cluster"));
         }
     }
     Ok(())
@@ -67,7 +67,8 @@ fn rows(placement: &Placement, clusters: &[Object<Cluster>], now: Timestamp) -> 
         let (fits, reason) = match &object.view {
             Err(why) => (false, format!("cannot read the cluster: {why}")),
             Ok(cluster) => {
-                let against: Vec<_> = refusals(placement, cluster, now).map(|why| why.to_string()).collect();
+                let against: Vec<_> =
+                    refusals(placement, cluster, now).iter().map(ToString::to_string).collect();
                 match (against.is_empty(), placement.selected.contains(&cluster.name)) {
                     (true, true) => (true, "selected".to_owned()),
                     (true, false) => (true, "not selected".to_owned()),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use hubside_core::{
-    cli::escape,
+    cli::warn,
     client::Client,
     manifest,
     object::{Kind, Object, View},
@@ -56,21 +56,8 @@ fn read<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
     Ok(objects)
 }
 
-pub(crate) fn warn(text: &str) {
-    eprintln!("warning: {}", escape(text));
-}
-
 pub(crate) fn readable<V>(object: Object<V>) -> Result<V> {
     object.view.map_err(|why| anyhow!("cannot read {}: {why}", object.key))
-}
-
-/// Standard input can be read only once, and would then pass for an empty file.
-pub(crate) fn ensure_one_stdin<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-    ensure!(
-        paths.into_iter().filter(|path| *path == "-").count() < 2,
-        "only one file can be - (standard input)"
-    );
-    Ok(())
 }
 
 fn either(kinds: &[Kind]) -> String {

@@ -5,7 +5,10 @@ use std::fmt;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
-    api::{Cluster, Placement, Policy, Taint, Term, Toleration, label_selector, property_selector},
+    api::{
+        Cluster, Filters, NamespaceReport, Placement, Policy, Taint, Term, Toleration, label_selector,
+        names::Name, property_selector,
+    },
     schedule::eligibility::{Ineligible, eligibility},
 };
 
@@ -36,14 +39,29 @@ pub(crate) enum TermMismatch<'a> {
     Property(property_selector::Unmet<'a>),
 }
 
-pub(crate) fn verdict(placement: &Placement, cluster: &Cluster, now: Timestamp) -> Verdict {
-    match refusals(placement, cluster, now).next() {
-        None => Verdict::Fits,
-        Some(Refusal::Affinity(mismatches)) => {
-            mismatches.last().map_or(Verdict::Refused, TermMismatch::verdict)
+impl Verdict {
+    /// Adds the namespace filter to a [`policy_verdict`].
+    pub(crate) fn in_namespace(self, namespace: Option<&Name>, cluster: &Cluster) -> Self {
+        if self == Self::Fits && namespace.is_some_and(|name| lacks_namespace(cluster, name)) {
+            Self::Refused
+        } else {
+            self
         }
-        Some(_) => Verdict::Refused,
     }
+}
+
+/// The verdict of every filter but that of the namespace, so placements with one policy can share it.
+pub(crate) fn policy_verdict(policy: &Policy, cluster: &Cluster, now: Timestamp) -> Verdict {
+    let passes = match policy {
+        Policy::Fixed(names) => names.contains(&cluster.name),
+        Policy::All(filters) | Policy::N { filters, .. } => {
+            if let Some(mismatch) = affinity(&filters.terms, cluster, drop) {
+                return mismatch;
+            }
+            untolerated(filters, cluster).is_none()
+        }
+    };
+    if passes && eligibility(cluster, now).is_ok() { Verdict::Fits } else { Verdict::Refused }
 }
 
 /// Each filter that refuses the cluster, in the scheduler's order.
@@ -51,42 +69,55 @@ pub(crate) fn refusals<'a>(
     placement: &'a Placement,
     cluster: &'a Cluster,
     now: Timestamp,
-) -> impl Iterator<Item = Refusal<'a>> {
+) -> Vec<Refusal<'a>> {
     let ineligible = eligibility(cluster, now).err().map(Refusal::Ineligible);
-    let refusals = match &placement.policy {
+    let refusals = match &*placement.policy {
         Policy::Fixed(names) => {
             [(!names.contains(&cluster.name)).then_some(Refusal::NotNamed), ineligible, None, None]
         }
-        Policy::All(filters) | Policy::N { filters, .. } => [
-            affinity(&filters.terms, cluster),
-            ineligible,
-            (placement.namespace.as_deref())
-                .filter(|name| cluster.collects_namespaces && cluster.namespaces.get(name).is_none())
-                .map(Refusal::Namespace),
-            (cluster.taints.iter())
-                .find(|taint| !filters.tolerations.iter().any(|toleration| toleration.covers(taint)))
-                .map(|taint| Refusal::Taint(taint, &filters.tolerations)),
-        ],
+        Policy::All(filters) | Policy::N { filters, .. } => {
+            let mut mismatches = Vec::new();
+            let refused = affinity(&filters.terms, cluster, |mismatch| mismatches.push(mismatch));
+            let lacking = placement.required_namespace().filter(|name| lacks_namespace(cluster, name));
+            [
+                refused.map(|_| Refusal::Affinity(mismatches)),
+                ineligible,
+                lacking.map(|name| Refusal::Namespace(name)),
+                untolerated(filters, cluster).map(|taint| Refusal::Taint(taint, &filters.tolerations)),
+            ]
+        }
     };
-    refusals.into_iter().flatten()
+    refusals.into_iter().flatten().collect()
 }
 
-/// Tries the terms in order, up to the first match or error.
-fn affinity<'a>(terms: &'a [Term], cluster: &'a Cluster) -> Option<Refusal<'a>> {
-    let mut mismatches = Vec::new();
+/// Tries the terms in order, up to the first match or error, and reports each mismatch. `None` is a match.
+fn affinity<'a>(
+    terms: &'a [Term],
+    cluster: &'a Cluster,
+    mut report: impl FnMut(TermMismatch<'a>),
+) -> Option<Verdict> {
+    let mut verdict = None;
     for term in terms {
         let mismatch = match term.labels.unmet(cluster) {
             Err(why) => TermMismatch::InvalidLabelSelector(why),
             Ok(Some(unmet)) => TermMismatch::Label(unmet),
             Ok(None) => TermMismatch::Property(term.properties.unmet(cluster)?),
         };
-        let aborts = mismatch.verdict() != Verdict::Refused;
-        mismatches.push(mismatch);
-        if aborts {
+        verdict = Some(mismatch.verdict());
+        report(mismatch);
+        if verdict != Some(Verdict::Refused) {
             break;
         }
     }
-    (!mismatches.is_empty()).then_some(Refusal::Affinity(mismatches))
+    verdict
+}
+
+fn lacks_namespace(cluster: &Cluster, namespace: &Name) -> bool {
+    cluster.namespace_report == NamespaceReport::Present && cluster.namespaces.get(namespace).is_none()
+}
+
+fn untolerated<'a>(filters: &Filters, cluster: &'a Cluster) -> Option<&'a Taint> {
+    cluster.taints.iter().find(|taint| !filters.tolerations.iter().any(|toleration| toleration.covers(taint)))
 }
 
 impl TermMismatch<'_> {
@@ -105,10 +136,10 @@ impl TermMismatch<'_> {
 
 impl Toleration {
     fn covers(&self, taint: &Taint) -> bool {
-        let matches = match self.operator.as_deref() {
-            None | Some("Equal") => self.key == taint.key && self.value == taint.value,
-            Some("Exists") => self.key.is_empty() || self.key == taint.key,
-            Some(_) => false,
+        let matches = match &*self.operator {
+            "Equal" => self.key == taint.key && self.value == taint.value,
+            "Exists" => self.key.is_empty() || self.key == taint.key,
+            _ => false,
         };
         matches && (self.effect.is_empty() || self.effect == taint.effect)
     }
@@ -126,7 +157,7 @@ impl fmt::Display for Refusal<'_> {
             Self::Taint(Taint { key, value, effect }, tolerations) => {
                 write!(f, "taint {key}={value}:{effect} is not tolerated")?;
                 match tolerations.iter().find(|near| near.key == *key && near.value != *value) {
-                    Some(near) if near.operator.as_deref() != Some("Exists") => {
+                    Some(near) if &*near.operator != "Exists" => {
                         write!(f, ", only {key}={}", near.value)
                     }
                     _ => Ok(()),

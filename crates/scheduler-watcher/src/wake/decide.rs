@@ -1,13 +1,19 @@
 //! Which updates count, and whether one wakes a given placement.
 
+use std::sync::Arc;
+
 use hubside_core::object::Object;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    api::{Cluster, Placement, Policy, property_selector::PropertyName},
+    api::{
+        Cluster, Placement, Policy,
+        names::{Name, NameSet},
+        property_selector::PropertyName,
+    },
     cli::Leaving,
-    schedule::filter::{Verdict, verdict},
+    schedule::filter::{Verdict, policy_verdict},
     wake::reasons::{Reason, reasons},
 };
 
@@ -100,7 +106,8 @@ pub(crate) enum Clause {
 
 /// Whether KubeFleet wakes the placement for a cluster that is not leaving. `None` does not parse.
 pub(crate) fn on_upstream_list(placement: Option<&Placement>) -> bool {
-    placement.is_none_or(|placement| matches!(placement.policy, Policy::All(_)) || !placement.fully_scheduled)
+    placement
+        .is_none_or(|placement| matches!(*placement.policy, Policy::All(_)) || !placement.fully_scheduled)
 }
 
 /// The clauses that hold. With none, a scheduling cycle would change nothing.
@@ -108,49 +115,94 @@ pub(crate) fn clauses(placement: Option<&Placement>, scope: Scope) -> Vec<Clause
     match (placement, scope) {
         (_, Scope::Deleting) => vec![Clause::Deleting],
         _ if !on_upstream_list(placement) => Vec::new(),
-        (Some(placement), Scope::Between { old, new, now }) => compare(placement, old, new, now),
+        (Some(placement), Scope::Between { old, new, now }) => {
+            let clauses = Comparison::new(&placement.policy, old, new, now).clauses(&placement.into());
+            clauses.into_iter().filter_map(|(clause, holds)| holds.then_some(clause)).collect()
+        }
         _ => vec![Clause::Unreadable],
     }
 }
 
-fn compare(placement: &Placement, old: &Cluster, new: &Cluster, now: Timestamp) -> Vec<Clause> {
-    let (before, after) = (verdict(placement, old, now), verdict(placement, new, now));
-    let (fitted, fits) = (before == Verdict::Fits, after == Verdict::Fits);
-    let (spread_keys, sorted_by): (&[_], &[_]) = match &placement.policy {
-        Policy::N { spread_keys, sorted_by, .. } => (spread_keys, sorted_by),
-        Policy::All(_) | Policy::Fixed(_) => (&[], &[]),
-    };
-    let unblocks_scoring = |property| match (score(property, old), score(property, new)) {
-        (Score::Bad, after) => after != Score::Bad,
-        (Score::Good, after) => fitted && (!fits || after == Score::Absent),
-        (Score::Absent, _) => false,
-    };
-    [
-        (Clause::Unsettled, !placement.settled),
-        (Clause::Gains, fits && !fitted),
-        (Clause::Unselected, fits && !placement.selected.contains(&new.name)),
-        (Clause::Recovers, before == Verdict::Error && after != Verdict::Error),
-        (Clause::Spread, spread_keys.iter().any(|key| old.label(key) != new.label(key))),
-        (Clause::Sorter, sorted_by.iter().any(unblocks_scoring)),
-        (Clause::Unreadable, before == Verdict::Unknown || after == Verdict::Unknown),
-    ]
-    .into_iter()
-    .filter_map(|(clause, holds)| holds.then_some(clause))
-    .collect()
+/// The fields of a placement that the clauses read. The index keeps copies side by side, which are much
+/// quicker to scan than the objects.
+#[derive(Clone)]
+pub(super) struct Summary {
+    pub(super) policy: Arc<Policy>,
+    namespace: Option<Name>,
+    selected: NameSet,
+    settled: bool,
 }
 
-/// What the scheduler's scoring makes of a property.
+impl From<&Placement> for Summary {
+    fn from(placement: &Placement) -> Self {
+        Self {
+            policy: placement.policy.clone(),
+            namespace: placement.required_namespace().cloned(),
+            selected: placement.selected.clone(),
+            settled: placement.settled,
+        }
+    }
+}
+
+/// What an update of a cluster means to one policy. Placements with that policy share the work.
+pub(super) struct Comparison<'a> {
+    old: &'a Cluster,
+    new: &'a Cluster,
+    before: Verdict,
+    after: Verdict,
+    spread_label_changed: bool,
+    /// For each property that the policy sorts by, its state before and after.
+    sorted_by: Vec<(Sortable, Sortable)>,
+}
+
+impl<'a> Comparison<'a> {
+    pub(super) fn new(policy: &Policy, old: &'a Cluster, new: &'a Cluster, now: Timestamp) -> Self {
+        let (mut spread_label_changed, mut sorted_by) = (false, Vec::new());
+        if let Policy::N { spread, preferences, .. } = policy {
+            let mut keys = spread.iter().filter(|spread| spread.required).map(|spread| &spread.topology_key);
+            spread_label_changed = keys.any(|key| old.label(key) != new.label(key));
+            let sorters = preferences.iter().filter_map(|preference| preference.sorter.as_ref());
+            sorted_by
+                .extend(sorters.map(|sorter| (sortable(&sorter.name, old), sortable(&sorter.name, new))));
+        }
+        let (before, after) = (policy_verdict(policy, old, now), policy_verdict(policy, new, now));
+        Self { old, new, before, after, spread_label_changed, sorted_by }
+    }
+
+    /// Each clause, and whether it holds for a placement with this policy.
+    pub(super) fn clauses(&self, placement: &Summary) -> [(Clause, bool); 7] {
+        let before = self.before.in_namespace(placement.namespace.as_ref(), self.old);
+        let after = self.after.in_namespace(placement.namespace.as_ref(), self.new);
+        let (fitted, fits) = (before == Verdict::Fits, after == Verdict::Fits);
+        let unblocks_scoring = |states: &(Sortable, Sortable)| match *states {
+            (Sortable::Bad, after) => after != Sortable::Bad,
+            (Sortable::Good, after) => fitted && (!fits || after == Sortable::Absent),
+            (Sortable::Absent, _) => false,
+        };
+        [
+            (Clause::Unsettled, !placement.settled),
+            (Clause::Gains, fits && !fitted),
+            (Clause::Unselected, fits && !placement.selected.contains(&self.new.name)),
+            (Clause::Recovers, before == Verdict::Error && after != Verdict::Error),
+            (Clause::Spread, self.spread_label_changed),
+            (Clause::Sorter, self.sorted_by.iter().any(unblocks_scoring)),
+            (Clause::Unreadable, before == Verdict::Unknown || after == Verdict::Unknown),
+        ]
+    }
+}
+
+/// Whether the scheduler can sort by a property of a cluster.
 #[derive(Clone, Copy, PartialEq)]
-enum Score {
+enum Sortable {
     Absent,
     Good,
     Bad,
 }
 
-fn score(property: &PropertyName, cluster: &Cluster) -> Score {
+fn sortable(property: &PropertyName, cluster: &Cluster) -> Sortable {
     match property.read(cluster) {
-        Ok(None) => Score::Absent,
-        Ok(Some((_, value))) if value.to_f64().is_finite() => Score::Good,
-        Ok(Some(_)) | Err(_) => Score::Bad,
+        Ok(None) => Sortable::Absent,
+        Ok(Some((_, value))) if value.float.is_finite() => Sortable::Good,
+        Ok(Some(_)) | Err(_) => Sortable::Bad,
     }
 }

@@ -1,11 +1,9 @@
 //! All placements, indexed so that an update of a cluster visits only those it can matter to.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use hubside_core::object::Object;
+use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     api::{
@@ -13,15 +11,16 @@ use crate::{
         names::{Name, NameMap},
     },
     cli::Wake,
-    wake::decide::{Clause, Scope, clauses, on_upstream_list},
+    wake::decide::{Clause, Comparison, Scope, Summary, clauses, on_upstream_list},
 };
 
 /// Keyed by `name` or `namespace/name`.
 #[derive(Default)]
 pub(crate) struct Placements {
     all: BTreeMap<Name, Arc<Object<Placement>>>,
-    by_key: BTreeMap<IndexKey, BTreeSet<Name>>,
+    by_key: BTreeMap<IndexKey, Bucket>,
     on_upstream_list: usize,
+    unfulfilled: usize,
 }
 
 /// A placement is woken only by a cluster that has, or had, one of the keys that it is indexed under.
@@ -32,6 +31,10 @@ enum IndexKey {
     Label(Name, Name),
 }
 
+/// The placements under one key, by the address of their policy and their name, so that those with equal
+/// policies are neighbours. `None` is a placement that does not parse.
+type Bucket = BTreeMap<(usize, Name), Option<Summary>>;
+
 impl Placements {
     /// Returns whether the placement is due: our view of it may have been behind when a cluster changed.
     pub(crate) fn set(&mut self, name: &Name, object: Arc<Object<Placement>>) -> bool {
@@ -41,9 +44,13 @@ impl Placements {
         let due = before.is_none() || before != placement.map(digest);
         self.remove(name);
         for key in index_keys(placement) {
-            self.by_key.entry(key).or_default().insert(name.clone());
+            self.by_key
+                .entry(key)
+                .or_default()
+                .insert(position(name, placement), placement.map(Summary::from));
         }
         self.on_upstream_list += usize::from(on_upstream_list(placement));
+        self.unfulfilled += usize::from(is_unfulfilled(placement));
         self.all.insert(name.clone(), object);
         due
     }
@@ -52,10 +59,11 @@ impl Placements {
         let Some(object) = self.all.remove(name) else { return };
         let placement = object.view.as_ref().ok();
         self.on_upstream_list -= usize::from(on_upstream_list(placement));
+        self.unfulfilled -= usize::from(is_unfulfilled(placement));
         for key in index_keys(placement) {
-            if let Some(names) = self.by_key.get_mut(&key)
-                && names.remove(name)
-                && names.is_empty()
+            if let Some(bucket) = self.by_key.get_mut(&key)
+                && bucket.remove(&position(name, placement)).is_some()
+                && bucket.is_empty()
             {
                 self.by_key.remove(&key);
             }
@@ -71,27 +79,47 @@ impl Placements {
         self.all.iter().map(|(name, object)| (name, object.view.as_ref().ok()))
     }
 
-    /// How many placements upstream would wake.
+    /// How many placements are not fully scheduled.
+    pub(crate) fn unfulfilled_count(&self) -> usize {
+        self.unfulfilled
+    }
+
+    /// How many placements KubeFleet would wake.
     pub(crate) fn upstream_count(&self, scope: Scope) -> usize {
         if matches!(scope, Scope::Deleting) { self.all.len() } else { self.on_upstream_list }
     }
 
     /// The placements to wake, in order of name.
     pub(crate) fn woken(&self, scope: Scope, wake: Wake) -> Vec<&Name> {
-        if let (Scope::Between { old, new, .. }, Wake::Affected) = (scope, wake) {
-            let indexed =
-                keys_of_cluster(old).chain(keys_of_cluster(new)).filter_map(|key| self.by_key.get(&key));
-            let mut names: Vec<_> = indexed.chain(self.by_key.get(&IndexKey::Any)).flatten().collect();
-            names.sort_unstable();
-            names.dedup();
-            names.retain(|name| !self.clauses(name, scope).is_empty());
-            return names;
+        if let (Scope::Between { old, new, now }, Wake::Affected) = (scope, wake) {
+            return self.affected(old, new, now);
         }
         let deleting = matches!(scope, Scope::Deleting);
         self.iter()
             .filter(|(_, placement)| deleting || on_upstream_list(*placement))
             .map(|(name, _)| name)
             .collect()
+    }
+
+    fn affected(&self, old: &Cluster, new: &Cluster, now: Timestamp) -> Vec<&Name> {
+        let mut keys: Vec<_> = cluster_keys(old).chain(cluster_keys(new)).chain([IndexKey::Any]).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        let (mut woken, mut last) = (Vec::new(), None);
+        for ((policy, name), summary) in keys.iter().filter_map(|key| self.by_key.get(key)).flatten() {
+            let wakes = summary.as_ref().is_none_or(|summary| {
+                last.take_if(|(compared, _)| compared != policy);
+                let (_, comparison) =
+                    last.get_or_insert_with(|| (*policy, Comparison::new(&summary.policy, old, new, now)));
+                comparison.clauses(summary).iter().any(|(_, holds)| *holds)
+            });
+            if wakes {
+                woken.push(name);
+            }
+        }
+        woken.sort_unstable();
+        woken.dedup();
+        woken
     }
 
     pub(crate) fn clauses(&self, name: &Name, scope: Scope) -> Vec<Clause> {
@@ -103,7 +131,16 @@ impl Placements {
     }
 }
 
-fn keys_of_cluster(cluster: &Cluster) -> impl Iterator<Item = IndexKey> {
+fn is_unfulfilled(placement: Option<&Placement>) -> bool {
+    placement.is_none_or(|placement| !placement.fully_scheduled)
+}
+
+/// A placement's key in a [`Bucket`].
+fn position(name: &Name, placement: Option<&Placement>) -> (usize, Name) {
+    (placement.map_or(0, |placement| Arc::as_ptr(&placement.policy).addr()), name.clone())
+}
+
+fn cluster_keys(cluster: &Cluster) -> impl Iterator<Item = IndexKey> {
     let labels = cluster.labels.iter().flat_map(NameMap::entries);
     labels
         .map(|(key, value)| IndexKey::Label(key.clone(), value.clone()))
@@ -116,12 +153,13 @@ fn index_keys(placement: Option<&Placement>) -> Vec<IndexKey> {
     if !on_upstream_list(placement) {
         return Vec::new();
     }
-    let terms = match placement.filter(|placement| placement.settled).map(|placement| &placement.policy) {
-        Some(Policy::Fixed(names)) => return names.as_slice().iter().cloned().map(IndexKey::Named).collect(),
+    let terms = match placement.filter(|placement| placement.settled).map(|placement| &*placement.policy) {
+        Some(Policy::Fixed(names)) => return names.iter().cloned().map(IndexKey::Named).collect(),
         Some(Policy::All(filters)) => &*filters.terms,
         // Spreading and sorting also read the clusters that do not fit.
-        Some(Policy::N { filters, spread_keys, sorted_by })
-            if spread_keys.is_empty() && sorted_by.is_empty() =>
+        Some(Policy::N { filters, spread, preferences })
+            if spread.iter().all(|one| !one.required)
+                && preferences.iter().all(|one| one.sorter.is_none()) =>
         {
             &filters.terms
         }

@@ -8,14 +8,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use hubside_core::backoff::{TokenBucket, doubling};
+
 pub(crate) use self::causes::{Cause, Causes, MinRevision, Trigger};
 use crate::api::names::Name;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
 const MAX_BACKOFF: Duration = Duration::from_secs(1000);
-/// All retries share a bucket of 100 that refills at 10 a second, as upstream's do.
-const RETRY_INTERVAL: Duration = Duration::from_millis(100);
-const RETRY_BURST: u32 = 100;
 
 /// A placement gets a new id with each change of its state. The id of a claimed one is the claim's.
 pub(crate) type EntryId = u64;
@@ -29,8 +28,19 @@ pub(crate) struct Queue {
     timed: HashMap<EntryId, Name>,
     /// When each claim and backoff ends.
     timers: BTreeSet<(Instant, EntryId)>,
+    claimed: usize,
     last_id: EntryId,
-    bucket_full_at: Option<Instant>,
+    retries: RetryBucket,
+}
+
+/// All retries share a bucket of 100 that refills at 10 a second, as KubeFleet's do.
+struct RetryBucket(TokenBucket);
+
+impl Default for RetryBucket {
+    fn default() -> Self {
+        // A wake-up cuts a backoff short, so without a cap the debt could grow for ever.
+        Self(TokenBucket::new(Duration::from_millis(100), 100).with_max_debt(MAX_BACKOFF))
+    }
 }
 
 pub(crate) struct Entry {
@@ -41,7 +51,7 @@ pub(crate) struct Entry {
     pub(crate) failures: u32,
     /// Why the placement is due, or was when it was claimed.
     pub(crate) causes: Causes,
-    id: EntryId,
+    pub(crate) id: EntryId,
     while_claimed: WhileClaimed,
 }
 
@@ -140,14 +150,14 @@ impl Queue {
     pub(crate) fn retry(&mut self, id: EntryId, now: Instant) -> Result<(), Gone> {
         let placement = self.claimed_placement(id, now)?;
         let entry = self.entries.get_mut(&placement).ok_or(Gone)?;
-        let backoff = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(entry.failures)).min(MAX_BACKOFF);
+        let backoff = doubling(FIRST_BACKOFF, entry.failures, MAX_BACKOFF);
         entry.failures = entry.failures.saturating_add(1);
         if !matches!(entry.while_claimed, WhileClaimed::Nothing) {
             self.requeue(&placement, now);
             return Ok(());
         }
         let Entry { causes, failures, .. } = self.take(&placement).ok_or(Gone)?;
-        let until = now + backoff.max(self.draw_from_bucket(now));
+        let until = now + backoff.max(self.retries.0.take(now));
         self.insert(placement, causes, failures, State::BackingOff, Some(until), now);
         Ok(())
     }
@@ -166,11 +176,23 @@ impl Queue {
         self.timers.first().map(|(at, _)| *at)
     }
 
-    /// The placements in one state, oldest first.
-    pub(crate) fn entries(&self, state: State) -> Vec<(&Name, &Entry)> {
-        let mut entries: Vec<_> = self.entries.iter().filter(|(_, entry)| entry.state == state).collect();
-        entries.sort_unstable_by_key(|(_, entry)| entry.id);
-        entries
+    /// How many placements are in one state.
+    pub(crate) fn depth(&self, state: State) -> usize {
+        match state {
+            State::Waiting => self.waiting.len(),
+            State::Claimed => self.claimed,
+            State::BackingOff => self.timed.len() - self.claimed,
+        }
+    }
+
+    /// Since when the first placement in line has waited.
+    pub(crate) fn waiting_since(&self) -> Option<Instant> {
+        Some(self.entries.get(self.waiting.first_key_value()?.1)?.since)
+    }
+
+    /// Every placement on the queue, in no order. Of those in one state, the oldest has the lowest id.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&Name, &Entry)> {
+        self.entries.iter()
     }
 
     /// The placement of a claim that is still live.
@@ -178,15 +200,6 @@ impl Queue {
         let placement = self.timed.get(&id).ok_or(Gone)?;
         let live = |entry: &Entry| entry.state == State::Claimed && entry.until > Some(now);
         self.entries.get(placement).is_some_and(live).then(|| placement.clone()).ok_or(Gone)
-    }
-
-    /// How long a retry must wait for its turn among all others.
-    fn draw_from_bucket(&mut self, now: Instant) -> Duration {
-        let full_at = self.bucket_full_at.map_or(now, |at| at.max(now)) + RETRY_INTERVAL;
-        // A wake-up cuts a backoff short, so without a cap the debt could grow for ever.
-        let debt = (full_at - now).min(MAX_BACKOFF);
-        self.bucket_full_at = Some(now + debt);
-        debt.saturating_sub(RETRY_INTERVAL * RETRY_BURST)
     }
 
     /// Sends unfinished work to the back of the queue, with all its causes.
@@ -202,6 +215,7 @@ impl Queue {
 
     fn take(&mut self, placement: &Name) -> Option<Entry> {
         let entry = self.entries.remove(placement)?;
+        self.claimed -= usize::from(entry.state == State::Claimed);
         if let Some(until) = entry.until {
             self.timers.remove(&(until, entry.id));
             self.timed.remove(&entry.id);
@@ -220,6 +234,7 @@ impl Queue {
         until: Option<Instant>,
         since: Instant,
     ) {
+        self.claimed += usize::from(state == State::Claimed);
         self.last_id += 1;
         let id = self.last_id;
         if let Some(until) = until {

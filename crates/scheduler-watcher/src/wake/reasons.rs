@@ -3,7 +3,10 @@
 use k8s_openapi::jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
-use crate::{api::Cluster, schedule::eligibility::eligibility};
+use crate::{
+    api::{Cluster, NamespaceReport},
+    schedule::eligibility::eligibility,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reason {
@@ -58,13 +61,14 @@ impl Serialize for Reason {
 
 /// Every reason that applies.
 pub(crate) fn reasons(old: &Cluster, new: &Cluster, now: Timestamp) -> Vec<Reason> {
+    let namespaces_known = [old, new].iter().all(|one| one.namespace_report != NamespaceReport::Omitted);
     [
         (Reason::Leaving, !old.deleting && new.deleting),
         (Reason::Labels, old.labels != new.labels),
         // A taint that is added unbinds nothing.
         (Reason::Taints, old.taints.iter().any(|taint| !new.taints.contains(taint))),
         (Reason::Properties, old.properties != new.properties),
-        (Reason::Namespaces, old.namespaces != new.namespaces),
+        (Reason::Namespaces, namespaces_known && old.namespaces != new.namespaces),
         (Reason::Capacity, old.usage.capacity != new.usage.capacity),
         (Reason::Allocatable, old.usage.allocatable != new.usage.allocatable),
         (Reason::Available, old.usage.available != new.usage.available),

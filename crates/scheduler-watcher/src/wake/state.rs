@@ -150,27 +150,23 @@ impl Fleet {
         }
     }
 
-    /// Sets the gauges. Several change with time alone, so they are counted for each scrape.
+    /// Sets the gauges. Only eligibility is counted here, as it changes with time alone: a scrape shares its
+    /// thread with the renewal of the Lease, and must stay short.
     pub(crate) fn refresh_gauges(&self, clusters: &Store<Cluster>) {
         let now = Timestamp::now();
         let readable = clusters.objects().flat_map(|object| &object.view);
         set_count(&METRICS.clusters, clusters.objects().len());
         set_count(&METRICS.eligible, readable.filter(|cluster| eligibility(cluster, now).is_ok()).count());
         set_count(&METRICS.streams, self.readers.count());
-        {
-            let placements = &self.state.lock().placements;
-            let unfulfilled = placements.iter().filter(|(_, one)| one.is_none_or(|one| !one.fully_scheduled));
-            set_count(&METRICS.placements, placements.iter().len());
-            set_count(&METRICS.unfulfilled, unfulfilled.count());
+        let depths = self.with_queue(|leader| STATES.map(|(state, _)| leader.queue.depth(state)));
+        for ((_, label), depth) in STATES.into_iter().zip(depths.unwrap_or_default()) {
+            set_count(&METRICS.depth.with_label_values(&[label]), depth);
         }
-        for (state, label) in STATES {
-            let depth = self.with_queue(|leader| leader.queue.entries(state).len());
-            set_count(&METRICS.depth.with_label_values(&[label]), depth.unwrap_or(0));
-        }
-        let oldest = self.with_queue(|leader| {
-            Some(leader.now - leader.queue.entries(queue::State::Waiting).first()?.1.since)
-        });
+        let oldest = self.with_queue(|leader| Some(leader.now - leader.queue.waiting_since()?));
         METRICS.oldest.set(oldest.flatten().unwrap_or_default().as_secs_f64());
+        let placements = &self.state.lock().placements;
+        set_count(&METRICS.placements, placements.iter().len());
+        set_count(&METRICS.unfulfilled, placements.unfulfilled_count());
     }
 
     /// Runs `work` on the leader's queue. `None` on a standby.

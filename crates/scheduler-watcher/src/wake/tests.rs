@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{Cluster, Placement, names::Name},
     cli::{Leaving, Wake},
-    schedule::filter::{Refusal, Verdict, refusals, verdict},
+    schedule::filter::{Refusal, Verdict, policy_verdict, refusals},
     wake::{
         decide::{Scope, Update},
         index::Placements,
@@ -94,14 +94,17 @@ fn clusters_are_refused_by_the_recorded_filter() {
         let placement = Placement::deserialize(&case.placement).unwrap();
         for wanted in &case.verdicts {
             let cluster = case.clusters.iter().find(|one| wanted["cluster"] == *one.name).unwrap();
-            let filter = refusals(&placement, cluster, case.now).next().map(|refusal| match refusal {
+            let filter = refusals(&placement, cluster, case.now).first().map(|refusal| match refusal {
                 Refusal::NotNamed => "PickFixed",
                 Refusal::Affinity(_) => "ClusterAffinity",
                 Refusal::Ineligible(_) => "ClusterEligibility",
                 Refusal::Namespace(_) => "NamespaceAffinity",
                 Refusal::Taint(..) => "TaintToleration",
             });
-            let errs = verdict(&placement, cluster, case.now) == Verdict::Error;
+            let verdict = policy_verdict(&placement.policy, cluster, case.now)
+                .in_namespace(placement.required_namespace(), cluster);
+            assert_eq!(verdict == Verdict::Fits, wanted["fits"], "{}", case.id);
+            let errs = verdict == Verdict::Error;
             assert_eq!((filter, errs), (wanted["filter"].as_str(), wanted["error"] == true), "{}", case.id);
         }
     }
@@ -126,6 +129,8 @@ fn the_index_skips_no_placement_that_a_full_scan_wakes() {
         let scanned: Vec<_> = names.filter(|name| !placements.clauses(name, scope).is_empty()).collect();
         assert_eq!(placements.woken(scope, Wake::Affected), scanned);
         assert_eq!(placements.upstream_count(scope), placements.woken(scope, Wake::Upstream).len());
+        let unfulfilled = placements.iter().filter(|(_, one)| one.is_none_or(|one| !one.fully_scheduled));
+        assert_eq!(placements.unfulfilled_count(), unfulfilled.count());
         woken += scanned.len();
     }
     assert!(woken > 2000);

@@ -66,7 +66,8 @@ fn retries_past_a_burst_of_a_hundred_are_spaced_by_the_bucket() {
     while let Some(claim) = queue.claim(TTL, now) {
         queue.retry(claim.id, now).unwrap();
     }
-    let entries = queue.entries(State::BackingOff);
+    let mut entries: Vec<_> = queue.entries().collect();
+    entries.sort_by_key(|(_, entry)| entry.id);
     let waits: Vec<_> = entries.iter().map(|(_, entry)| (entry.until.unwrap() - now).as_millis()).collect();
     assert_eq!(waits[99..], [5, 100, 200, 300]);
 }
@@ -182,6 +183,13 @@ fn run_model(seed: u64) -> (usize, usize) {
         }
         assert!(model.owed.keys().all(|name| queue.entries.contains_key(name)), "seed {seed}: one is lost");
         assert_eq!(queue.waiting.len() + queue.timed.len(), queue.entries.len(), "seed {seed}");
+        for state in [State::Waiting, State::Claimed, State::BackingOff] {
+            assert_eq!(
+                queue.depth(state),
+                queue.entries().filter(|(_, entry)| entry.state == state).count(),
+                "seed {seed}"
+            );
+        }
         assert_eq!(queue.timers.len(), queue.timed.len(), "seed {seed}");
     }
     now += MAX_BACKOFF;
