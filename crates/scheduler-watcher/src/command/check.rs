@@ -38,6 +38,7 @@ pub(crate) async fn run(args: &CheckArgs) -> Result<()> {
         old.name,
         new.name
     );
+    input::warn_of_omitted_namespaces([&old, &new]);
     let placements = read_placements(args).await?;
 
     let mut report = Report { cluster: &new.name, ..Report::default() };

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use hubside_core::{
     cache::Watch,
     cli::{Table, one_stdin, warn},
-    object::{Key, Object},
+    object::Object,
     source::Source,
 };
 use k8s_openapi::jiff::Timestamp;
@@ -36,6 +36,7 @@ pub(crate) async fn run(args: &ExplainArgs) -> Result<()> {
     } else {
         from_hub(args).await?
     };
+    input::warn_of_omitted_namespaces(clusters.iter().flat_map(|cluster| &cluster.view));
     let rows = rows(&placement, &clusters, args.query.now());
     args.query.output.print(&rows, |rows| {
         let yes_or_no = |row: &Row| if row.fits { "yes" } else { "no" }.to_owned();
@@ -51,14 +52,24 @@ pub(crate) async fn run(args: &ExplainArgs) -> Result<()> {
 }
 
 async fn from_hub(args: &ExplainArgs) -> Result<(Placement, Vec<Object<Cluster>>)> {
-    let key = Key::parse(&args.placement);
-    ensure!(!key.name.is_empty(), "{:?} is not NAME or NAMESPACE/NAME", args.placement);
+    let file = Path::new(&args.placement);
+    // `new.json` is a valid name too.
+    let is_manifest =
+        file.is_file() && file.extension().is_some_and(|one| one == "json" || one == "yaml" || one == "yml");
     let client = args.query.connect().await?;
-    let kind = if key.namespace.is_empty() { CLUSTER_PLACEMENT } else { RESOURCE_PLACEMENT };
-    let hint = "name a ResourcePlacement as NAMESPACE/NAME, or give --clusters to read a file";
-    let found = client.get(kind, &key).await.with_context(|| format!("reading {} {key}", kind.name))?;
-    let placement =
-        input::readable(found.with_context(|| format!("the hub has no {} {key}; {hint}", kind.name))?)?;
+    let placement = if let Some(key) = input::placement_key(&args.placement).filter(|_| !is_manifest) {
+        let kind = if key.namespace.is_empty() { CLUSTER_PLACEMENT } else { RESOURCE_PLACEMENT };
+        let hint = "name a ResourcePlacement as NAMESPACE/NAME, and a file as ./FILE";
+        let found = client.get(kind, &key).await.with_context(|| format!("reading {} {key}", kind.name))?;
+        input::readable(found.with_context(|| format!("the hub has no {} {key}; {hint}", kind.name))?)?
+    } else {
+        ensure!(
+            file.exists() || file == "-",
+            "{:?} is not NAME or NAMESPACE/NAME, and there is no such file",
+            args.placement
+        );
+        input::one_in(file, &[CLUSTER_PLACEMENT, RESOURCE_PLACEMENT])?
+    };
     Ok((placement, Source::Hub(client).list(&Watch::new(MEMBER_CLUSTER)).await?))
 }
 

@@ -6,13 +6,18 @@ use anyhow::{Result, anyhow, bail, ensure};
 use hubside_core::{
     cli::warn,
     client::Client,
+    label::is_domain,
     manifest,
-    object::{Kind, Object, View},
+    object::{Key, Kind, Object, View},
     source::{Source, objects_of},
 };
 use k8s_openapi::jiff::Timestamp;
 
-use crate::{PROGRAM, cli::QueryArgs};
+use crate::{
+    PROGRAM,
+    api::{Cluster, NamespaceReport},
+    cli::QueryArgs,
+};
 
 impl QueryArgs {
     pub(crate) fn now(&self) -> Timestamp {
@@ -54,6 +59,24 @@ fn read<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
     }
     ensure!(documents.is_empty() || !objects.is_empty(), "{} has no {}", path.display(), either(kinds));
     Ok(objects)
+}
+
+/// The key of a placement on the hub, if `text` can be one.
+pub(crate) fn placement_key(text: &str) -> Option<Key> {
+    let key = Key::parse(text);
+    let is_namespace = |name: &str| is_domain(name) && name.len() <= 63 && !name.contains('.');
+    (is_domain(&key.name) && (!text.contains('/') || is_namespace(&key.namespace))).then_some(key)
+}
+
+/// Warns once if some of the clusters were saved at a version that leaves their namespaces out.
+pub(crate) fn warn_of_omitted_namespaces<'a>(clusters: impl IntoIterator<Item = &'a Cluster>) {
+    if let Some(cluster) = clusters.into_iter().find(|one| one.namespace_report == NamespaceReport::Omitted) {
+        warn(&format!(
+            "{} was saved as v1, which has no status.namespaces, so the namespace filter is skipped; \
+             save clusters with `kubectl get memberclusters.v1beta1.cluster.kubernetes-fleet.io`",
+            cluster.name
+        ));
+    }
 }
 
 pub(crate) fn readable<V>(object: Object<V>) -> Result<V> {

@@ -136,7 +136,7 @@ impl Queue {
         match self.take(&placement).ok_or(Gone)?.while_claimed {
             WhileClaimed::Deleted => return Ok(()),
             WhileClaimed::Woken(causes) => {
-                self.insert(placement.clone(), *causes, 0, State::Waiting, None, now)
+                self.insert(placement.clone(), *causes, 0, State::Waiting, None, now);
             }
             WhileClaimed::Nothing => {}
         }

@@ -217,6 +217,20 @@ fn commands_read_the_hub(scene: &Scene) -> Result<()> {
     );
     assert!(complaint(&mut run(&["explain", "db"]))?.contains("the hub has no ClusterResourcePlacement db"));
 
+    scene
+        .hub
+        .scratch()
+        .write("draft.json", settled("draft", &pick_all(&[("env", "qa")]), &[]).to_string())?;
+    for file in ["./draft.json", "draft.json"] {
+        assert!(
+            stdout(&mut run(&["explain", file]))?.contains(r#"label env is "prod", wanted "qa""#),
+            "{file}"
+        );
+    }
+    for typo in ["./absent.json", "../x", "a/b/c", "shop/..", "Shop/db", "a%2Fb", "shop/"] {
+        assert!(complaint(&mut run(&["explain", typo]))?.contains("there is no such file"), "{typo}");
+    }
+
     scene.hub.scratch().write("old.json", member_cluster("west").to_string())?;
     let new = member_cluster("west").with_label("disk", "ssd");
     scene.hub.scratch().write("new.json", new.to_string())?;
@@ -234,6 +248,16 @@ fn too_many_streams_and_waiters_are_refused_and_shutdown_ends_the_rest(scene: &S
     assert_eq!(call("GET", "/v1/changes", Value::Null)?, 429);
 
     thread::scope(|scope| {
+        // Each of those in line gets its turn, and one behind them still leaves on time.
+        let take = || watcher.http().post("/v1/claims", &json!({"wait": 60, "ttl": 0.1}))?.json();
+        let in_line: Vec<_> = (0..8).map(|_| scope.spawn(take)).collect();
+        assert_eq!(call("POST", "/v1/claims", json!({"wait": 0.3}))?, 200);
+        assert_eq!(call("POST", "/v1/queue", json!({"placements": ["web"]}))?, 200);
+        for waiter in in_line {
+            assert_eq!(waiter.join().unwrap()?["claims"][0]["placement"], "web");
+        }
+        assert_eq!(drain(&watcher, 60)?, ["web"]);
+
         let wait = || call("POST", "/v1/claims", json!({"wait": 60}));
         let waiters: Vec<_> = (0..257).map(|_| scope.spawn(wait)).collect();
         eventually("one is refused", || Ok(waiters.iter().any(thread::ScopedJoinHandle::is_finished)))?;

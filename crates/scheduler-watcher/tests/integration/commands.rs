@@ -153,3 +153,33 @@ fn an_empty_file_and_a_misspelt_cluster_name_get_a_warning() -> Result<()> {
     assert_eq!((output.status.success(), &*String::from_utf8(output.stderr)?), (true, warnings));
     Ok(())
 }
+
+#[test]
+fn a_cluster_saved_as_v1_skips_the_namespace_filter_with_a_warning() -> Result<()> {
+    let collecting = json!({"status": {"conditions": [condition("NamespaceCollectionSucceeded", "True")]}});
+    let beta = member_cluster("east").with(collecting);
+    let v1 = beta.clone().with(json!({"apiVersion": "cluster.kubernetes-fleet.io/v1"}));
+    let files = [
+        ("old", &[beta.clone().with(json!({"status": {"namespaces": {"shop": ""}}}))][..]),
+        ("v1", &[v1.with_label("env", "prod")]),
+        ("beta", &[beta.with_label("env", "prod")]),
+        ("web", &[settled("shop/web", &pick_all(&[("env", "prod")]), &[])]),
+    ];
+    let cases = [
+        ("check --placements web old v1", "east (labels) wakes 1 of 1", true),
+        ("explain --clusters v1 web", "east      yes", true),
+        ("explain --clusters beta web", "namespace shop is not on the cluster", false),
+    ];
+    let folder = Scratch::new()?;
+    for (args, want, warns) in cases {
+        let output = on_files(&folder, &files, args)?.output()?;
+        let (printed, said) = (String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?);
+        assert!(printed.contains(want), "{args}: {printed}{said}");
+        assert_eq!(
+            said.contains("memberclusters.v1beta1.cluster.kubernetes-fleet.io"),
+            warns,
+            "{args}: {said}"
+        );
+    }
+    Ok(())
+}
