@@ -62,7 +62,7 @@ impl Error {
     }
 
     /// Whether the API server could not convert objects to the version that was asked for.
-    pub(crate) fn is_conversion_failure(&self) -> bool {
+    pub fn is_conversion_failure(&self) -> bool {
         matches!(self, Self::Refused { message, .. } if message.contains("conversion webhook"))
     }
 

@@ -142,7 +142,6 @@ struct Identity {
 
 impl<V: View> Object<V> {
     /// Reads one object. Only one without a readable `metadata.name` is an error.
-    #[doc(hidden)]
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
         let Head { metadata } = serde_json::from_str(json)?;
         Ok(Self {

@@ -43,7 +43,6 @@ pub struct Quantity {
 
 impl Quantity {
     /// Whether the value is zero.
-    #[doc(hidden)]
     pub fn is_zero(&self) -> bool {
         self.nanos == Nanos::Small(0)
     }

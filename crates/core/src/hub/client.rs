@@ -1,13 +1,17 @@
 //! Requests to the API server. Each has a deadline, and writes pass only while this replica leads.
 
-mod config;
+mod args;
+mod connection;
+mod credentials;
+mod kubeconfig;
 mod list;
+mod proxy;
 mod transport;
 
 use std::{sync::Arc, time::Duration};
 
+pub use args::{ClientArgs, KubeconfigArgs};
 use bytes::Bytes;
-pub use config::{ClientArgs, KubeconfigArgs};
 use http::{Method, Request, Response, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::client::Body;

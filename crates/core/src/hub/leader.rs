@@ -14,7 +14,6 @@ use crate::cli::duration;
 /// The flags of the election.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Leader election")]
-#[doc(hidden)]
 pub struct LeaderArgs {
     /// Work only while holding a Lease, so that other replicas can stand by
     #[arg(long = "leader-elect", default_value_t = true)]

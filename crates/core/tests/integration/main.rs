@@ -1,71 +1,80 @@
-//! A cache that follows a real API server.
+//! Core against a real API server. Logs and metrics are global, so the tests share one controller.
 #![cfg(test)]
 
-use std::sync::Arc;
+mod api;
+mod cache;
+mod kubeconfig;
+
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
+use axum::{
+    Router,
+    routing::{get, post},
+};
 use clap::Parser;
 use hubside_core::{
+    auth::AuthArgs,
     cache::{Cache, Store, Watch},
     cli::block_on,
     client::{Filter, Program},
     controller::{Controller, ControllerArgs, Role},
     object::{Exists, Kind},
 };
-use hubside_testhub::{Hub, Proxy, eventually, eventually_eq};
+use hubside_testhub::{Http, Hub, Proxy, eventually, free_port};
 use parking_lot::Mutex;
+
+const PROGRAM: Program = Program { name: "test", version: "0" };
+
+static HUB: LazyLock<Hub> = LazyLock::new(|| Hub::start().unwrap());
+static RUNNING: LazyLock<Running> = LazyLock::new(|| Running::start().unwrap());
 
 #[derive(Parser)]
 struct Flags {
     #[command(flatten)]
+    auth: AuthArgs,
+    #[command(flatten)]
     controller: ControllerArgs,
 }
 
-#[test]
-fn what_happened_while_the_watch_was_down_reaches_the_cache_and_its_indexes() -> Result<()> {
-    let (hub, lease) = (Hub::start()?, hubside_testhub::Kind::LEASE);
-    let proxy = Proxy::start(&hub)?;
-    for key in ["fleet/deleted", "fleet/recreated", "fleet/untouched"] {
-        hub.create(&lease.named(key))?;
+/// A ready controller that watches the Leases of the namespace `fleet`, and has two sets of routes.
+struct Running {
+    proxy: Proxy,
+    port: u16,
+    leases: Cache<Exists>,
+    /// `+name` or `-name` for each change after the first list.
+    changes: Arc<Mutex<Vec<String>>>,
+}
+
+impl Running {
+    fn start() -> Result<Self> {
+        let (proxy, port) = (Proxy::start(&HUB)?, free_port()?);
+        let fleet = Watch::new(Kind::LEASE).filter(Filter { namespace: "fleet".into(), ..Filter::default() });
+        let leases = Cache::<Exists>::new(fleet, Store::default().with_index("all", |_| vec!["all".into()]));
+        let changes = Arc::new(Mutex::new(Vec::new()));
+
+        let (kubeconfig, listen) =
+            (format!("--kubeconfig={}", proxy.kubeconfig().display()), format!("--listen=127.0.0.1:{port}"));
+        let flags =
+            Flags::parse_from(["test", &listen, &kubeconfig, "--log-level=error", "--api-auth=kubernetes"]);
+        let (followed, seen) = (leases.clone(), Arc::clone(&changes));
+        std::thread::spawn(move || {
+            block_on(async {
+                let role = Role { shard: None, dry_run: true };
+                let mut controller = Controller::start(PROGRAM, &flags.controller, role).await?;
+                controller.watch(&followed, move |change| {
+                    if !change.initial {
+                        let sign = if change.new.is_some() { '+' } else { '-' };
+                        seen.lock().push(format!("{sign}{}", change.key().name));
+                    }
+                });
+                controller.serve(Router::new().route("/v1/first", get("first")), &flags.auth);
+                let length = post(async |body: String| body.len().to_string());
+                controller.serve(Router::new().route("/v1/length/{any}", length), &flags.auth);
+                controller.run(std::future::pending()).await
+            })
+        });
+        eventually("the controller is ready", || Ok(Http::plain(port)?.get("/readyz")?.status == 200))?;
+        Ok(Self { proxy, port, leases, changes })
     }
-    let fleet = Watch::new(Kind::LEASE).filter(Filter { namespace: "fleet".into(), ..Filter::default() });
-    let cache = Cache::<Exists>::new(fleet, Store::default().with_index("all", |_| vec!["all".into()]));
-    let changes = Arc::new(Mutex::new(Vec::new()));
-
-    let kubeconfig = format!("--kubeconfig={}", proxy.kubeconfig().display());
-    let flags = Flags::parse_from(["test", "--listen=127.0.0.1:0", "--log-level=error", &kubeconfig]);
-    let (followed, seen) = (cache.clone(), Arc::clone(&changes));
-    std::thread::spawn(move || {
-        block_on(async {
-            let (program, role) =
-                (Program { name: "test", version: "0" }, Role { shard: None, dry_run: true });
-            let mut controller = Controller::start(program, &flags.controller, role).await?;
-            controller.watch(&followed, move |change| {
-                if !change.initial {
-                    seen.lock().push(format!(
-                        "{}{}",
-                        if change.new.is_some() { '+' } else { '-' },
-                        change.key().name
-                    ));
-                }
-            });
-            controller.run(std::future::pending()).await
-        })
-    });
-    let indexed =
-        || Ok(cache.read().by_index("all", "all").map(|one| one.key.name.clone()).collect::<Vec<_>>());
-    eventually_eq("the list is in", &["deleted", "recreated", "untouched"], indexed)?;
-    eventually("the watch is open", || Ok(proxy.open_watches("leases") == 1))?;
-
-    proxy.stall_watches("leases");
-    hub.delete(lease, "fleet/deleted")?;
-    hub.delete(lease, "fleet/recreated")?;
-    hub.create(&lease.named("fleet/recreated"))?;
-    proxy.expire_watches("leases");
-
-    eventually_eq("the relist is a diff", &["-recreated", "+recreated", "-deleted"], || {
-        Ok(changes.lock().clone())
-    })?;
-    assert_eq!(indexed()?, ["recreated", "untouched"]);
-    Ok(())
 }

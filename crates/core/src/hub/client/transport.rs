@@ -1,8 +1,12 @@
 //! What every request goes through: the rate limit, the leader's fence, the deadline and the count.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use bytes::Bytes;
+use futures::FutureExt;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
@@ -10,7 +14,7 @@ use parking_lot::Mutex;
 use prometheus::IntCounterVec;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use super::Error;
+use super::{Error, connection::Connection};
 use crate::{backoff::TokenBucket, hub::leadership::Leadership, metrics};
 
 /// For a whole request with its retries, for the headers of a watch, or for each piece of a list.
@@ -25,32 +29,23 @@ static REQUESTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
 });
 
 pub(super) struct Transport {
-    kube: kube::Client,
-    host: String,
+    connection: Arc<Connection>,
     rate: Option<Mutex<TokenBucket>>,
     fence: Option<Leadership>,
 }
 
 impl Transport {
-    pub(super) fn new(config: kube::Config) -> kube::Result<Self> {
-        let url = &config.cluster_url;
-        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        let host = format!("{}{port}", url.host().unwrap_or_default());
-        REQUESTS.with_label_values(&["200", "GET", &host]);
-        Ok(Self { kube: config.try_into()?, host, rate: None, fence: None })
+    pub(super) fn new(connection: Connection) -> Self {
+        REQUESTS.with_label_values(&["200", "GET", &connection.host]);
+        Self { connection: Arc::new(connection), rate: None, fence: None }
     }
 
     pub(super) fn fenced(&self, leadership: Leadership, rate: Option<TokenBucket>) -> Self {
-        Self {
-            kube: self.kube.clone(),
-            host: self.host.clone(),
-            rate: rate.map(Mutex::new),
-            fence: Some(leadership),
-        }
+        Self { connection: Arc::clone(&self.connection), rate: rate.map(Mutex::new), fence: Some(leadership) }
     }
 
     pub(super) fn namespace(&self) -> &str {
-        self.kube.default_namespace()
+        &self.connection.namespace
     }
 
     /// The body of a successful answer.
@@ -95,17 +90,25 @@ impl Transport {
         if let Some(wait) = self.rate.as_ref().map(|rate| rate.lock().take(Instant::now().into_std())) {
             sleep(wait).await;
         }
-        let is_read = request.method() == Method::GET;
-        if !is_read && self.fence.as_ref().is_some_and(|fence| !fence.may_write()) {
-            return Err(Error::NotLeader);
-        }
-        let deadline = Instant::now() + DEADLINE;
+        let (is_read, deadline) = (request.method() == Method::GET, Instant::now() + DEADLINE);
+        let mut renewed = false;
         loop {
-            let response = self.within(deadline, self.kube.send(request.clone().map(Body::from))).await;
+            let session = self.within(deadline, self.connection.session().map(Ok)).await?;
+            if !is_read && self.fence.as_ref().is_some_and(|fence| !fence.may_write()) {
+                return Err(Error::NotLeader);
+            }
+            let response = self.within(deadline, session.kube.send(request.clone().map(Body::from))).await;
             let status = response.as_ref().map(Response::status);
             let code = status.as_ref().map_or("<error>", StatusCode::as_str);
-            REQUESTS.with_label_values(&[code, request.method().as_str(), &self.host]).inc();
+            REQUESTS.with_label_values(&[code, request.method().as_str(), &self.connection.host]).inc();
             let response = response?;
+            // The hub has done nothing with a request that it could not authenticate, so a write may go again.
+            if response.status() == StatusCode::UNAUTHORIZED && !renewed {
+                renewed = self.within(deadline, self.connection.renew(&session).map(Ok)).await?;
+                if renewed {
+                    continue;
+                }
+            }
             let Some(pause) = retry_after(&response) else { return Ok((response, deadline)) };
             if is_read && Instant::now() + pause < deadline {
                 sleep(pause).await;
@@ -124,7 +127,7 @@ impl Transport {
     ) -> Result<T, Error> {
         timeout_at(deadline, step).await.map_err(|_| Error::TimedOut(DEADLINE))?.map_err(|error| {
             let cause = anyhow::Error::from(error).root_cause().to_string();
-            Error::Unreachable { host: self.host.clone(), cause }
+            Error::Unreachable { host: self.connection.host.clone(), cause }
         })
     }
 }

@@ -1,15 +1,14 @@
-//! Finds the hub.
+//! The flags that say which hub to use, and how fast.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{env, path::PathBuf, sync::Arc};
 
 use anyhow::Context;
-use http::header;
-use kube::{
-    Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
 
-use super::{Client, Program, Transport};
+use super::{
+    Client, Program, Transport,
+    connection::{Connection, Identity},
+    kubeconfig,
+};
 
 /// The flags that say which hub to use.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -26,7 +25,6 @@ pub struct KubeconfigArgs {
 /// The flags of a controller's client.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Hub")]
-#[doc(hidden)]
 pub struct ClientArgs {
     #[command(flatten)]
     pub(crate) kubeconfig: KubeconfigArgs,
@@ -50,33 +48,30 @@ fn rate(text: &str) -> Result<f64, String> {
 
 impl KubeconfigArgs {
     /// Loads the configuration. Nothing is sent yet.
+    #[expect(clippy::unused_async, reason = "the signature is released")]
     pub async fn connect(&self, program: Program) -> anyhow::Result<Client> {
-        let mut config = self.load().await?;
-        // kube would repeat writes, for minutes, on decisions that have gone stale.
-        config.default_retry = false;
-        let agent = format!("{}/{}", program.field_manager(), program.version);
-        config.headers.push((header::USER_AGENT, agent.parse()?));
-        let transport = Transport::new(config).context("setting up the connection to the hub")?;
-        Ok(Client { transport: Arc::new(transport), program })
+        let user_agent = format!("{}/{}", program.field_manager(), program.version).parse()?;
+        let connection = Connection::open(self.identity()?, user_agent)?;
+        Ok(Client { transport: Arc::new(Transport::new(connection)), program })
     }
 
     /// Unlike `Config::infer`, never passes over a broken kubeconfig to what may be another cluster.
-    async fn load(&self) -> anyhow::Result<Config> {
-        let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+    fn identity(&self) -> anyhow::Result<Identity> {
         let named = match &self.kubeconfig {
-            Some(path) => {
-                Kubeconfig::read_from(path).map(Some).with_context(|| path.display().to_string())?
-            }
-            None => Kubeconfig::from_env().context("loading KUBECONFIG")?,
+            Some(path) => Some(vec![path.clone()]),
+            None => kubeconfig::paths_from_env()?,
         };
-        let kubeconfig = match named {
-            Some(kubeconfig) => kubeconfig,
-            None if in_pod && self.context.is_none() => {
-                return Config::incluster().context("loading the pod's service account");
+        let paths = match named {
+            Some(paths) => paths,
+            None if env::var_os("KUBERNETES_SERVICE_HOST").is_some() && self.context.is_none() => {
+                return Ok(Identity::ServiceAccount);
             }
-            None => Kubeconfig::read().context("no hub is named: set --kubeconfig or KUBECONFIG")?,
+            None => {
+                let default =
+                    env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists());
+                vec![default.context("no hub is named: set --kubeconfig or KUBECONFIG")?]
+            }
         };
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(kubeconfig, &options).await.context("using the kubeconfig")
+        Ok(Identity::Kubeconfig { paths, context: self.context.clone() })
     }
 }
