@@ -1,5 +1,6 @@
 //! The plain HTTP port: `/healthz`, `/readyz`, `/metrics`, and a service's own routes.
 
+mod body;
 mod listen;
 mod readiness;
 mod server;
@@ -16,7 +17,7 @@ pub use listen::ListenAddress;
 pub use readiness::{Readiness, Requirement};
 use tokio::net::TcpListener;
 
-use crate::{client::Program, metrics, shutdown::CancellationToken};
+use crate::{client::Program, limits, metrics, shutdown::CancellationToken};
 
 /// The flag that places the port.
 #[derive(Clone, Debug, clap::Args)]
@@ -41,6 +42,8 @@ impl Admin {
         args: &AdminArgs,
         stopping: CancellationToken,
     ) -> anyhow::Result<Self> {
+        // The usual soft limit of 1,024 would leave a full port no file for the hub.
+        limits::raise_open_files();
         let listener = args.listen.bind().await?;
         tracing::info!(service = program.name, version = program.version, listen = %listener.local_addr()?, "starting");
         metrics::gauges("hubside_build_info", "Always 1.", &["name", "version"])
@@ -95,7 +98,7 @@ fn exposition() -> Response {
 }
 
 /// A refusal, sent as `{"message": …}`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ApiError {
     status: StatusCode,
     message: String,

@@ -11,7 +11,10 @@ use axum::{
 use http::{StatusCode, header};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::{sync::Semaphore, time::Instant};
+use tokio::{
+    sync::{OnceCell, Semaphore},
+    time::{Instant, timeout},
+};
 
 use crate::{
     admin::{AdminArgs, ApiError},
@@ -25,6 +28,8 @@ const REMEMBER_FOR: Duration = Duration::from_secs(10);
 const MAX_REMEMBERED: usize = 1024;
 /// Callers without a token of any worth must not be able to flood the hub through us.
 const MAX_OPEN_REVIEWS: usize = 64;
+/// How long a review waits for a place, so that a burst of valid callers gets through.
+const MAX_WAIT: Duration = Duration::from_secs(3);
 
 const TOKEN_REVIEW: Kind = Kind {
     group: "authentication.k8s.io",
@@ -60,7 +65,12 @@ impl AuthArgs {
         if self.api_auth.unwrap_or(by_address) == Mode::None {
             return routes;
         }
-        let reviewer = Reviewer { client, answers: Mutex::default(), open: Semaphore::new(MAX_OPEN_REVIEWS) };
+        let reviewer = Reviewer {
+            client,
+            answers: Mutex::default(),
+            open_token_reviews: Semaphore::new(MAX_OPEN_REVIEWS),
+            open_access_reviews: Semaphore::new(MAX_OPEN_REVIEWS),
+        };
         routes.route_layer(middleware::from_fn_with_state(Arc::new(reviewer), check))
     }
 }
@@ -68,9 +78,14 @@ impl AuthArgs {
 struct Reviewer {
     client: Client,
     /// By the digest of the question, so that no token is kept.
-    answers: Mutex<HashMap<Vec<u8>, (Instant, Value)>>,
-    open: Semaphore,
+    answers: Mutex<HashMap<Vec<u8>, Arc<Answer>>>,
+    open_token_reviews: Semaphore,
+    /// Apart, so that callers with bad tokens cannot crowd out those who are already known.
+    open_access_reviews: Semaphore,
 }
+
+/// A review's status and when it came. It is empty while the review is under way, and equal reviews wait for it.
+type Answer = OnceCell<Result<(Instant, Value), ApiError>>;
 
 async fn check(
     State(reviewer): State<Arc<Reviewer>>,
@@ -117,24 +132,36 @@ impl Reviewer {
         let review = json!({"apiVersion": kind.api_version(), "kind": kind.name, "spec": spec});
         let digest =
             ring::digest::digest(&ring::digest::SHA256, review.to_string().as_bytes()).as_ref().to_vec();
-        if let Some((_, status)) =
-            self.answers.lock().get(&digest).filter(|(at, _)| at.elapsed() < REMEMBER_FOR)
-        {
-            return Ok(status.clone());
+        let answer = self.answer_for(digest);
+        answer.get_or_init(|| self.ask(kind, &review)).await.clone().map(|(_, status)| status)
+    }
+
+    /// The recent or awaited answer under `digest`, or else a new and empty one.
+    fn answer_for(&self, digest: Vec<u8>) -> Arc<Answer> {
+        let is_usable = |answer: &Answer| {
+            answer
+                .get()
+                .is_none_or(|outcome| outcome.as_ref().is_ok_and(|(at, _)| at.elapsed() < REMEMBER_FOR))
+        };
+        let mut answers = self.answers.lock();
+        if let Some(answer) = answers.get(&digest).filter(|answer| is_usable(answer)) {
+            return Arc::clone(answer);
         }
+        if answers.len() >= MAX_REMEMBERED {
+            answers.retain(|_, answer| Arc::strong_count(answer) > 1);
+        }
+        Arc::clone(answers.entry(digest).insert_entry(Arc::default()).get())
+    }
+
+    async fn ask(&self, kind: Kind, review: &Value) -> Result<(Instant, Value), ApiError> {
+        let open = if kind == TOKEN_REVIEW { &self.open_token_reviews } else { &self.open_access_reviews };
         let busy = |_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, "too many callers are being checked");
-        let _open = self.open.try_acquire().map_err(busy)?;
-        let reply = self.client.create(kind, "", &review).await.and_then(|reply| reply.parse::<Value>());
-        let status = reply.map(|mut review| review.get_mut("status").map(Value::take)).map_err(|error| {
+        let _place = timeout(MAX_WAIT, open.acquire()).await.map_err(busy)?;
+        let reply = self.client.create(kind, "", review).await.and_then(|reply| reply.parse::<Value>());
+        let mut reviewed = reply.map_err(|error| {
             tracing::warn!(review = kind.name, %error, "cannot check a caller");
             ApiError::unavailable("cannot ask the hub whether you may call this")
         })?;
-        let status = status.unwrap_or_default();
-        let mut answers = self.answers.lock();
-        if answers.len() >= MAX_REMEMBERED {
-            answers.clear();
-        }
-        answers.insert(digest, (Instant::now(), status.clone()));
-        Ok(status)
+        Ok((Instant::now(), reviewed.get_mut("status").map(Value::take).unwrap_or_default()))
     }
 }

@@ -56,7 +56,8 @@ pub(super) async fn limit(request: Request, next: Next) -> Result<Response, ApiE
             "the body was refused"
         })
     };
-    let response = next.run(request.map(|body| Body::from_stream(futures::stream::once(on_demand(body))))).await;
+    let response =
+        next.run(request.map(|body| Body::from_stream(futures::stream::once(on_demand(body))))).await;
     refusal.get().cloned().map_or(Ok(response), Err)
 }
 

@@ -2,16 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{
-    Router,
-    body::{Body, HttpBody},
-    extract::Request,
-    middleware::{self, Next},
-    response::Response,
-    serve::Listener,
-};
-use http::StatusCode;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use axum::{Router, middleware, serve::Listener};
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -20,12 +11,11 @@ use hyper_util::{
 };
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 
-use super::ApiError;
+use super::body;
 
 const MAX_CONNECTIONS: usize = 1000;
 const MAX_HEAD_BYTES: usize = 64 << 10;
-const MAX_BODY_BYTES: usize = 1 << 20;
-/// For a request's headers, for its body, and between two requests.
+/// For a request's headers, and between two requests.
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// For a client that takes nothing of what we send.
 #[cfg(target_os = "linux")]
@@ -34,7 +24,7 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 const DRAIN: Duration = Duration::from_secs(2);
 
 pub(super) async fn serve(mut listener: TcpListener, router: Router, until: impl Future<Output = ()>) {
-    let service = TowerToHyperService::new(router.layer(middleware::from_fn(read_body)));
+    let service = TowerToHyperService::new(router.layer(middleware::from_fn(body::limit)));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
     let (room, open) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), GracefulShutdown::new());
@@ -61,25 +51,4 @@ pub(super) async fn serve(mut listener: TcpListener, router: Router, until: impl
     }
     drop(listener);
     timeout(DRAIN, open.shutdown()).await.ok();
-}
-
-async fn read_body(request: Request, next: Next) -> Result<Response, ApiError> {
-    let too_large =
-        || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {MAX_BODY_BYTES} bytes"));
-    let (head, body) = request.into_parts();
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
-    }
-    let body = match timeout(READ_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
-        Ok(Ok(body)) => body.to_bytes(),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Ok(Err(error)) => return Err(ApiError::bad_request(format!("the body is broken: {error}"))),
-        Err(_) => {
-            return Err(ApiError::new(
-                StatusCode::REQUEST_TIMEOUT,
-                format!("no body within {READ_TIMEOUT:?}"),
-            ));
-        }
-    };
-    Ok(next.run(Request::from_parts(head, Body::from(body))).await)
 }
