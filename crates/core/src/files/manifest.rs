@@ -11,7 +11,9 @@ use std::{fmt, path::PathBuf, sync::Arc};
 use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
+use self::files::STDIN;
 pub use self::files::{File, load};
+use crate::cli;
 
 /// One object of a file. The items of a list are documents of their own.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +33,6 @@ pub struct Origin {
 
 impl Origin {
     /// The line, counted from 1.
-    #[doc(hidden)]
     pub fn line(&self) -> usize {
         self.line
     }
@@ -56,17 +57,42 @@ struct SyntaxError {
 }
 
 /// Reads the objects in files, in folders and their subfolders, and on standard input (`-`).
+///
+/// In a folder, a document that is no Kubernetes object is passed over with a warning.
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     let mut documents = Vec::new();
     for file in load(paths, true)? {
-        documents.extend(parse(&file.name, &file.text)?);
+        let in_folder =
+            file.name != STDIN && paths.iter().all(|path| path.display().to_string() != file.name);
+        let mut roots = parse_roots(&file.name, &file.text)?;
+        if in_folder {
+            for Root { line, .. } in roots.extract_if(.., |root| is_foreign(&root.value)) {
+                cli::warn(&format!("{}:{line}: passed over, as it is no Kubernetes object", file.name));
+            }
+        }
+        documents.extend(documents_of(&file.name, roots)?);
     }
     Ok(documents)
 }
 
+/// Whether `value` is something else than an object with a mistake, such as a `Chart.yaml` or a `version.json`.
+fn is_foreign(value: &Value) -> bool {
+    let has = |field| value.get(field).is_some();
+    match value {
+        Value::Null => false,
+        Value::Array(items) => !items.is_empty() && items.iter().all(is_foreign),
+        _ => !(has("metadata") || is_list(value) || has("apiVersion") && (has("kind") || has("items"))),
+    }
+}
+
 /// Parses the objects in JSON or YAML text. `name` stands for the file in origins and errors.
 pub fn parse(name: &str, text: &str) -> Result<Vec<Document>> {
-    let text = text.trim_start_matches('\u{feff}');
+    documents_of(name, parse_roots(name, text)?)
+}
+
+fn parse_roots(name: &str, text: &str) -> Result<Vec<Root>> {
+    // Files that were joined have a byte order mark each.
+    let text = &text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
     let roots = if text.trim_start().starts_with(['{', '[']) {
         // YAML's flow style starts the same way. If neither fits, the parser that got further knows why.
         json::parse(text).or_else(|as_json| {
@@ -75,8 +101,10 @@ pub fn parse(name: &str, text: &str) -> Result<Vec<Document>> {
     } else {
         yaml::parse(text)
     };
-    let roots = roots.map_err(|error| anyhow!("{name}:{}: {}", error.line.max(1), error.message))?;
+    roots.map_err(|error| anyhow!("{name}:{}: {}", error.line.max(1), error.message))
+}
 
+fn documents_of(name: &str, roots: Vec<Root>) -> Result<Vec<Document>> {
     let file = Arc::<str>::from(name);
     let mut documents = Vec::new();
     for Root { mut value, line, item_lines } in roots {

@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
+pub(super) const STDIN: &str = "<stdin>";
 const MAX_MEBIBYTES: u64 = 512;
 const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
 
@@ -35,7 +36,7 @@ pub fn load(paths: &[PathBuf], recursive: bool) -> Result<Vec<File>> {
             if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
                 continue;
             }
-            let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+            let name = if is_stdin { STDIN.to_owned() } else { path.display().to_string() };
             let text = if is_stdin { decode(io::stdin()) } else { open(&path).and_then(decode) };
             files.push(File { text: text.with_context(|| format!("cannot read {name}"))?, name });
         }
@@ -57,10 +58,16 @@ fn list(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
             }
             Ok(_) => {}
             Err(error) if error.path().is_some_and(is_hidden) || error.loop_ancestor().is_some() => {}
+            // A dangling link, such as `latest.log`, matters only if it may have been a manifest.
+            Err(error) if is_dangling(&error) && !error.path().is_some_and(is_manifest) => {}
             Err(error) => bail!("cannot read {}: {error}", folder.display()),
         }
     }
     Ok(paths)
+}
+
+fn is_dangling(error: &walkdir::Error) -> bool {
+    error.depth() > 0 && error.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::NotFound)
 }
 
 fn is_manifest(path: &Path) -> bool {

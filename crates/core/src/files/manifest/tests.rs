@@ -55,6 +55,56 @@ fn scalars_follow_kubectl() {
 }
 
 #[test]
+fn what_go_takes_for_a_string_keeps_its_text() {
+    let text = "é: 1\n---\n\u{feff}v: [7e51234, -1E999, oN, tRue, On, TRUE, n]\r\nw: &a 9e999 # hash\nx: *a\nb: &b {c: 1e400}\nm: {<<: *b}";
+    let list = json!(["7e51234", "-1E999", "oN", "tRue", true, true, false]);
+    let merged = json!({"c": "1e400"});
+    assert_eq!(values(text)[1], json!({"v": list, "w": "9e999", "x": "9e999", "b": merged, "m": merged}));
+}
+
+#[test]
+fn no_error_quotes_a_value() {
+    let broken = [
+        "a: b\n  token: hunter2",
+        "token: \"hunter2\nb: c",
+        "token: *hunter2",
+        "token: !!int hunter2",
+        "token: !!binary hunter2!",
+        "token: !hunter2!x y",
+        "token: {<<: hunter2}",
+        "? [hunter2]\n: x",
+        "token: @hunter2",
+        "hunter2",
+        r#"{"token": hunter2"#,
+    ];
+    for text in broken {
+        assert!(!refusal(text).contains("hunter2"), "{}", refusal(text));
+    }
+}
+
+#[test]
+fn a_folder_may_hold_other_files_but_a_named_file_may_not_be_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    let files = [
+        ("Chart.yaml", "apiVersion: v2\nname: x"),
+        ("kustomization.yaml", "resources: [pod.yaml]"),
+        ("pod.yaml", "metadata: {name: kindless}"),
+        ("tags.json", r#"["a", {"b": 1}]"#),
+        ("version.json", r#""1.2""#),
+    ];
+    for (name, text) in files {
+        fs::write(at(name), text).unwrap();
+    }
+    symlink("gone", at("latest.log")).unwrap();
+    let found: Vec<_> = read(&[folder.path().into()]).unwrap().into_iter().map(|found| found.value).collect();
+    assert_eq!(found, [json!({"metadata": {"name": "kindless"}})]);
+    assert!(read(&[at("version.json")]).is_err());
+    symlink("gone", at("lost.yaml")).unwrap();
+    assert!(read(&[folder.path().into()]).unwrap_err().to_string().contains("lost.yaml"));
+}
+
+#[test]
 fn errors_name_the_file_and_line() {
     let cases = [
         ("a: 1\nb: c: d\n", "f:2: "),
@@ -95,8 +145,8 @@ fn a_mounted_volume_gives_each_file_once() {
     let folder = tempfile::tempdir().unwrap();
     let at = |name: &str| folder.path().join(name);
     fs::create_dir_all(at("..2025/more")).unwrap();
-    fs::write(at("..2025/a.yaml"), "x: 1").unwrap();
-    fs::write(at("..2025/more/b.JSON"), r#"{"x": 2}"#).unwrap();
+    fs::write(at("..2025/a.yaml"), "metadata: {}").unwrap();
+    fs::write(at("..2025/more/b.JSON"), r#"{"metadata": {}}"#).unwrap();
     fs::write(at("README.md"), "words").unwrap();
     let links =
         [("..2025", "..data"), ("..data/a.yaml", "a.yaml"), ("..data/more", "more"), ("gone", ".#a.yaml")];
