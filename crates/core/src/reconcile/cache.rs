@@ -1,6 +1,7 @@
 //! A [`Store`] that follows the hub.
 
 mod follow;
+mod retry;
 mod series;
 mod store;
 mod watched;

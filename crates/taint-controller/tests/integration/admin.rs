@@ -1,16 +1,17 @@
-//! The limits of the admin port, which all services share.
+//! What all services share and only a whole process shows: the admin port's limits, the log and the environment.
 
 use std::{
     io::{Read, Write},
     net::TcpStream,
+    process::Stdio,
     time::Duration,
 };
 
 use anyhow::Result;
-use hubside_testhub::{Process, eventually, free_port, within};
+use hubside_testhub::{Http, Process, Scratch, eventually, free_port, within};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::{BINARY, HUB, start};
+use crate::{BINARY, HUB, UNAVAILABLE, cluster, expect_taints, start};
 
 #[test]
 fn slow_idle_and_oversized_requests_are_ended_and_hold_up_no_probe() -> Result<()> {
@@ -20,7 +21,11 @@ fn slow_idle_and_oversized_requests_are_ended_and_hold_up_no_probe() -> Result<(
         ("says nothing", "", ""),
         ("never ends its headers", "GET /healthz HTTP/1.1\r\nHost:", ""),
         ("idles after an answer", "GET /healthz HTTP/1.1\r\n\r\n", "HTTP/1.1 200"),
-        ("never ends its body", "POST /healthz HTTP/1.1\r\nContent-Length: 9\r\n\r\n{", "HTTP/1.1 408"),
+        (
+            "sends a body that no route reads",
+            "POST /healthz HTTP/1.1\r\nContent-Length: 9\r\n\r\n{",
+            "HTTP/1.1 405",
+        ),
         ("announces too much", "POST /healthz HTTP/1.1\r\nContent-Length: 1048577\r\n\r\n", "HTTP/1.1 413"),
         ("has too many header bytes", &long_header, "HTTP/1.1 431"),
     ];
@@ -73,4 +78,40 @@ fn a_client_that_reads_nothing_is_disconnected() -> Result<()> {
     client.write_all("GET /metrics HTTP/1.1\r\n\r\n".repeat(2000).as_bytes())?;
     assert!(service.is_ready()?);
     within(Duration::from_mins(3), "the connection is closed", || Ok(client.write_all(b"\r\n").is_err()))
+}
+
+#[test]
+fn a_log_that_nobody_reads_holds_up_neither_the_work_nor_the_probes() -> Result<()> {
+    let (reader, mut writer) = std::io::pipe()?;
+    let stderr = Stdio::from(writer.try_clone()?);
+    // Keeps the pipe full until its reader is dropped.
+    std::thread::spawn(move || while writer.write_all(&[b'\n'; 4096]).is_ok() {});
+    HUB.create(&cluster("unread-log", "False"))?;
+    let port = free_port()?;
+    let arguments = ["run", "--cluster-selector=shard=unread-log", &format!("--listen=127.0.0.1:{port}")];
+    let mut service = HUB.command(BINARY).args(arguments).stderr(stderr).spawn()?;
+
+    let probed =
+        expect_taints(&HUB, "unread-log", &[UNAVAILABLE]).and_then(|()| Http::plain(port)?.get("/healthz"));
+    service.kill()?;
+    service.wait()?;
+    drop(reader);
+    assert_eq!(probed?.status, 200);
+    Ok(())
+}
+
+#[test]
+fn kubeconfig_and_the_proxy_variables_are_read_as_kubectl_reads_them() -> Result<()> {
+    let folder = Scratch::new()?;
+    let paths = [
+        folder.path().join("absent"),
+        folder.write("first", "current-context: \"\"")?,
+        HUB.kubeconfig().into(),
+    ];
+    let mut explain = HUB.command(BINARY);
+    // Nothing listens at the proxy, and a hub on loopback is never reached through one.
+    explain.env("HTTPS_PROXY", format!("127.0.0.1:{}", free_port()?)).env("NO_PROXY", "localhost,");
+    let output = explain.env("KUBECONFIG", std::env::join_paths(paths)?).arg("explain").output()?;
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(())
 }

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Cache, Change, Store,
+    retry::Retry,
     series::Series,
     watched::{self, Events, Watched},
 };
@@ -18,12 +19,6 @@ use crate::{
     object::{Kind, View},
 };
 
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-/// A list that fails costs the hub little, and we want to be back soon after it is.
-const PAUSE_WHILE_LISTS_FAIL: Duration = Duration::from_secs(3);
-const PAUSE_WHILE_WATCHES_FAIL: Duration = Duration::from_secs(30);
-/// Failures are forgotten once a watch has lasted this long.
-const HEALTHY_AFTER: Duration = Duration::from_secs(30);
 /// How long a watch that was found to be behind may stay silent.
 const MAX_SILENCE: Duration = Duration::from_secs(10);
 
@@ -34,9 +29,7 @@ struct Follower<V, F> {
     on_change: F,
     /// Only the first list may come from the API server's cache: a later one must not go back in time.
     freshness: Freshness,
-    failures: u32,
-    /// When the current watch began, if its list is in.
-    watching_since: Option<Instant>,
+    retry: Retry,
     /// Whether we have said that an optional CRD is missing.
     known_absent: bool,
     series: Series,
@@ -58,8 +51,7 @@ impl<V: View> Cache<V> {
             ready,
             on_change,
             freshness: Freshness::Cached,
-            failures: 0,
-            watching_since: None,
+            retry: Retry::default(),
             known_absent: false,
             series: Series::new(self.kind().name),
         };
@@ -75,8 +67,6 @@ impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
                 Err(error) => error.into(),
             };
             self.freshness = Freshness::Current;
-            let limit =
-                if self.watching_since.is_some() { PAUSE_WHILE_WATCHES_FAIL } else { PAUSE_WHILE_LISTS_FAIL };
             let Filter { labels, .. } = &self.cache.0.watch.filter;
             match error.downcast_ref() {
                 Some(Error::Refused { code: 400, .. })
@@ -91,8 +81,7 @@ impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
                 }
                 _ => self.give_up(&error),
             }
-            self.watching_since = None;
-            self.pause(limit).await;
+            self.pause().await;
         }
     }
 
@@ -121,7 +110,6 @@ impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
 
     fn end_list(&mut self) {
         self.update(Store::end_list);
-        self.watching_since = Some(Instant::now());
         self.known_absent = false;
         self.series.lists.inc();
         self.series.set_healthy(true);
@@ -132,29 +120,24 @@ impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
     async fn watch(&mut self, revision: u64) -> anyhow::Error {
         let kind = self.cache.kind();
         let mut events = watched::events(&self.client, kind, &self.cache.0.watch.filter, revision);
+        self.retry.watch_began(Instant::now());
         loop {
             let error = match self.next(&mut events).await {
                 Some(Ok(event)) => {
                     self.handle(event);
                     continue;
                 }
-                Some(Err(error)) => Some(error),
-                None => None,
-            };
-            if self.watching_since.is_some_and(|since| since.elapsed() > HEALTHY_AFTER) {
-                self.failures = 0;
-            }
-            let Some(error) = error else {
-                return anyhow::anyhow!("the watch is silent while the hub has changes");
+                Some(Err(error)) => error,
+                None => return anyhow::anyhow!("the watch is silent while the hub has changes"),
             };
             // kube would resume for ever from a version that the server no longer has, or not yet.
             let (code, error) = describe(error, kind);
-            if self.failures > 0 || matches!(code, Some(404 | 410 | 504)) {
+            if self.retry.failures(Instant::now()) > 0 || matches!(code, Some(404 | 410 | 504)) {
                 return error;
             }
             self.report(&error);
-            self.pause(PAUSE_WHILE_WATCHES_FAIL).await;
-            self.watching_since = Some(Instant::now());
+            self.pause().await;
+            self.retry.watch_began(Instant::now());
         }
     }
 
@@ -218,9 +201,8 @@ impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
         tracing::warn!(resource = %self.cache.kind(), error = error.to_string(), "cannot follow the hub; retrying");
     }
 
-    async fn pause(&mut self, limit: Duration) {
-        sleep(backoff::jitter(backoff::doubling(FIRST_PAUSE, self.failures, limit))).await;
-        self.failures = self.failures.saturating_add(1);
+    async fn pause(&mut self) {
+        sleep(backoff::jitter(self.retry.failed(Instant::now()))).await;
     }
 }
 

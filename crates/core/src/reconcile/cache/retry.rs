@@ -34,7 +34,11 @@ impl Retry {
     pub(super) fn failed(&mut self, now: Instant) -> Duration {
         let earlier = self.failures(now);
         self.failures = earlier.saturating_add(1);
-        let limit = if self.watching_since.take().is_some() { PAUSE_WHILE_WATCHES_FAIL } else { PAUSE_WHILE_LISTS_FAIL };
+        let limit = if self.watching_since.take().is_some() {
+            PAUSE_WHILE_WATCHES_FAIL
+        } else {
+            PAUSE_WHILE_LISTS_FAIL
+        };
         backoff::doubling(FIRST_PAUSE, earlier, limit)
     }
 }
