@@ -1,5 +1,7 @@
 //! An API object as we hold it: its identity, and a slim view of the fields that a decision reads.
 
+mod single_pass;
+
 use std::fmt;
 
 use serde::{
@@ -7,6 +9,7 @@ use serde::{
     de::{self, DeserializeOwned, IgnoredAny},
 };
 use serde_json::value::RawValue;
+pub(crate) use single_pass::Readable;
 use smol_str::SmolStr;
 
 /// A kind of object, at one version of its API.
@@ -127,7 +130,7 @@ struct Head {
     metadata: Identity,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Identity {
     name: SmolStr,
@@ -140,17 +143,29 @@ struct Identity {
     deletion_timestamp: Option<IgnoredAny>,
 }
 
+impl Identity {
+    fn with<V>(self, view: Result<V, Box<str>>) -> Object<V> {
+        let Self { name, namespace, uid, resource_version, deletion_timestamp } = self;
+        Object {
+            key: Key::new(namespace, name),
+            uid,
+            resource_version,
+            deleting: deletion_timestamp.is_some(),
+            view,
+        }
+    }
+}
+
 impl<V: View> Object<V> {
     /// Reads one object. Only one without a readable `metadata.name` is an error.
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(json).map(|Readable(object)| object).or_else(|_| Self::in_two_passes(json))
+    }
+
+    /// Reads the identity by itself, so that it survives a view that does not parse.
+    fn in_two_passes(json: &str) -> serde_json::Result<Self> {
         let Head { metadata } = serde_json::from_str(json)?;
-        Ok(Self {
-            key: Key::new(metadata.namespace, metadata.name),
-            uid: metadata.uid,
-            resource_version: metadata.resource_version,
-            deleting: metadata.deletion_timestamp.is_some(),
-            view: serde_json::from_str(json).map_err(|error| describe::<V>(json, &error)),
-        })
+        Ok(metadata.with(serde_json::from_str(json).map_err(|error| describe::<V>(json, &error))))
     }
 
     /// Reads an object from a file or a test.

@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
 use serde_json::Deserializer;
 
+use crate::object::{Object, Readable, View};
+
 /// What the text must go on with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Expect {
@@ -28,19 +30,19 @@ pub(super) struct PageReader {
 }
 
 impl PageReader {
-    pub(super) fn feed<T: DeserializeOwned>(
+    pub(super) fn feed<V: View>(
         &mut self,
         bytes: &[u8],
-        each: &mut impl FnMut(T),
+        each: &mut impl FnMut(Object<V>),
     ) -> serde_json::Result<()> {
         self.unread.extend_from_slice(bytes);
         if self.unread.len() >= self.retry_at { self.read(each) } else { Ok(()) }
     }
 
     /// The page's metadata. A page that was cut short is an error, as its missing items would seem deleted.
-    pub(super) fn finish<T: DeserializeOwned>(
+    pub(super) fn finish<V: View>(
         mut self,
-        each: &mut impl FnMut(T),
+        each: &mut impl FnMut(Object<V>),
     ) -> serde_json::Result<ListMeta> {
         self.read(each)?;
         if self.expect == Expect::Nothing {
@@ -50,7 +52,7 @@ impl PageReader {
         }
     }
 
-    fn read<T: DeserializeOwned>(&mut self, each: &mut impl FnMut(T)) -> serde_json::Result<()> {
+    fn read<V: View>(&mut self, each: &mut impl FnMut(Object<V>)) -> serde_json::Result<()> {
         let mut rest = &self.unread[..];
         while let Some((first, after)) = rest.split_first() {
             (self.expect, rest) = match (self.expect, first) {
@@ -68,7 +70,9 @@ impl PageReader {
                     None => break,
                 },
                 (Expect::Item, _) => {
-                    let Some((item, after)) = value(rest)? else { break };
+                    let readable =
+                        value(rest).map(|found| found.map(|(Readable(object), after)| (object, after)));
+                    let Some((item, after)) = readable.or_else(|_| value(rest))? else { break };
                     each(item);
                     (Expect::Item, after)
                 }
@@ -112,7 +116,7 @@ fn value<T: DeserializeOwned>(text: &[u8]) -> serde_json::Result<Option<(T, &[u8
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::object::{Exists, Object};
+    use crate::object::Exists;
 
     const PAGE: &str = r#"{"apiVersion": "v1", "count": 123, "items": [
         {"metadata": {"name": "a]\"}é\u00e9"}, "spec": [-1.5e+3, true, null]}, {"metadata": {"name": "b"}}
@@ -147,10 +151,11 @@ mod tests {
 
     #[test]
     fn only_the_unfinished_item_is_held() {
-        let (mut reader, item) = (PageReader::default(), format!(r#"{{"x": "{}"}},"#, "x".repeat(1000)));
+        let (mut reader, item) =
+            (PageReader::default(), format!(r#"{{"metadata": {{"name": "{}"}}}},"#, "x".repeat(1000)));
         let page = format!(r#"{{"items": [{}"#, item.repeat(100));
         for bytes in page.as_bytes().chunks(100) {
-            reader.feed(bytes, &mut |IgnoredAny| ()).unwrap();
+            reader.feed(bytes, &mut |_: Object<Exists>| ()).unwrap();
             assert!(reader.unread.len() < 2 * item.len() + 100);
         }
     }
