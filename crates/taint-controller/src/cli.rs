@@ -1,8 +1,11 @@
 //! The command line.
 
-use clap::{Args, Parser, Subcommand};
+use std::time::Duration;
+
+use clap::{ArgGroup, Args, Parser, Subcommand};
 use hubside_core::{
-    cli::{Output, Shell},
+    cli::{Output, Shell, duration},
+    client::KubeconfigArgs,
     controller::ControllerArgs,
     source::SourceArgs,
 };
@@ -22,6 +25,14 @@ pub(crate) enum Command {
     Run(RunArgs),
     /// Show the taint that each cluster has, the one it should have, and why
     Explain(ExplainArgs),
+    /// Keep new placements off clusters. Those that have chosen them stay
+    Cordon(CordonArgs),
+    /// Undo cordon or drain
+    Uncordon(UncordonArgs),
+    /// Take clusters out of every placement that does not tolerate it, and wait for that
+    Drain(DrainArgs),
+    /// Let the controller taint the clusters that are silent now, in spite of --brake-threshold
+    ReleaseBrake(ReleaseBrakeArgs),
     /// Print the completion script for a shell
     Completions { shell: Shell },
 }
@@ -41,6 +52,9 @@ pub(crate) struct RunArgs {
     pub(crate) dry_run: bool,
 
     #[command(flatten)]
+    pub(crate) protection: Protection,
+
+    #[command(flatten)]
     pub(crate) controller: ControllerArgs,
 }
 
@@ -53,10 +67,115 @@ pub(crate) struct ExplainArgs {
     #[arg(long, value_name = "TIME")]
     pub(crate) now: Option<Timestamp>,
 
+    /// Only the hub's clusters with these labels. For the brake of a shard, give its --cluster-selector
+    #[arg(short = 'l', long, value_parser = selector, conflicts_with = "filename")]
+    pub(crate) selector: Option<String>,
+
     /// How to print the answer
     #[arg(short, long, default_value = "table", value_name = "FORMAT")]
     pub(crate) output: Output,
 
     #[command(flatten)]
     pub(crate) source: SourceArgs,
+
+    #[command(flatten)]
+    pub(crate) protection: Protection,
+}
+
+/// The flags that make taints differ from OCM's. `explain` takes them too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Args)]
+#[command(next_help_heading = "Protection")]
+pub(crate) struct Protection {
+    /// Add no unreachable taint while more than this share of the untainted clusters, such as 55%, are silent
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    pub(crate) brake_threshold: Option<f64>,
+
+    /// Taint a cluster only after it has been other than Available for this long
+    #[arg(long, default_value = "0", value_name = "DURATION", value_parser = duration)]
+    pub(crate) taint_after: Duration,
+
+    /// Remove its taint only after it has been Available for this long
+    #[arg(long, default_value = "0", value_name = "DURATION", value_parser = duration)]
+    pub(crate) untaint_after: Duration,
+
+    /// Keep the first taint of an outage beside the second, so that tolerationSeconds does not start over
+    #[arg(long)]
+    pub(crate) keep_taints: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(group(ArgGroup::new("targets").args(["clusters", "selector"]).required(true)))]
+pub(crate) struct TargetArgs {
+    /// The clusters, by name
+    #[arg(value_name = "CLUSTER")]
+    pub(crate) clusters: Vec<String>,
+
+    /// The clusters with these labels, as in kubectl
+    #[arg(short = 'l', long, value_parser = selector)]
+    pub(crate) selector: Option<String>,
+
+    /// Show what would be done, and write nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+
+    #[command(flatten)]
+    pub(crate) kubeconfig: KubeconfigArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct CordonArgs {
+    /// Why, for whoever finds the taint. It is stored on the cluster, and explain shows it
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) reason: Option<String>,
+
+    #[command(flatten)]
+    pub(crate) targets: TargetArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct UncordonArgs {
+    /// Why. It is printed with each cluster, and not stored
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) reason: Option<String>,
+
+    #[command(flatten)]
+    pub(crate) targets: TargetArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct DrainArgs {
+    /// Do not ask first
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+
+    /// How long to wait for the placements; 0 for no limit
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
+    pub(crate) timeout: Duration,
+
+    #[command(flatten)]
+    pub(crate) cordon: CordonArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ReleaseBrakeArgs {
+    /// Only the clusters with these labels, as in kubectl
+    #[arg(short = 'l', long, value_parser = selector)]
+    pub(crate) selector: Option<String>,
+
+    /// Show what would be done, and write nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+
+    #[command(flatten)]
+    pub(crate) kubeconfig: KubeconfigArgs,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').and_then(|number| number.parse().ok());
+    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("it must be from 0% to 100%, such as 55%")
+}
+
+/// An empty selector is refused, as an unset shell variable would otherwise select the whole fleet.
+fn selector(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
 }

@@ -27,7 +27,7 @@ use parking_lot::Mutex;
 
 use self::{
     events::Recorder,
-    heartbeats::Heartbeats,
+    heartbeats::{Heartbeat, Heartbeats},
     probe::Prober,
     reconcile::{CREATE_LEASE, MARK},
     uptime::Uptime,
@@ -91,6 +91,10 @@ impl Monitor {
     pub(crate) fn cluster_changed(&self, key: Key) {
         self.heartbeats.lock().invalidate(&key.name);
         self.enqueue(key);
+    }
+
+    pub(crate) fn heartbeat(&self, cluster: &str) -> Option<Heartbeat> {
+        self.heartbeats.lock().get(cluster).heartbeat
     }
 
     pub(crate) fn update_gauges(&self) {

@@ -6,7 +6,13 @@
 mod api;
 mod cli;
 mod command {
+    mod batch;
+    pub(crate) mod cordon;
+    pub(crate) mod drain;
     pub(crate) mod explain;
+    mod fleet;
+    pub(crate) mod release_brake;
+    pub(crate) mod uncordon;
 }
 mod leases;
 mod metrics;
@@ -38,11 +44,19 @@ pub fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Run(args) => block_on(control(&args)),
         Command::Explain(args) => block_on(command::explain::run(&args)),
+        Command::Cordon(args) => block_on(command::cordon::run(&args)),
+        Command::Uncordon(args) => block_on(command::uncordon::run(&args)),
+        Command::Drain(args) => block_on(command::drain::run(&args)),
+        Command::ReleaseBrake(args) => block_on(command::release_brake::run(&args)),
         Command::Completions { shell } => completions::<Cli>(shell),
     }
 }
 
 async fn control(args: &RunArgs) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        args.monitor_leases || args.protection.brake_threshold.is_none(),
+        "--brake-threshold needs --monitor-leases"
+    );
     let shard = args.cluster_selector.as_deref().map(str::trim).filter(|selector| !selector.is_empty());
     let mut controller =
         Controller::start(PROGRAM, &args.controller, Role { shard, dry_run: args.dry_run }).await?;
@@ -51,7 +65,7 @@ async fn control(args: &RunArgs) -> anyhow::Result<()> {
 
     let (monitor, recorder) =
         args.monitor_leases.then(|| Monitor::start(&mut controller, &clusters, &writer)).unzip();
-    let tainter = Tainter::start(&mut controller, &clusters, &writer);
+    let tainter = Tainter::start(&mut controller, args.protection, &clusters, monitor.clone(), &writer);
     controller.watch(&clusters, {
         let (tainter, monitor) = (Arc::clone(&tainter), monitor.clone());
         move |change| {

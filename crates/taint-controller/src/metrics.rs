@@ -16,6 +16,8 @@ pub(crate) struct Metrics {
     pub(crate) unmarked_expired_leases: IntGauge,
     pub(crate) confirmations: IntCounterVec,
     pub(crate) outages: IntCounter,
+    pub(crate) brake_engaged: IntGauge,
+    pub(crate) overrides: IntCounter,
 }
 
 impl Metrics {
@@ -40,6 +42,14 @@ impl Metrics {
                 "Clusters whose heartbeat is overdue, and that are not Unknown yet.",
             ),
             confirmations,
+            brake_engaged: gauge(
+                "hubside_taint_brake_engaged",
+                "1 while too many clusters are silent to taint them.",
+            ),
+            overrides: counter(
+                "hubside_taint_overrides_total",
+                "Taint changes that we held back and another writer made.",
+            ),
             outages: counter(
                 "hubside_taint_hub_outages_total",
                 "Hub outages after which agents got time to renew.",

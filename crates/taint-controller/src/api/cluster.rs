@@ -9,7 +9,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::taint::{HealthTaint, Taint};
+use super::taint::{CORDONED, HealthTaint, Taint, TaintFields};
 
 pub(crate) const CLUSTER: Kind = Kind {
     group: "cluster.open-cluster-management.io",
@@ -19,6 +19,10 @@ pub(crate) const CLUSTER: Kind = Kind {
     namespaced: false,
 };
 pub(crate) const AVAILABLE: &str = "ManagedClusterConditionAvailable";
+/// The annotation with the `--reason` of `cordon` or `drain`.
+pub(crate) const CORDON_REASON: &str = "hubside.io/cordon-reason";
+/// The annotation that `release-brake` writes: the `renewTime` of the Lease then. A renewal makes it void.
+pub(crate) const BRAKE_RELEASED: &str = "hubside.io/brake-released";
 const ACCEPTED: &str = "HubAcceptedManagedCluster";
 const DEFAULT_LEASE_SECONDS: i32 = 60;
 
@@ -36,6 +40,15 @@ pub(crate) struct Cluster {
     pub(crate) was_accepted: bool,
     lease_seconds: i32,
     pub(crate) taints: Box<[Taint]>,
+    pub(crate) annotations: Annotations,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub(crate) struct Annotations {
+    #[serde(rename = "hubside.io/cordon-reason")]
+    pub(crate) cordon_reason: Option<Box<str>>,
+    #[serde(rename = "hubside.io/brake-released")]
+    pub(crate) brake_released: Option<Box<str>>,
 }
 
 impl View for Cluster {}
@@ -49,6 +62,10 @@ impl Cluster {
         self.taints.iter().filter_map(|taint| taint.fields.health())
     }
 
+    pub(crate) fn cordon(&self) -> Option<&TaintFields> {
+        self.taints.iter().map(|taint| &taint.fields).find(|taint| taint.key == CORDONED)
+    }
+
     /// `count` of the cluster's lease durations.
     pub(crate) fn lease_durations(&self, count: i32) -> SignedDuration {
         SignedDuration::from_secs(i64::from(self.lease_seconds) * i64::from(count))
@@ -59,6 +76,8 @@ impl Cluster {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Available {
     pub(crate) status: Availability,
+    /// `lastTransitionTime`, by the clock of whoever wrote it.
+    pub(crate) changed: Option<Timestamp>,
     /// The position in `status.conditions`, for a JSON Patch.
     pub(crate) index: usize,
 }
@@ -77,10 +96,17 @@ pub(crate) fn after(start: Timestamp, span: SignedDuration) -> Timestamp {
 
 #[derive(Deserialize)]
 struct WholeCluster {
+    metadata: Metadata,
     #[serde(default, deserialize_with = "or_default")]
     spec: ClusterSpec,
     #[serde(default, deserialize_with = "or_default")]
     status: ClusterStatus,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    #[serde(default, deserialize_with = "or_default")]
+    annotations: Annotations,
 }
 
 #[derive(Default, Deserialize)]
@@ -102,10 +128,12 @@ struct ClusterStatus {
 struct Condition {
     r#type: Option<String>,
     status: Option<SmolStr>,
+    #[serde(default, deserialize_with = "super::lenient_time")]
+    last_transition_time: Option<Timestamp>,
 }
 
 impl From<WholeCluster> for Cluster {
-    fn from(WholeCluster { spec, status }: WholeCluster) -> Self {
+    fn from(WholeCluster { metadata, spec, status }: WholeCluster) -> Self {
         let find = |name| {
             status.conditions.iter().enumerate().find(|(_, found)| found.r#type.as_deref() == Some(name))
         };
@@ -115,6 +143,7 @@ impl From<WholeCluster> for Cluster {
                 Some("False") => Availability::False,
                 _ => Availability::Unknown,
             },
+            changed: condition.last_transition_time,
             index,
         });
         let lease_seconds = spec.lease_duration_seconds.filter(|seconds| *seconds != 0);
@@ -123,6 +152,7 @@ impl From<WholeCluster> for Cluster {
             was_accepted: find(ACCEPTED).is_some(),
             lease_seconds: lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS),
             taints: spec.taints,
+            annotations: metadata.annotations,
         }
     }
 }

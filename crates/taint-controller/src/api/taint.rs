@@ -10,6 +10,10 @@ use smol_str::SmolStr;
 
 /// Placements drop the cluster.
 pub(crate) const NO_SELECT: &str = "NoSelect";
+/// Placements keep the cluster if they have it, and do not choose it anew.
+pub(crate) const NO_SELECT_IF_NEW: &str = "NoSelectIfNew";
+/// The key of the taint that `cordon` and `drain` write.
+pub(crate) const CORDONED: &str = "hubside.io/cordoned";
 
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Box<RawValue>")]

@@ -22,7 +22,7 @@ pub(crate) struct Heartbeat {
     /// The earlier of `renewTime` and when we first saw that value, so that a fast clock gains nothing.
     pub(crate) at: Timestamp,
     /// When we saw `renewTime` move forward, which a slow clock does not affect. `at` if we did not see that.
-    pub(super) renewed: Timestamp,
+    pub(crate) renewed: Timestamp,
     pub(super) revision: u64,
     pub(crate) renew_time: Option<Timestamp>,
 }

@@ -10,13 +10,13 @@ use crate::{BINARY, HUB};
 
 const FLEET: &str = include_str!("../../../../examples/objects/ocm-clusters.yaml");
 
-fn answer(command: &mut Command) -> Result<String> {
+pub(crate) fn answer(command: &mut Command) -> Result<String> {
     let output = command.output()?;
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8(output.stdout)?)
 }
 
-fn refusal(command: &mut Command) -> Result<String> {
+pub(crate) fn refusal(command: &mut Command) -> Result<String> {
     let output = command.output()?;
     let error = String::from_utf8(output.stderr)?;
     assert_eq!((output.status.code(), error.lines().count()), (Some(1), 1), "{error}");
@@ -84,7 +84,7 @@ fn a_failure_is_one_line_that_names_the_cause() -> Result<()> {
         (HUB.command(BINARY), "--context=no-such", "no-such"),
         (HUB.account("powerless", &[])?.command(BINARY), "east", "cannot list resource \"managedclusters\""),
         (with_kubeconfig("nowhere", &nowhere.to_string())?, "east", "cannot reach the hub at 127.0.0.1:"),
-        (with_kubeconfig("broken", "clusters: [\n")?, "east", "loading KUBECONFIG"),
+        (with_kubeconfig("broken", "clusters: [\n")?, "east", "not a valid kubeconfig"),
         (command(BINARY), "--filename=no-such.yaml", "no-such.yaml"),
     ];
     for (mut command, argument, cause) in cases {

@@ -9,7 +9,8 @@ const PAGE: &str = "docs/taint-controller.md";
 
 #[test]
 fn flags() -> Result<()> {
-    let help = [&[][..], &["run"], &["explain"]].map(|command| docs::help(BINARY, command));
+    let help = [&[][..], &["run"], &["explain"], &["cordon"], &["uncordon"], &["drain"], &["release-brake"]]
+        .map(|command| docs::help(BINARY, command));
     insta::assert_snapshot!(help.into_iter().collect::<Result<Vec<_>>>()?.join("\n"));
     docs::check_flags(PAGE, BINARY)
 }

@@ -2,12 +2,15 @@
 #![cfg(test)]
 
 mod admin;
+mod commands;
 mod election;
 mod explain;
 mod interface;
 mod leases;
 mod outages;
+mod protection;
 mod taints;
+mod take_over;
 
 use std::{process::Command, sync::LazyLock};
 

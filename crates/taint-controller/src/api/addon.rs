@@ -1,0 +1,63 @@
+//! `ClusterManagementAddOn` and its installations, for `drain`.
+
+use hubside_core::{
+    cache::Watch,
+    object::{Key, Kind, View, or_default},
+};
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+pub(crate) const ADDON: Kind = Kind {
+    group: "addon.open-cluster-management.io",
+    version: "v1alpha1",
+    name: "ClusterManagementAddOn",
+    plural: "clustermanagementaddons",
+    namespaced: false,
+};
+/// An add-on on one cluster: it has the add-on's name, and is in the cluster's namespace.
+pub(crate) const INSTALLATION: Kind =
+    Kind { name: "ManagedClusterAddOn", plural: "managedclusteraddons", namespaced: true, ..ADDON };
+
+/// Either kind, at whichever version the hub serves, if any.
+pub(crate) fn watch(kind: Kind) -> Watch {
+    Watch::new(kind).or_else(Kind { version: "v1beta1", ..kind }).optional()
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Addon {
+    #[serde(default, deserialize_with = "or_default")]
+    spec: Spec,
+}
+
+impl View for Addon {}
+
+impl Addon {
+    /// The placements that install it. There are none if it is installed by hand.
+    pub(crate) fn placements(&self) -> impl Iterator<Item = Key> {
+        let Strategy { r#type, placements } = &self.spec.install_strategy;
+        let in_use = placements.iter().filter(move |_| r#type == "Placements");
+        in_use.map(|placement| Key::new(placement.namespace.clone(), placement.name.clone()))
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    #[serde(default, deserialize_with = "or_default")]
+    install_strategy: Strategy,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Strategy {
+    r#type: SmolStr,
+    #[serde(deserialize_with = "or_default")]
+    placements: Vec<Reference>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Reference {
+    namespace: SmolStr,
+    name: SmolStr,
+}

@@ -1,0 +1,185 @@
+//! `drain`: shows what a cluster would lose, asks, taints it `NoSelect`, and waits for the placements.
+
+mod placements;
+
+use std::{collections::HashSet, io, time::Duration};
+
+use anyhow::{Context, anyhow};
+use hubside_core::{
+    cache::Watch,
+    cli::{Table, format_duration, print, warn},
+    client::Filter,
+    object::{Exists, Key, Object},
+    source::Source,
+};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use self::placements::{Placements, Stay};
+use super::{batch::Batch, cordon::cordon};
+use crate::{
+    api::{
+        addon::{self, ADDON, Addon, INSTALLATION},
+        cluster::{Cluster, after},
+        placement::{DECISION, PLACEMENT},
+        taint::{CORDONED, NO_SELECT, TaintFields},
+    },
+    cli::DrainArgs,
+};
+
+const POLL_PERIOD: Duration = Duration::from_secs(2);
+
+pub(crate) async fn run(args: &DrainArgs) -> anyhow::Result<()> {
+    let (mut batch, clusters) = Batch::select(&args.cordon.targets).await?;
+    if !clusters.is_empty()
+        && let Err(error) = drain(&mut batch, clusters, args).await
+    {
+        batch.fail(error);
+    }
+    batch.finish()
+}
+
+async fn drain(batch: &mut Batch, clusters: Vec<Object<Cluster>>, args: &DrainArgs) -> anyhow::Result<()> {
+    preview(&batch.source(), &clusters).await?;
+    let dry_run = args.cordon.targets.dry_run;
+    anyhow::ensure!(
+        args.yes || dry_run || confirm(clusters.len())?,
+        "nothing was drained: answer yes, or give --yes"
+    );
+    let mut tainted = Vec::new();
+    for cluster in clusters {
+        let reason = args.cordon.reason.as_deref();
+        tainted.extend(batch.edit(cluster, |object, view| cordon(object, view, NO_SELECT, reason)).await);
+    }
+    if dry_run { Ok(()) } else { wait(batch, tainted, args.timeout).await }
+}
+
+async fn read_placements(source: &Source) -> anyhow::Result<Placements> {
+    let placements = source.list(&Watch::new(PLACEMENT).optional()).await?;
+    let decisions = source.list(&Watch::new(DECISION).optional()).await?;
+    for decision in &decisions {
+        if let Err(error) = &decision.view {
+            warn(&format!("leaving out the unreadable PlacementDecision {}: {error}", decision.key));
+        }
+    }
+    Ok(Placements::new(placements, &decisions))
+}
+
+/// The add-ons, and the keys of their installations.
+async fn read_addons(
+    source: &Source,
+    clusters: &[Object<Cluster>],
+) -> anyhow::Result<(Vec<Object<Addon>>, HashSet<Key>)> {
+    let namespace = if let [only] = clusters { only.key.name.to_string() } else { String::new() };
+    let installations = addon::watch(INSTALLATION).filter(Filter { namespace, ..Filter::default() });
+    let installed = source.list::<Exists>(&installations).await?.into_iter().map(|found| found.key).collect();
+    Ok((source.list(&addon::watch(ADDON)).await?, installed))
+}
+
+/// The cluster's taint from an earlier drain, or else the one that it would get now.
+fn drain_taint(cluster: &Object<Cluster>, now: Timestamp) -> TaintFields {
+    let current =
+        cluster.view.as_ref().ok().and_then(Cluster::cordon).filter(|taint| taint.effect == NO_SELECT);
+    current.cloned().unwrap_or(TaintFields { time_added: Some(now), ..TaintFields::new(CORDONED, NO_SELECT) })
+}
+
+async fn preview(source: &Source, clusters: &[Object<Cluster>]) -> anyhow::Result<()> {
+    let (placements, now) = (read_placements(source).await?, Timestamp::now());
+    let (addons, installed) = read_addons(source, clusters)
+        .await
+        .inspect_err(|error| warn(&format!("add-ons may be removed too, but cannot be shown: {error:#}")))
+        .unwrap_or_default();
+    let describe = |stay, what: &str| match stay {
+        Stay::Until(end) if end > now => {
+            format!("{what} after {}", format_duration(now.duration_until(end).unsigned_abs()))
+        }
+        Stay::Until(_) => what.to_owned(),
+        Stay::Always => "tolerates the taint".to_owned(),
+    };
+    let mut rows = Vec::new();
+    for cluster in clusters {
+        let name = &cluster.key.name;
+        let stays = placements.selecting(name, &drain_taint(cluster, now));
+        for (placement, stay) in &stays {
+            rows.push([
+                name.to_string(),
+                format!("placement {placement}"),
+                describe(*stay, "drops the cluster"),
+            ]);
+        }
+        for addon in
+            addons.iter().filter(|addon| installed.contains(&Key::new(name.clone(), addon.key.name.clone())))
+        {
+            // An add-on stays for as long as any of its placements has the cluster.
+            let longest =
+                addon.view.iter().flat_map(Addon::placements).filter_map(|key| stays.get(&key)).max();
+            if let Some(stay @ Stay::Until(_)) = longest {
+                rows.push([name.to_string(), format!("add-on {}", addon.key), describe(*stay, "is removed")]);
+            }
+        }
+    }
+    if rows.is_empty() {
+        return print("no placement is affected\n");
+    }
+    print(&Table::new(["CLUSTER", "OBJECT", "EFFECT"], rows).render()?)
+}
+
+fn confirm(clusters: usize) -> anyhow::Result<bool> {
+    print(&format!("Drain {clusters} cluster{}? [y/N] ", if clusters == 1 { "" } else { "s" }))?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).context("reading the answer")?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+/// Waits for every placement that drops a cluster within the `timeout`. The others tolerate the taint.
+async fn wait(batch: &mut Batch, clusters: Vec<Object<Cluster>>, timeout: Duration) -> anyhow::Result<()> {
+    let limit = SignedDuration::try_from(timeout).ok().filter(|limit| !limit.is_zero());
+    let deadline = after(Timestamp::now(), limit.unwrap_or(SignedDuration::MAX));
+    // Each cluster that is not drained yet, with the placements that it was last seen to wait for.
+    let mut pending: Vec<_> = clusters.into_iter().map(|cluster| (cluster, String::new())).collect();
+    while !pending.is_empty() {
+        match read_placements(&batch.source()).await {
+            Ok(placements) => {
+                for (cluster, waits_for) in std::mem::take(&mut pending) {
+                    let still = report(&cluster, &placements, deadline, &waits_for)?;
+                    pending.extend(still.map(|waits_for| (cluster, waits_for)));
+                }
+            }
+            Err(error) => warn(&format!("{error:#}")),
+        }
+        let left = Duration::try_from(Timestamp::now().duration_until(deadline));
+        let (Ok(left), false) = (left, pending.is_empty()) else { break };
+        tokio::time::sleep(left.min(POLL_PERIOD)).await;
+    }
+    for (cluster, waits_for) in pending {
+        let cause = if waits_for.is_empty() { "its placements" } else { &waits_for };
+        batch.fail(anyhow!(
+            "{} still waits for {cause} after {}; it keeps its taint",
+            cluster.key,
+            format_duration(timeout)
+        ));
+    }
+    Ok(())
+}
+
+/// Gives the placements that the cluster still waits for, if any, and prints them unless they were `printed`.
+fn report(
+    cluster: &Object<Cluster>,
+    placements: &Placements,
+    deadline: Timestamp,
+    printed: &str,
+) -> anyhow::Result<Option<String>> {
+    let stays = placements.selecting(&cluster.key.name, &drain_taint(cluster, Timestamp::now()));
+    let names = |in_time: bool| {
+        let chosen = stays.iter().filter(|(_, stay)| (**stay <= Stay::Until(deadline)) == in_time);
+        chosen.map(|(placement, _)| placement.to_string()).collect::<Vec<_>>().join(", ")
+    };
+    let (name, waits_for, tolerating) = (&cluster.key, names(true), names(false));
+    if waits_for.is_empty() {
+        let rest = if tolerating.is_empty() { "" } else { "; the taint is tolerated by " };
+        return print(&format!("{name} drained{rest}{tolerating}\n")).map(|()| None);
+    }
+    if waits_for != printed {
+        print(&format!("{name} waits for {waits_for}\n"))?;
+    }
+    Ok(Some(waits_for))
+}
