@@ -11,6 +11,29 @@ monitorLeases: false
 # Look after only the clusters with these labels, as in kubectl's `--selector`. Each shard has its own Lease.
 clusterSelector: ""
 
+# Add no `unreachable` taint while more than this share of the untainted clusters, such as `55%`, are silent. Needs `monitorLeases`.
+# @schema {pattern: "^((100|[0-9]{1,2}([.][0-9]+)?)%)?$"}
+brakeThreshold: ""
+# Taint a cluster only after it has been other than Available for this long.
+# @duration
+taintAfter: 0s
+# Remove its taint only after it has been Available for this long.
+# @duration
+untaintAfter: 0s
+# Keep the first taint of an outage beside the second, so that `tolerationSeconds` does not start over.
+keepTaints: false
+
+takeOver:
+  # Refuse the stock controller's writes of taints and of Available. Set it in an upgrade, once a pod with `monitorLeases` is ready. Needs Kubernetes 1.30.
+  enabled: false
+  serviceAccount:
+    # The namespace of the stock registration controller.
+    # @schema {minLength: 1}
+    namespace: open-cluster-management-hub
+    # Its service account.
+    # @schema {minLength: 1}
+    name: registration-controller-sa
+
 # The rest is copied from charts/library/values by `cargo xtask generate`.
 
 # Log each write and make none. The role is then read-only, and no Lease is taken.

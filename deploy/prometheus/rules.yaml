@@ -162,6 +162,29 @@ groups:
       job: taint-controller
       namespace: hubside
       severity: warning
+  - alert: HubsideBrakeEngaged
+    annotations:
+      summary: hubside/taint-controller holds back taints, as most clusters are silent.
+    expr: >-
+      max(hubside_taint_brake_engaged{job="taint-controller",namespace="hubside"}) ==
+      1
+    for: 1m
+    labels:
+      job: taint-controller
+      namespace: hubside
+      severity: critical
+  - alert: HubsideProtectionOverridden
+    annotations:
+      summary: >-
+        hubside/taint-controller sees another writer make the taint changes that it
+        holds back.
+    expr: >-
+      sum(increase(hubside_taint_overrides_total{job="taint-controller",namespace="hubside"}[1h])) > 0
+    for: 1m
+    labels:
+      job: taint-controller
+      namespace: hubside
+      severity: warning
 - name: addon-indexer
   rules:
   - alert: HubsideDown

@@ -1,4 +1,6 @@
-{{ include "hubside.controller" (dict "root" . "flags" (dict
+{{- $flags := dict
   "dry-run" .Values.dryRun
   "monitor-leases" .Values.monitorLeases
-  "cluster-selector" (trim .Values.clusterSelector))) }}
+  "cluster-selector" (trim .Values.clusterSelector) }}
+{{- $flags = merge $flags (include "taint-controller.protection" . | fromYaml) }}
+{{- include "hubside.controller" (dict "root" . "flags" $flags) }}

@@ -1,10 +1,10 @@
-//! `deploy/`: each chart with its defaults, and the alerts as a rule file.
+//! `deploy/`: each chart with its defaults, taint-controller's take-over, and the alerts as a rule file.
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::File;
-use crate::chart::{CHARTS, Chart, INTERPRETER, objects, only};
+use crate::chart::{CHARTS, Chart, INTERPRETER, TAINT, objects, only};
 use crate::program::output;
 
 const NOTICE: &str = "# Generated from charts/ by `cargo xtask generate`.\n";
@@ -16,17 +16,43 @@ const ABOUT_HELM: [&str; 3] = ["# Source: ", "app.kubernetes.io/managed-by: ", "
 pub(super) fn files() -> Result<Vec<File>> {
     let (mut files, mut groups) = (Vec::new(), Vec::new());
     for chart in CHARTS {
-        files.push((format!("deploy/{}/manifests.yaml", chart.name), manifests(chart)?));
+        let flags = (chart == INTERPRETER).then_some(OWN_CERTIFICATE);
+        files.push((format!("deploy/{}/manifests.yaml", chart.name), manifests(chart, flags.as_slice())?));
         files.push((format!("deploy/{}/kustomization.yaml", chart.name), kustomization(chart)?));
         groups.extend(chart.alerts()?);
     }
+    files.extend(take_over()?);
     let rules = serde_saphyr::to_string(&json!({ "groups": groups }))?;
     files.push(("deploy/prometheus/rules.yaml".into(), format!("{NOTICE}{rules}")));
     Ok(files)
 }
 
-fn manifests(chart: Chart) -> Result<String> {
-    let rendered = output(chart.template()?.args((chart == INTERPRETER).then_some(OWN_CERTIFICATE)))?;
+/// Two steps, because the policy must not come into force before a pod is ready.
+fn take_over() -> Result<[File; 4]> {
+    let values = format!("--values={}", TAINT.folder().join("values-recommended.yaml").display());
+    let policy = [&values, "--set=takeOver.enabled=true", "--show-only=templates/take-over.yaml"];
+    let overlay = format!(
+        "{NOTICE}\
+# Apply ../recommended first, and this only once its pods are ready. Needs Kubernetes 1.30.
+# To give the job back to the stock controllers: kubectl delete -f policy.yaml
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../recommended
+  - policy.yaml
+"
+    );
+    let path = |file: &str| format!("deploy/{}/{file}", TAINT.name);
+    Ok([
+        (path("recommended/manifests.yaml"), manifests(TAINT, &[&values])?),
+        (path("recommended/kustomization.yaml"), kustomization(TAINT)?),
+        (path("take-over/policy.yaml"), manifests(TAINT, &policy)?),
+        (path("take-over/kustomization.yaml"), overlay),
+    ])
+}
+
+fn manifests(chart: Chart, flags: &[&str]) -> Result<String> {
+    let rendered = output(chart.template()?.args(flags))?;
     ensure!(only(&objects(&rendered)?, "Secret").is_err(), "deploy/{} would hold a Secret", chart.name);
     let is_kept = |line: &&str| {
         !line.trim().is_empty() && !ABOUT_HELM.iter().any(|start| line.trim_start().starts_with(start))
