@@ -73,7 +73,7 @@ impl Stage {
         let start =
             |name, flags: &[&str]| Service::start(hub.command(binaries.path(name)).arg("run").args(flags));
         Ok(Self {
-            taint_controller: start("taint-controller", &["--monitor-leases"])?,
+            taint_controller: start("taint-controller", &["--monitor-leases", "--brake-threshold=55%"])?,
             addon_indexer: start("addon-indexer", &[])?,
             scheduler_watcher: start("scheduler-watcher", &[])?,
             webhook: Webhook::start(&binaries, &[])?,
