@@ -125,8 +125,10 @@ impl Files {
 
 /// The certificates in a PEM file: at least one. Keys and other text in it are skipped.
 pub(crate) fn parse_chain(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
-    let chain: Vec<_> =
-        CertificateDer::pem_slice_iter(without_bom(pem)).collect::<Result<_, _>>().context("broken PEM")?;
+    // The parser's error quotes the bad line, which is a whole key if the file has lost its line breaks.
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(without_bom(pem)).collect();
+    let chain =
+        chain.map_err(|_| anyhow!("broken PEM: a BEGIN line, an END line or the base64 between them"))?;
     ensure!(!chain.is_empty(), "it holds no certificate in PEM form");
     Ok(chain)
 }

@@ -1,11 +1,13 @@
 //! Runs the scripts of the customizations folder in Luau, away from the threads that serve requests.
 
+mod budget;
 mod diff;
 mod empties;
 mod from_json;
 mod key_order;
 mod kube;
 mod operations;
+mod queue;
 mod sandbox;
 mod script;
 #[cfg(test)]
@@ -55,12 +57,6 @@ pub(crate) struct Limits {
     /// Memory for one call of a script, in MiB
     #[arg(long = "lua-memory-mib", id = "lua_memory_mib", value_name = "MIB", default_value = "64")]
     mebibytes: NonZeroU16,
-}
-
-impl Limits {
-    fn bytes(self) -> usize {
-        usize::from(self.mebibytes.get()) << 20
-    }
 }
 
 /// Karmada waits 30 s at most.

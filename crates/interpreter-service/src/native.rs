@@ -39,7 +39,7 @@ pub(crate) type Outcome = Result<Answer, Error>;
 /// What one pod made from `template` needs from a node.
 pub(crate) fn pod_requirements(template: &RawValue) -> Result<Option<Requirements>, Error> {
     let template: WithSpec<requirements::PodSpec> = typed::read_any_case(template, "template")?;
-    Ok(template.spec.requirements())
+    template.spec.requirements()
 }
 
 /// The objects that a pod made from `template` refers to.

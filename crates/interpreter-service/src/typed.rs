@@ -1,7 +1,7 @@
 //! Reads JSON into our types by Go's rules, in one pass over the text.
 //!
 //! Unlike plain serde, null is the zero value of any type at any depth, and a list is no struct.
-//! An error names the field.
+//! An error names the field, and does not quote a value of the wrong type.
 
 mod shapes;
 
@@ -41,8 +41,19 @@ fn read_with<'a, T: Deserialize<'a>>(
         // The position would count from the start of `json`, which the caller never saw alone.
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        Error::Invalid(format!("{what}{path}: {cause}"))
+        Error::Invalid(format!("{what}{path}: {}", without_value(cause)))
     })
+}
+
+/// serde quotes a value of the wrong type, which may be a password. This keeps only the type's name.
+fn without_value(cause: &str) -> String {
+    match cause.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected ")) {
+        Some((found, expected)) => {
+            let found = found.split(['"', '`']).next().unwrap_or_default().trim_end();
+            format!("invalid type: {found}, expected {expected}")
+        }
+        None => cause.into(),
+    }
 }
 
 #[derive(Default)]
@@ -214,11 +225,12 @@ mod tests {
     #[test]
     fn a_wrong_type_is_named_by_its_path() {
         for (json, message) in [
+            (r#"{"labels":"hunter2, expected `"}"#, "it.labels: invalid type: string, expected an object"),
             ("[]", "it: invalid type: sequence, expected an object"),
             (r#"{"parts":{}}"#, "it.parts: invalid type: map, expected a list"),
-            (r#"{"parts":[{},{"on":1}]}"#, "it.parts[1].on: invalid type: integer `1`, expected a boolean"),
-            (r#"{"labels":{"a":true}}"#, "it.labels.a: invalid type: boolean `true`, expected a string"),
-            (r#"{"limit":1.5}"#, "it.limit: invalid type: floating point `1.5`, expected an integer"),
+            (r#"{"parts":[{},{"on":1}]}"#, "it.parts[1].on: invalid type: integer, expected a boolean"),
+            (r#"{"labels":{"a":true}}"#, "it.labels.a: invalid type: boolean, expected a string"),
+            (r#"{"limit":1.5}"#, "it.limit: invalid type: floating point, expected an integer"),
             (r#"{"count":2147483648}"#, "it.count: invalid value: integer `2147483648`, expected i32"),
         ] {
             assert_eq!(sample(json).unwrap_err(), message);

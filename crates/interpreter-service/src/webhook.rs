@@ -12,7 +12,7 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
 use http_body_util::Full;
 use hubside_core::shutdown::CancellationToken;
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 
 use self::body::{Bodies, Charged};
 use crate::{
@@ -24,6 +24,10 @@ use crate::{
 };
 
 pub(crate) const ROUTE: &str = "/interpret";
+/// A connection keeps the buffers that a body of over this size made grow, also while it is idle.
+const LARGE_BODY_BYTES: u64 = 16 << 10;
+/// With more connections open than this, one that carried a large body is closed after its reply.
+const MANY_CONNECTIONS: i64 = 256;
 
 pub(crate) struct Webhook {
     scripts: Arc<Scripts>,
@@ -40,12 +44,9 @@ impl Webhook {
     async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
         let (start, _in_flight) = (Instant::now(), Counted::among(&HTTP.in_flight));
         let version = request.version();
-        let (status, json) = match self.receive(request).await {
-            Ok(body) => {
-                let Reply { status, json } = self.interpret(body.as_ref()).await;
-                // A reply that its client does not take is memory too.
-                (status, Bytes::from_owner(body.exchange_for(json)))
-            }
+        let is_large = request.body().size_hint().upper().is_none_or(|bytes| bytes > LARGE_BODY_BYTES);
+        let (status, json) = match self.reply(request).await {
+            Ok((status, json)) => (status, Bytes::from_owner(json)),
             Err(Reply { status, json }) => (status, json.into()),
         };
         HTTP.record(status, start.elapsed());
@@ -59,12 +60,21 @@ impl Webhook {
         } else if status == StatusCode::METHOD_NOT_ALLOWED {
             set(header::ALLOW, "POST");
         }
+        let must_close =
+            self.stopping.is_cancelled() || (is_large && HTTP.connections.get() > MANY_CONNECTIONS);
         // Closing an idle HTTP/1.1 connection races with the client's next request, which Go does
         // not send again. Saying so in a reply does not.
-        if version < Version::HTTP_2 && self.stopping.is_cancelled() {
+        if version < Version::HTTP_2 && must_close {
             set(header::CONNECTION, "close");
         }
         response
+    }
+
+    /// The error is a refusal, which is too small to charge for.
+    async fn reply(&self, request: Request<Incoming>) -> Result<(StatusCode, Charged), Reply> {
+        let body = self.receive(request).await?;
+        let Reply { status, json } = self.interpret(body.as_ref()).await;
+        Ok((status, self.bodies.exchange(body, json)?))
     }
 
     async fn receive(&self, request: Request<Incoming>) -> Result<Charged, Reply> {

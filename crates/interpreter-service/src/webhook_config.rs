@@ -75,7 +75,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let mut client_config = args.endpoint.client_config();
     client_config["caBundle"] =
         args.ca_bundle().with_context(|| format!("reading {}", args.ca_file.display()))?.into();
-    let rules: Vec<Value> = args.narrow(args.matrix.rows()?)?.iter().map(rule).collect::<Result<_>>()?;
+    let rules: Vec<Value> = args.narrow(args.matrix.rows()?)?.iter().map(rule).collect();
     print(&serde_saphyr::to_string(&json!({
         "apiVersion": API_VERSION,
         "kind": "ResourceInterpreterWebhookConfiguration",
@@ -144,12 +144,8 @@ fn names(given: &str, row: &Row) -> bool {
 }
 
 /// A rule claims the product of its lists, so each kind gets its own.
-fn rule(Row { api_version, kind, operations }: &Row) -> Result<Value> {
+fn rule(Row { api_version, kind, operations }: &Row) -> Value {
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-    ensure!(
-        ![group, version, kind].contains(&"*"),
-        "a script's target is {api_version} {kind}, but targets take no wildcard"
-    );
     let operations: Vec<_> = operations.keys().collect();
-    Ok(json!({"apiGroups": [group], "apiVersions": [version], "kinds": [kind], "operations": operations}))
+    json!({"apiGroups": [group], "apiVersions": [version], "kinds": [kind], "operations": operations})
 }

@@ -54,6 +54,25 @@ struct Rule {
     lua_script: String,
 }
 
+impl Target {
+    /// Refuses a target that no request could match, or that would register other kinds than its own.
+    fn validate(&self, at: &str) -> Result<()> {
+        let Self { api_version, kind } = self;
+        ensure!(!kind.is_empty(), "{at}.kind is not set");
+        ensure!(!api_version.is_empty(), "{at}.apiVersion is not set");
+        let parts = || api_version.splitn(2, '/').chain([kind.as_str()]);
+        ensure!(
+            !parts().any(|part| part.contains('*')),
+            "{at} is {api_version} {kind}, but takes no wildcard"
+        );
+        let is_name = |part: &str| {
+            !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+        };
+        ensure!(parts().all(is_name), "{at} is {api_version:?} {kind:?}, which is no API version and kind");
+        Ok(())
+    }
+}
+
 impl Customization {
     /// Why `object` is not meant to be a customization, if it is not.
     pub(crate) fn is_foreign(object: &Value) -> Option<String> {
@@ -67,8 +86,7 @@ impl Customization {
         let name = object["metadata"]["name"].as_str().filter(|name| !name.is_empty());
         let name = name.context("metadata.name is not set")?.to_owned();
         let spec: Spec = typed::read(&to_raw_value(&object["spec"])?, "spec")?;
-        ensure!(!spec.target.kind.is_empty(), "spec.target.kind is not set");
-        ensure!(!spec.target.api_version.is_empty(), "spec.target.apiVersion is not set");
+        spec.target.validate("spec.target")?;
 
         let mut sources = BTreeMap::new();
         for (member, rule) in spec.customizations {

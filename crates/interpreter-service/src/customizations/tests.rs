@@ -50,6 +50,13 @@ fn a_broken_customization_is_named_with_its_cause() {
         (edited("v1alpha1", "v2"), "a.json:1: apiVersion must be config.karmada.io/v1alpha1"),
         (edited("\"a\"", "null"), "a.json:1: metadata.name is not set"),
         (edited("\"K\"", "\"\""), "a.json:1: spec.target.kind is not set"),
+        (edited("\"K\"", "\"*\""), "a.json:1: spec.target is v1 *, but takes no wildcard"),
+        (edited("\"v1\"", "\"*/v1\""), "a.json:1: spec.target is */v1 K, but takes no wildcard"),
+        (edited("\"K\"", "\"K,L\""), "a.json:1: spec.target is \"v1\" \"K,L\", which is no API version"),
+        (
+            edited("\"v1\"", "\"a/b/v1\""),
+            "a.json:1: spec.target is \"a/b/v1\" \"K\", which is no API version",
+        ),
     ];
     for (file, start) in rows {
         let failure = format!("{:#}", Customizations::from_files(&[good.clone(), file]).err().unwrap());

@@ -117,5 +117,9 @@ fn read_items(path: &PathBuf) -> Result<Box<RawValue>> {
         ensure!(is_item, "{origin}: expected a member cluster's item, with clusterName and status");
         items.push(item);
     }
+    if items.is_empty() {
+        // A failed export looks the same as an object that no member has.
+        eprintln!("warning: --status-file holds no items");
+    }
     Ok(to_raw_value(&items)?)
 }

@@ -5,17 +5,17 @@ use std::{collections::BTreeMap, fmt::Write};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{from_json::Name, sandbox::Deadline};
-use crate::patch::Patch;
+use super::{budget::Budget, from_json::Name};
+use crate::{error::Error, patch::Patch};
 
 type Members<'a> = BTreeMap<Name<'a>, &'a RawValue>;
 
 /// Leaves alone what only the trip through Lua changed: null members, and integers beyond 2^53.
-pub(super) fn diff(old: &RawValue, new: &RawValue, deadline: &Deadline) -> mlua::Result<Patch> {
+pub(super) fn diff(old: &RawValue, new: &RawValue, budget: &Budget) -> mlua::Result<Patch> {
     if !new.get().starts_with('{') || !parse::<Members>(new)?.get(&Name("kind".into())).is_some_and(is_text) {
         return Err(mlua::Error::runtime("the returned object has no kind"));
     }
-    let mut differ = Differ { patch: Patch::default(), pointer: String::new(), deadline };
+    let mut differ = Differ { patch: Patch::default(), pointer: String::new(), budget };
     differ.compare(old, new)?;
     Ok(differ.patch)
 }
@@ -31,7 +31,7 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a RawValue) -> mlua::Result<T> {
 struct Differ<'a> {
     patch: Patch,
     pointer: String,
-    deadline: &'a Deadline,
+    budget: &'a Budget,
 }
 
 impl Differ<'_> {
@@ -40,7 +40,7 @@ impl Differ<'_> {
         if old.get() == new.get() {
             return Ok(());
         }
-        self.deadline.check()?;
+        self.budget.check_time()?;
         let same = match (old.get().as_bytes()[0], new.get().as_bytes()[0]) {
             (b'{', b'{') => return self.objects(parse(old)?, parse(new)?),
             (b'[', b'[') => {
@@ -53,7 +53,7 @@ impl Differ<'_> {
             (b'"', b'"') => parse::<Value>(old)? == parse::<Value>(new)?,
             _ => old.get().parse::<f64>().is_ok_and(|number| new.get().parse() == Ok(number)),
         };
-        if same { Ok(()) } else { self.patch.replace(&self.pointer, new).map_err(mlua::Error::runtime) }
+        if same { Ok(()) } else { self.step(|patch, at| patch.replace(at, new)) }
     }
 
     fn objects<'j>(&mut self, mut old: Members<'j>, new: Members<'j>) -> mlua::Result<()> {
@@ -62,12 +62,12 @@ impl Differ<'_> {
             self.point_at(parent, &name);
             match old.remove(&name) {
                 Some(before) => self.compare(before, value)?,
-                None => self.patch.add(&self.pointer, value).map_err(mlua::Error::runtime)?,
+                None => self.step(|patch, at| patch.add(at, value))?,
             }
         }
         for (name, _) in old.iter().filter(|(_, value)| value.get() != "null") {
             self.point_at(parent, name);
-            self.patch.remove(&self.pointer).map_err(mlua::Error::runtime)?;
+            self.step(Patch::remove)?;
         }
         Ok(())
     }
@@ -78,6 +78,17 @@ impl Differ<'_> {
             self.pointer.truncate(parent);
             write!(self.pointer, "/{index}").map_err(mlua::Error::runtime)?;
             self.compare(before, after)?;
+        }
+        Ok(())
+    }
+
+    /// Each step repeats its whole pointer, so a small object can make a patch of any size.
+    fn step(&mut self, write: impl FnOnce(&mut Patch, &str) -> Result<(), Error>) -> mlua::Result<()> {
+        self.budget.check_time()?;
+        write(&mut self.patch, &self.pointer).map_err(mlua::Error::runtime)?;
+        let max_bytes = self.budget.json_bytes();
+        if self.patch.json().is_some_and(|json| json.len() > max_bytes) {
+            return Err(mlua::Error::runtime(format!("the patch is over {max_bytes} bytes")));
         }
         Ok(())
     }

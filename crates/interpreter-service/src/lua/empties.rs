@@ -57,16 +57,16 @@ pub(super) struct Empties {
 }
 
 impl Empties {
-    /// Many paths under one long name take far more room than the object that has them.
-    const MAX_BYTES: usize = 16 << 20;
+    /// What the map spends on a path besides its text.
+    const ENTRY_BYTES: usize = 64;
 
-    pub(super) fn record(&mut self, path: &Path, empty: Empty) -> Result<(), &'static str> {
+    pub(super) fn record(&mut self, path: &Path, empty: Empty, max_bytes: usize) -> Result<(), &'static str> {
         if let Some(seen) = self.seen.get_mut(path) {
             *seen = empty.max(*seen);
             return Ok(());
         }
-        self.bytes += path.0.len();
-        if self.bytes > Self::MAX_BYTES {
+        self.bytes += path.0.len() + Self::ENTRY_BYTES;
+        if self.bytes > max_bytes {
             return Err("the object has too many empty members");
         }
         self.seen.insert(path.clone(), empty);

@@ -6,34 +6,34 @@ use mlua::{Lua, Value};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 use super::{
+    budget::{Budget, describe},
     empties::{Empties, Empty, Path},
-    sandbox::{Deadline, describe},
 };
 
 /// Every number becomes a double, a null member is absent, and a null element is skipped.
 /// Empty lists and objects are recorded in `empties`, if it is given.
 pub(super) fn from_json(
     lua: &Lua,
-    deadline: &Deadline,
+    budget: &Budget,
     json: &str,
     empties: Option<&mut Empties>,
 ) -> mlua::Result<Value> {
-    let mut reader = Reader { lua, deadline, path: Path::default(), empties };
+    let mut reader = Reader { lua, budget, path: Path::default(), empties };
     reader.deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(mlua::Error::runtime)
 }
 
 struct Reader<'a> {
     lua: &'a Lua,
-    deadline: &'a Deadline,
+    budget: &'a Budget,
     path: Path,
     empties: Option<&'a mut Empties>,
 }
 
 impl Reader<'_> {
     fn finish<E: Error>(&mut self, table: mlua::Table, empty: Option<Empty>) -> Result<Value, E> {
-        self.deadline.check().map_err(refusal)?;
+        self.budget.check_time().map_err(refusal)?;
         if let (Some(empties), Some(empty)) = (&mut self.empties, empty) {
-            empties.record(&self.path, empty).map_err(E::custom)?;
+            empties.record(&self.path, empty, self.budget.path_bytes()).map_err(E::custom)?;
         }
         Ok(Value::Table(table))
     }

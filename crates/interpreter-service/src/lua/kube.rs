@@ -6,14 +6,14 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
+    budget::{Budget, describe},
     empties::{Empties, Empty},
     from_json::from_json,
-    sandbox::{Deadline, describe},
     to_json::to_json,
 };
 use crate::native;
 
-type Function = fn(&Lua, &Deadline, &[Value]) -> Result<Value>;
+type Function = fn(&Lua, &Budget, &[Value]) -> Result<Value>;
 
 const FUNCTIONS: [(&str, Function); 4] = [
     ("resourceAdd", resource_add),
@@ -23,12 +23,12 @@ const FUNCTIONS: [(&str, Function); 4] = [
 ];
 
 /// Each function returns its result, or nil and a message for the prelude to raise.
-pub(super) fn library(lua: &Lua, deadline: &Deadline) -> Result<Table> {
+pub(super) fn library(lua: &Lua, budget: &Budget) -> Result<Table> {
     let library = lua.create_table()?;
     for (name, function) in FUNCTIONS {
-        let deadline = deadline.clone();
+        let budget = budget.clone();
         let call = move |lua: &Lua, arguments: Variadic<Value>| {
-            Ok(match function(lua, &deadline, &arguments) {
+            Ok(match function(lua, &budget, &arguments) {
                 Ok(result) => (result, None),
                 Err(error) => (Value::Nil, Some(describe(error))),
             })
@@ -38,16 +38,16 @@ pub(super) fn library(lua: &Lua, deadline: &Deadline) -> Result<Table> {
     Ok(library)
 }
 
-fn resource_add(lua: &Lua, deadline: &Deadline, arguments: &[Value]) -> Result<Value> {
+fn resource_add(lua: &Lua, budget: &Budget, arguments: &[Value]) -> Result<Value> {
     let mut sum = Quantity::default();
     for argument in arguments {
-        deadline.check()?;
+        budget.check_time()?;
         sum += &quantity(argument)?;
     }
     sum.to_string().into_lua(lua)
 }
 
-fn resource_quantity(_: &Lua, _: &Deadline, arguments: &[Value]) -> Result<Value> {
+fn resource_quantity(_: &Lua, _: &Budget, arguments: &[Value]) -> Result<Value> {
     let [argument] = arguments else { return Err(Error::runtime("expected one argument")) };
     match quantity(argument)?.to_f64() {
         number if number < 0.0 => Err(Error::runtime("the quantity is negative")),
@@ -56,14 +56,13 @@ fn resource_quantity(_: &Lua, _: &Deadline, arguments: &[Value]) -> Result<Value
     }
 }
 
-fn pod_requirements(lua: &Lua, deadline: &Deadline, arguments: &[Value]) -> Result<Value> {
+fn pod_requirements(lua: &Lua, budget: &Budget, arguments: &[Value]) -> Result<Value> {
     let [template] = arguments else { return Err(Error::runtime("expected one argument")) };
-    let requirements =
-        native::pod_requirements(&pod_template(template, deadline)?).map_err(Error::runtime)?;
-    to_lua(lua, deadline, &requirements)
+    let requirements = native::pod_requirements(&pod_template(template, budget)?).map_err(Error::runtime)?;
+    to_lua(lua, budget, &requirements)
 }
 
-fn pod_dependencies(lua: &Lua, deadline: &Deadline, arguments: &[Value]) -> Result<Value> {
+fn pod_dependencies(lua: &Lua, budget: &Budget, arguments: &[Value]) -> Result<Value> {
     let [template, namespace] = arguments else { return Err(Error::runtime("expected two arguments")) };
     let namespace = match lua.coerce_string(namespace.clone())? {
         Some(text) => text.to_string_lossy(),
@@ -71,8 +70,8 @@ fn pod_dependencies(lua: &Lua, deadline: &Deadline, arguments: &[Value]) -> Resu
         None => return Err(unexpected("a namespace", namespace)),
     };
     let found =
-        native::pod_dependencies(&pod_template(template, deadline)?, &namespace).map_err(Error::runtime)?;
-    if found.is_empty() { Ok(Value::Nil) } else { to_lua(lua, deadline, &found) }
+        native::pod_dependencies(&pod_template(template, budget)?, &namespace).map_err(Error::runtime)?;
+    if found.is_empty() { Ok(Value::Nil) } else { to_lua(lua, budget, &found) }
 }
 
 fn quantity(value: &Value) -> Result<Quantity> {
@@ -83,13 +82,13 @@ fn quantity(value: &Value) -> Result<Quantity> {
     }
 }
 
-fn pod_template(value: &Value, deadline: &Deadline) -> Result<Box<RawValue>> {
+fn pod_template(value: &Value, budget: &Budget) -> Result<Box<RawValue>> {
     let table = value.as_table().ok_or_else(|| unexpected("a pod template", value))?;
-    to_json(table, deadline, &Empties::default(), Empty::Object)
+    to_json(table, budget, &Empties::default(), Empty::Object)
 }
 
-fn to_lua(lua: &Lua, deadline: &Deadline, value: &impl Serialize) -> Result<Value> {
-    from_json(lua, deadline, &serde_json::to_string(value).map_err(Error::runtime)?, None)
+fn to_lua(lua: &Lua, budget: &Budget, value: &impl Serialize) -> Result<Value> {
+    from_json(lua, budget, &serde_json::to_string(value).map_err(Error::runtime)?, None)
 }
 
 pub(super) fn unexpected(expected: &str, value: &Value) -> Error {

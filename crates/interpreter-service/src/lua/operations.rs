@@ -35,14 +35,16 @@ pub(super) fn function_name(operation: Operation) -> &'static str {
 
 impl Sandbox {
     /// Only `InterpretDependency` has more than one script, and their answers are united.
+    /// The scripts share one time limit.
     pub(crate) fn answer(
         &mut self,
         scripts: &[Script],
         request: &Request,
     ) -> std::result::Result<Answer, Failure> {
+        self.budget.restart();
         let mut united = Vec::new();
         for script in scripts {
-            match self.timed(&script.name, |sandbox| sandbox.ask(script, request))? {
+            match self.attempt(&script.name, |sandbox| sandbox.ask(script, request))? {
                 Answer::Dependencies(found) => united.extend(found),
                 answer => return Ok(answer),
             }
@@ -89,7 +91,7 @@ impl Sandbox {
             ),
             Operation::Retain | Operation::ReviseReplica | Operation::AggregateStatus => {
                 let returned = self.json(&result, &empties, Empty::Object)?;
-                Answer::Patch(diff(object, &returned, &self.deadline)?)
+                Answer::Patch(diff(object, &returned, &self.budget)?)
             }
         })
     }
@@ -109,7 +111,7 @@ impl Sandbox {
 
     fn json(&self, result: &Value, empties: &Empties, whole: Empty) -> Result<Box<RawValue>> {
         let table = result.as_table().ok_or_else(|| unexpected("a table as the result", result))?;
-        to_json(table, &self.deadline, empties, whole)
+        to_json(table, &self.budget, empties, whole)
     }
 
     fn typed<T: DeserializeOwned>(&self, result: &Value, what: &str, whole: Empty) -> Result<T> {

@@ -3,6 +3,7 @@
 local host = ...
 local clone, find, format, gsub = table.clone, string.find, string.format, string.gsub
 local MAX_STRING = 1000000
+local MAX_SCAN = 50000000
 
 local function pick(library, names)
   local picked = {}
@@ -76,12 +77,44 @@ end
 local strings = pick(string, "byte char find format gmatch len lower match reverse sub upper")
 withdraw(strings, "dump gsub rep")
 
+-- Luau cannot be interrupted while it repeats a set, which costs the set's length for each byte of text.
+local function check_sets(text, pattern)
+  if type(text) ~= "string" or type(pattern) ~= "string" or #text * #pattern <= MAX_SCAN then return end
+  local at = find(pattern, "[%%[]")
+  while at do
+    if find(pattern, "^%%", at) then
+      at += find(pattern, "^%%b", at) and 4 or 2
+    else
+      local start = at
+      at += find(pattern, "^%[%^", at) and 2 or 1
+      -- The first character of a set never closes it.
+      repeat
+        at += find(pattern, "^%%", at) and 2 or 1
+        at = find(pattern, "[]%%]", at)
+      until not at or find(pattern, "^]", at)
+      if not at then return end
+      if (at - start) * #text > MAX_SCAN and find(pattern, "^][*+]", at) then
+        error(format("a repeated set of %d bytes is too long for a text of %d bytes", at - start + 1, #text), 0)
+      end
+    end
+    at = find(pattern, "[%%[]", at)
+  end
+end
+
+for name, unchecked in pick(strings, "gmatch match") do
+  strings[name] = function(text, pattern, ...)
+    check_sets(text, pattern)
+    return unchecked(text, pattern, ...)
+  end
+end
+
 -- Luau's search for plain text cannot be interrupted, so long text goes to the pattern matcher.
 -- An optional empty set at its end makes it a pattern without changing what it matches.
 function strings.find(text, pattern, start, plain)
   if type(pattern) == "string" and #pattern > 1000 and (plain or not find(pattern, "[%^$*+?.(%[%%-]")) then
     return find(text, gsub(pattern, "%p", "%%%0") .. "[^%z\1-\255]?", start)
   end
+  if not plain then check_sets(text, pattern) end
   return find(text, pattern, start, plain)
 end
 
@@ -215,6 +248,8 @@ end
 -- An error from inside a library has no line yet.
 local function locate(failure)
   local message = type(failure) == "table" and "the script raised a table as an error" or tostring(failure)
+  -- The host copies the message outside the memory limit.
+  message = string.sub(message, 1, 4000)
   if find(message, "^<string>:") then return message end
   for level = 2, 8 do
     local source, line = debug.info(level, "sl")

@@ -2,33 +2,27 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use mlua::{
     Function, IntoLuaMulti, Lua, LuaOptions, LuaString, StdLib, Value, VmState,
     chunk::{ChunkMode, Compiler},
 };
-use parking_lot::Mutex;
 
-use super::{Limits, Script, empties::Empties, from_json::from_json, kube};
+use super::{
+    Limits, Script,
+    budget::{Budget, describe},
+    empties::Empties,
+    from_json::from_json,
+    kube,
+};
 
 /// A state that holds more than this after a call is not kept.
 const MAX_IDLE_BYTES: usize = 8 << 20;
 /// JSON grows at most fortyfold as Lua, so text of this fraction of the memory limit needs no watching.
 const UNMETERED_SHARE: usize = 256;
 const MAX_MESSAGE_CHARS: usize = 1000;
-
-/// When the running call must end.
-#[derive(Clone)]
-pub(super) struct Deadline(Arc<Mutex<Instant>>);
-
-impl Deadline {
-    pub(super) fn check(&self) -> mlua::Result<()> {
-        if Instant::now() < *self.0.lock() { Ok(()) } else { Err(mlua::Error::runtime("out of time")) }
-    }
-}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
@@ -47,8 +41,7 @@ pub(crate) enum Print {
 
 pub(crate) struct Sandbox {
     pub(super) lua: Lua,
-    pub(super) deadline: Deadline,
-    limits: Limits,
+    pub(super) budget: Budget,
     /// What `prelude.lua` returns.
     run: Function,
     loaded: HashMap<u64, Function>,
@@ -62,9 +55,9 @@ impl Sandbox {
     fn open(limits: Limits, print: Print) -> mlua::Result<Self> {
         let libraries = StdLib::STRING | StdLib::TABLE | StdLib::MATH | StdLib::OS | StdLib::DEBUG;
         let lua = Lua::new_with(libraries, LuaOptions::new())?;
-        let deadline = Deadline(Arc::new(Mutex::new(Instant::now())));
+        let budget = Budget::new(limits.time, limits.mebibytes.get());
 
-        let host = lua.create_table_from([("kube", kube::library(&lua, &deadline)?)])?;
+        let host = lua.create_table_from([("kube", kube::library(&lua, &budget)?)])?;
         if print == Print::StandardError {
             let print = |_: &Lua, line: LuaString| {
                 eprintln!("{}", hubside_core::cli::escape(&line.to_string_lossy().replace('\t', " ")));
@@ -78,32 +71,31 @@ impl Sandbox {
         let run = prelude.set_compiler(Compiler::new().set_debug_level(0)).call(host)?;
 
         // Once the time is up this fails at every call, return and loop, so `pcall` cannot outlast it.
-        let watched = deadline.clone();
-        lua.set_interrupt(move |_| watched.check().map(|()| VmState::Continue));
-        lua.set_memory_limit(limits.bytes())?;
-        Ok(Self { lua, deadline, limits, run, loaded: HashMap::new() })
+        let watched = budget.clone();
+        lua.set_interrupt(move |_| watched.check_time().map(|()| VmState::Continue));
+        lua.set_memory_limit(budget.bytes)?;
+        Ok(Self { lua, budget, run, loaded: HashMap::new() })
     }
 
     /// Dropping a state returns a large call's memory at once, and that of scripts since replaced.
     pub(super) fn is_worth_keeping(&self) -> bool {
-        self.lua.used_memory() < MAX_IDLE_BYTES.min(self.limits.bytes() / 4)
+        self.lua.used_memory() < MAX_IDLE_BYTES.min(self.budget.bytes / 4)
     }
 
-    /// Does `work`, conversions included, under one deadline. A failure starts with `name`.
-    pub(super) fn timed<T>(
+    /// Does `work`, and describes its failure under the customization's `name`.
+    pub(super) fn attempt<T>(
         &mut self,
         name: &str,
         work: impl FnOnce(&mut Self) -> mlua::Result<T>,
     ) -> Result<T, Failure> {
-        *self.deadline.0.lock() = Instant::now() + self.limits.time;
         work(self).map_err(|error| {
-            if self.deadline.check().is_err() {
-                return Failure::Timeout(name.into(), self.limits.time);
+            if self.budget.check_time().is_err() {
+                return Failure::Timeout(name.into(), self.budget.time);
             }
             let message = describe(error);
             let message: String = message.chars().take(MAX_MESSAGE_CHARS).collect();
             Failure::Other(if message.contains("not enough memory") {
-                format!("{name}: {message} (the limit is {} MiB)", self.limits.mebibytes)
+                format!("{name}: {message} (the limit is {} MiB)", self.budget.bytes >> 20)
             } else {
                 format!("{name}: {message}")
             })
@@ -113,11 +105,11 @@ impl Sandbox {
     /// Turns `json` into a Lua value, and records its empty lists and objects in `empties`.
     pub(super) fn argument(&self, json: &str, empties: Option<&mut Empties>) -> mlua::Result<Value> {
         // Under a memory limit mlua makes a protected call for every value, which costs more than the value.
-        let limit = self.limits.bytes();
+        let limit = self.budget.bytes;
         if json.len() <= limit / UNMETERED_SHARE {
             self.lua.set_memory_limit(0)?;
         }
-        let value = from_json(&self.lua, &self.deadline, json, empties);
+        let value = from_json(&self.lua, &self.budget, json, empties);
         self.lua.set_memory_limit(limit)?;
         value
     }
@@ -142,13 +134,5 @@ impl Sandbox {
             (false, Value::String(message), _) => Err(mlua::Error::RuntimeError(message.to_string_lossy())),
             (false, failure, _) => Err(mlua::Error::RuntimeError(failure.to_string()?)),
         }
-    }
-}
-
-/// The message alone, without mlua's name for its kind.
-pub(super) fn describe(error: mlua::Error) -> String {
-    match error {
-        mlua::Error::RuntimeError(message) | mlua::Error::MemoryError(message) => message,
-        other => other.to_string(),
     }
 }

@@ -11,38 +11,40 @@ use mlua::{BorrowedBytes, Table, Value};
 use serde_json::value::RawValue;
 
 use super::{
+    budget::Budget,
     empties::{Empties, Empty, Path},
-    sandbox::Deadline,
 };
 
 const MAX_DEPTH: usize = 200;
-const MAX_MEBIBYTES: usize = 32;
 
 /// An empty table becomes what `empties` has at its path, or is removed. If `table` itself is, it becomes `whole`.
 pub(super) fn to_json(
     table: &Table,
-    deadline: &Deadline,
+    budget: &Budget,
     empties: &Empties,
     whole: Empty,
 ) -> mlua::Result<Box<RawValue>> {
-    let text = Text(Vec::with_capacity(1024));
-    let mut writer = Writer { text, deadline, empties, path: Path::default(), parents: Vec::new() };
+    let text = Text { bytes: Vec::with_capacity(1024), max_bytes: budget.json_bytes() };
+    let mut writer = Writer { text, budget, empties, path: Path::default(), parents: Vec::new() };
     if !writer.table(table)? {
         writer.text.write_all(whole.json())?;
     }
-    let text = String::from_utf8(writer.text.0).map_err(mlua::Error::runtime)?;
+    let text = String::from_utf8(writer.text.bytes).map_err(mlua::Error::runtime)?;
     RawValue::from_string(text).map_err(mlua::Error::runtime)
 }
 
 /// A table that is used many times over is small in Lua, and of any size as text.
-struct Text(Vec<u8>);
+struct Text {
+    bytes: Vec<u8>,
+    max_bytes: usize,
+}
 
 impl Write for Text {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_MEBIBYTES << 20 {
-            return Err(io::Error::other(format!("the table is larger than {MAX_MEBIBYTES} MiB as JSON")));
+        if self.bytes.len() + bytes.len() > self.max_bytes {
+            return Err(io::Error::other(format!("the table is over {} bytes as JSON", self.max_bytes)));
         }
-        self.0.write(bytes)
+        self.bytes.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -52,7 +54,7 @@ impl Write for Text {
 
 struct Writer<'a> {
     text: Text,
-    deadline: &'a Deadline,
+    budget: &'a Budget,
     empties: &'a Empties,
     path: Path,
     parents: Vec<*const c_void>,
@@ -103,7 +105,7 @@ impl Writer<'_> {
 
     /// False, with nothing written, if the table is empty.
     fn table(&mut self, table: &Table) -> mlua::Result<bool> {
-        self.deadline.check()?;
+        self.budget.check_time()?;
         let pointer = table.to_pointer();
         if self.parents.contains(&pointer) {
             return self.refuse("a table that contains itself");
@@ -154,14 +156,14 @@ impl Writer<'_> {
         self.text.write_all(b"{")?;
         for (name, value) in members {
             let name = repair(name);
-            let start = self.text.0.len();
+            let start = self.text.bytes.len();
             self.string(&name)?;
             self.text.write_all(b":")?;
             let mark = self.path.enter(&name);
             if self.value(value)? {
                 self.text.write_all(b",")?;
             } else {
-                self.text.0.truncate(start);
+                self.text.bytes.truncate(start);
             }
             self.path.leave(mark);
         }
@@ -169,7 +171,7 @@ impl Writer<'_> {
     }
 
     fn close(&mut self, bracket: &[u8]) -> mlua::Result<()> {
-        self.text.0.pop_if(|last| *last == b',');
+        self.text.bytes.pop_if(|last| *last == b',');
         Ok(self.text.write_all(bracket)?)
     }
 }

@@ -1,4 +1,4 @@
-//! A bounded number of sandboxes at work, and a bounded line of requests that wait for one.
+//! Runs each request in a sandbox on a thread of its own, once the queue gives it a worker.
 
 use std::{
     sync::{Arc, LazyLock},
@@ -8,9 +8,13 @@ use std::{
 use hubside_core::metrics;
 use parking_lot::Mutex;
 use prometheus::IntCounter;
-use tokio::{sync::Semaphore, task, time};
+use tokio::{task, time};
 
-use super::{Limits, Print, Sandbox, Script, sandbox::Failure};
+use super::{
+    Limits, Print, Sandbox, Script,
+    queue::{Admission, Permit, Queue},
+    sandbox::Failure,
+};
 use crate::{answer::Answer, error::Error, request::Request};
 
 /// Leaves Karmada's client time to try again, perhaps at another replica.
@@ -21,9 +25,7 @@ static TIMEOUTS: LazyLock<IntCounter> = LazyLock::new(|| {
 });
 
 pub(super) struct Workers {
-    /// One permit for each request that runs or waits.
-    admitted: Semaphore,
-    running: Arc<Semaphore>,
+    queue: Arc<Queue>,
     /// A stack: under light load one sandbox does all the work, and the others are never made.
     idle: Mutex<Vec<Sandbox>>,
     limits: Limits,
@@ -32,12 +34,7 @@ pub(super) struct Workers {
 impl Workers {
     pub(super) fn new(workers: usize, backlog: usize, limits: Limits) -> Self {
         LazyLock::force(&TIMEOUTS);
-        Self {
-            admitted: Semaphore::new(workers + backlog),
-            running: Arc::new(Semaphore::new(workers)),
-            idle: Mutex::default(),
-            limits,
-        }
+        Self { queue: Queue::new(workers, backlog), idle: Mutex::default(), limits }
     }
 
     pub(super) async fn answer(
@@ -46,13 +43,7 @@ impl Workers {
         request: Request<'_>,
     ) -> Result<Answer, Error> {
         let Request { operation, replicas, .. } = request;
-        let busy = |detail: &str| Error::Busy(format!("every Lua worker is busy, and {detail}"));
-        let _admitted = self.admitted.try_acquire().map_err(|_| busy("the backlog is full"))?;
-        let running = time::timeout(MAX_WAIT, self.running.clone().acquire_owned()).await;
-        let running = running
-            .ok()
-            .and_then(Result::ok)
-            .ok_or_else(|| busy(&format!("none came free within {MAX_WAIT:?}")))?;
+        let running = self.wait_for_worker(scripts.first().map_or(0, |script| script.id)).await?;
 
         // Copied only now, so that a waiting request takes no more room than its body.
         let object = request.object.to_owned();
@@ -76,6 +67,19 @@ impl Workers {
             workers.run(&scripts, &request).map_err(|failure| Error::Script(failure.to_string()))
         });
         work.await.unwrap_or_else(|error| Err(Error::Script(format!("the Lua worker failed: {error}"))))
+    }
+
+    async fn wait_for_worker(&self, script: u64) -> Result<Permit, Error> {
+        let busy =
+            |detail: &str| Error::Busy(format!("every Lua worker for this script is busy, and {detail}"));
+        match self.queue.admit(script) {
+            Admission::Now(permit) => Ok(permit),
+            Admission::Refused => Err(busy("the backlog is full")),
+            Admission::Later(turn) => match time::timeout(MAX_WAIT, turn).await {
+                Ok(permit) => permit.map_err(|_| busy("the backlog is full")),
+                Err(_) => Err(busy(&format!("none came free within {MAX_WAIT:?}"))),
+            },
+        }
     }
 
     fn run(&self, scripts: &[Script], request: &Request) -> Result<Answer, Failure> {

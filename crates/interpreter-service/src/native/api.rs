@@ -10,13 +10,18 @@ use crate::{error::Error, request::Request, typed};
 
 /// Kubernetes' limit on any name.
 const MAX_NAME_BYTES: usize = 253;
+/// What the copies of one name may add to an answer.
+const MAX_REPEATED_BYTES: usize = 4 << 20;
 
-/// For a name that an answer repeats in every entry, where an endless one would fill the memory.
-pub(super) fn bounded<'a>(name: &'a str, what: &str) -> Result<&'a str, Error> {
+/// Checks a name that an answer repeats in each of its `entries`, where a long one would fill the memory.
+pub(super) fn check_repeated(name: &str, entries: usize, what: &str) -> Result<(), Error> {
     if name.len() > MAX_NAME_BYTES {
         return Err(Error::Invalid(format!("{what} is longer than {MAX_NAME_BYTES} bytes")));
     }
-    Ok(name)
+    if name.len() * entries > MAX_REPEATED_BYTES {
+        return Err(Error::Invalid(format!("the answer would repeat {what} {entries} times")));
+    }
+    Ok(())
 }
 
 /// Stands for a part that the handler does not look at.

@@ -39,8 +39,9 @@ pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {
     let mut status = COUNTERS.sum(Status::default(), &api::members(request)?)?;
     let mut disrupted = BTreeMap::new();
     for member in api::members::<Reported>(request)? {
-        let cluster = api::bounded(&member.cluster_name, "a clusterName")?;
-        for (pod, time) in member.status.unwrap_or_default().disrupted_pods {
+        let (cluster, pods) = (member.cluster_name, member.status.unwrap_or_default().disrupted_pods);
+        api::check_repeated(&cluster, disrupted.len() + pods.len(), "a clusterName")?;
+        for (pod, time) in pods {
             disrupted.insert(format!("{cluster}/{pod}"), time);
         }
     }

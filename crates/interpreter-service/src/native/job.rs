@@ -58,7 +58,7 @@ pub(crate) fn replicas(request: &Request<'_>) -> Outcome {
         template: WithSpec<requirements::PodSpec>,
     }
     let Object::<Spec> { spec, .. } = Object::of(request)?;
-    Ok(spec.template.spec.times(spec.parallelism.min(spec.completions.unwrap_or(i32::MAX))))
+    spec.template.spec.times(spec.parallelism.min(spec.completions.unwrap_or(i32::MAX)))
 }
 
 pub(crate) fn revise(request: &Request<'_>) -> Outcome {

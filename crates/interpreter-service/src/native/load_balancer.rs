@@ -147,7 +147,8 @@ pub(crate) fn ingress_dependencies(request: &Request<'_>) -> Outcome {
         tls: Vec<WithSecretName>,
     }
     let Object::<Spec> { metadata, spec, .. } = Object::of(request)?;
-    let namespace = api::bounded(&metadata.namespace, "the namespace")?;
+    let namespace = &metadata.namespace;
+    api::check_repeated(namespace, spec.tls.len(), "the namespace")?;
     let names = spec.tls.iter().map(|tls| &tls.secret_name).filter(|name| !name.is_empty());
     let mut secrets: Vec<_> = names.map(|name| Dependency::core("Secret", namespace, name)).collect();
     secrets.sort();

@@ -15,7 +15,7 @@ use super::{
 use crate::{answer::Answer, error::Error, patch::Patch, request::Request, typed};
 
 pub(crate) fn replicas(request: &Request<'_>) -> Outcome {
-    Ok(Object::<requirements::PodSpec>::of(request)?.spec.times(1))
+    Object::<requirements::PodSpec>::of(request)?.spec.times(1)
 }
 
 pub(crate) fn dependencies(request: &Request<'_>) -> Outcome {

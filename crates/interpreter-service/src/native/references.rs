@@ -117,7 +117,6 @@ struct Csi {
 impl PodSpec {
     /// Distinct, and sorted by kind and name.
     pub(super) fn dependencies(&self, namespace: &str) -> Result<Vec<Dependency>, Error> {
-        let namespace = api::bounded(namespace, "the namespace")?;
         let mut found: BTreeSet<(&str, &SmolStr)> = BTreeSet::new();
         found.extend(self.image_pull_secrets.iter().map(|secret| (SECRET, &secret.name)));
         if self.service_account_name != "default" {
@@ -140,6 +139,7 @@ impl PodSpec {
             found.extend(volume.secrets().into_iter().map(|name| (SECRET, name)));
             found.insert((CLAIM, &volume.persistent_volume_claim.claim_name));
         }
+        api::check_repeated(namespace, found.len(), "the namespace")?;
         let named = found.into_iter().filter(|(_, name)| !name.is_empty());
         Ok(named.map(|(kind, name)| Dependency::core(kind, namespace, name)).collect())
     }

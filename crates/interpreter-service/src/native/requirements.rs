@@ -8,8 +8,12 @@ use smol_str::SmolStr;
 
 use crate::{
     answer::{Answer, NodeClaim, NodeSelector, Requirements, Toleration},
+    error::Error,
     label,
 };
+
+/// An amount as short as `1e999` prints as a thousand digits.
+const MAX_RESOURCES: usize = 1000;
 
 type Amounts = BTreeMap<SmolStr, Quantity>;
 
@@ -52,12 +56,12 @@ struct NodeAffinity {
 
 impl PodSpec {
     /// The answer to `InterpretReplica`, for so many of these pods.
-    pub(super) fn times(self, replicas: i32) -> Answer {
-        Answer::Replicas { replicas, requirements: self.requirements() }
+    pub(super) fn times(self, replicas: i32) -> Result<Answer, Error> {
+        Ok(Answer::Replicas { replicas, requirements: self.requirements()? })
     }
 
-    pub(super) fn requirements(self) -> Option<Requirements> {
-        let resource_request = self.resource_request();
+    pub(super) fn requirements(self) -> Result<Option<Requirements>, Error> {
+        let resource_request = self.resource_request()?;
         let hard_node_affinity = self.affinity.node_affinity.required;
         let claims =
             self.node_selector.is_some() || hard_node_affinity.is_some() || !self.tolerations.is_empty();
@@ -66,14 +70,14 @@ impl PodSpec {
             node_selector: self.node_selector.unwrap_or_default(),
             tolerations: self.tolerations,
         });
-        (claims || !resource_request.is_empty()).then(|| Requirements {
+        Ok((claims || !resource_request.is_empty()).then(|| Requirements {
             node_claim,
             resource_request,
             ..Requirements::default()
-        })
+        }))
     }
 
-    fn resource_request(&self) -> BTreeMap<String, Quantity> {
+    fn resource_request(&self) -> Result<BTreeMap<String, Quantity>, Error> {
         let mut totals: BTreeMap<&str, Quantity> = BTreeMap::new();
         for (name, amount) in self.containers.iter().flat_map(Container::amounts) {
             *totals.entry(name).or_default() += &amount;
@@ -88,11 +92,14 @@ impl PodSpec {
         for (name, amount) in self.overhead.iter().map(rounded) {
             *totals.entry(name).or_default() += &amount;
         }
-        totals
+        if totals.len() > MAX_RESOURCES {
+            return Err(Error::Invalid(format!("a pod names more than {MAX_RESOURCES} resources")));
+        }
+        Ok(totals
             .into_iter()
             .filter(|(_, total)| *total > Quantity::default())
             .filter_map(|(name, total)| Some((name.to_owned(), total.in_family(family(name)?))))
-            .collect()
+            .collect())
     }
 }
 

@@ -101,7 +101,7 @@ pub(crate) fn replicas(request: &Request<'_>) -> Outcome {
         template: WithSpec<requirements::PodSpec>,
     }
     let Object::<Spec> { spec, .. } = Object::of(request)?;
-    Ok(spec.template.spec.times(spec.replicas))
+    spec.template.spec.times(spec.replicas)
 }
 
 pub(crate) fn revise(request: &Request<'_>) -> Outcome {

@@ -14,6 +14,8 @@ use crate::{cli::Limits, protocol::Reply};
 
 /// How many bodies of the largest size may be in memory at once.
 const LARGEST_AT_ONCE: usize = 4;
+/// A reply may be this much larger than its request at no further charge.
+const FREE_GROWTH_BYTES: usize = 16 << 10;
 
 pub(super) struct Bodies {
     max_bytes: usize,
@@ -29,8 +31,11 @@ pub(super) struct Charged {
 }
 
 impl Charged {
-    pub(super) fn exchange_for(self, bytes: Vec<u8>) -> Self {
-        Self { bytes, charge: self.charge }
+    fn add(&mut self, charge: OwnedSemaphorePermit) {
+        match &mut self.charge {
+            Some(total) => total.merge(charge),
+            None => self.charge = Some(charge),
+        }
     }
 }
 
@@ -56,6 +61,17 @@ impl Bodies {
         read.inspect_err(|_| self.discard(body))
     }
 
+    /// Passes a request's charge on to its reply, which stays in memory until the client takes it.
+    /// A larger reply is charged more, up to what the largest request costs. The error is the refusal to send.
+    pub(super) fn exchange(&self, request: Charged, reply: Vec<u8>) -> Result<Charged, Reply> {
+        let growth = reply.len().min(self.max_bytes).saturating_sub(request.bytes.len());
+        let mut charged = Charged { bytes: reply, charge: request.charge };
+        if growth > FREE_GROWTH_BYTES {
+            charged.add(self.charge(growth)?);
+        }
+        Ok(charged)
+    }
+
     /// Closing on a client that is still sending would reset the connection, and lose our refusal.
     pub(super) fn discard(&self, mut body: Incoming) {
         tokio::spawn(timeout(self.timeout, async move { while let Some(Ok(_)) = body.frame().await {} }));
@@ -68,11 +84,7 @@ impl Bodies {
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|error| Reply::unreadable(&error))?.into_data() else { continue };
             self.check_size(read.bytes.len() + data.len())?;
-            let charge = self.charge(data.len())?;
-            match &mut read.charge {
-                Some(total) => total.merge(charge),
-                None => read.charge = Some(charge),
-            }
+            read.add(self.charge(data.len())?);
             read.bytes.extend_from_slice(&data);
         }
         Ok(read)

@@ -73,6 +73,7 @@ fn an_unusable_pair_stops_the_start_and_names_the_file() {
     for (certificate, key, cause) in [
         (String::new(), key.clone(), "tls.crt: it holds no certificate"),
         (certificate[..200].to_owned(), key.clone(), "tls.crt: broken PEM"),
+        (key.replace('\n', " ") + &certificate, key.clone(), "tls.crt: broken PEM: a BEGIN line"),
         (garbage("CERTIFICATE"), key.clone(), "tls.crt: its first certificate is not X.509"),
         (certificate.clone(), garbage("ENCRYPTED PRIVATE KEY"), "tls.key holds no unencrypted private key"),
         (certificate.clone(), garbage("PRIVATE KEY"), "tls.key is not RSA of 2048"),
@@ -85,6 +86,7 @@ fn an_unusable_pair_stops_the_start_and_names_the_file() {
             hubside_testhub::Process::spawn(serve(files.path(), 0).arg("--listen=127.0.0.1:0")).unwrap();
         assert!(!process.wait_for_exit().unwrap().success());
         assert!(process.log().contains(cause), "{cause}: {}", process.log());
+        assert!(process.log().len() < 400, "the error quotes the file: {}", process.log());
     }
 }
 

@@ -86,6 +86,20 @@ fn one_connection_too_many_is_closed_at_once() {
 }
 
 #[test]
+fn among_many_connections_none_keeps_the_buffers_of_a_large_request() {
+    let webhook = Webhook::start(&["--read-timeout=5m"]);
+    let closes = |padding: usize| {
+        let (mut connection, question) =
+            (webhook.connect().unwrap(), body(&healthy_pod()) + &" ".repeat(padding));
+        begin(&mut connection, question.len(), &question);
+        read_reply(&mut connection).contains("connection: close")
+    };
+    assert!(!closes(100_000));
+    let _idle: Vec<_> = (0..257).map(|_| webhook.dial().unwrap()).collect();
+    assert_eq!((closes(0), closes(100_000)), (false, true));
+}
+
+#[test]
 fn oversized_headers_are_refused() {
     let webhook = Webhook::start(&[]);
     let mut connection = webhook.connect().unwrap();

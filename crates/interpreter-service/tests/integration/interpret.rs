@@ -102,6 +102,32 @@ fn a_failure_exits_non_zero_and_names_the_cause() {
 }
 
 #[test]
+fn an_empty_status_file_gets_a_warning() {
+    let outcome = interpret(&format!("{EXAMPLE} --operation AggregateStatus --status-file -"), "# none\n");
+    assert_eq!((outcome.succeeded, &*outcome.errors), (true, "warning: --status-file holds no items\n"));
+}
+
+#[test]
+fn an_error_does_not_quote_a_secret() {
+    let folder = Scratch::new().unwrap();
+    let secret = "apiVersion: v1\nkind: Secret\ntype: kubernetes.io/service-account-token\n";
+    let arguments = format!(
+        "--operation Retain --observed-file - --desired-file {}",
+        folder.write("secret.yaml", secret).unwrap().display()
+    );
+    for data in ["data: hunter2", "data: 4242424242", "data: {token: [hunter2]}", "data: {token: hunter2"] {
+        let Outcome { succeeded, errors, .. } = interpret(&arguments, &format!("{secret}{data}"));
+        assert!(!succeeded && !errors.contains("hunter2") && !errors.contains("4242"), "{errors}");
+    }
+}
+
+#[test]
+fn check_refuses_a_wildcard_as_webhook_config_does() {
+    let outcome = interpret("--check -f -", &counting("*", "return 1"));
+    assert!(!outcome.succeeded && outcome.errors.contains("takes no wildcard"), "{}", outcome.errors);
+}
+
+#[test]
 fn check_reports_on_every_script_and_runs_none() {
     let folder = Scratch::new().unwrap();
     fs::create_dir(folder.path().join("more")).unwrap();

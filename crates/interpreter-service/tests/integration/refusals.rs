@@ -64,7 +64,7 @@ fn a_readable_request_fails_with_its_uid_and_the_cause() {
     }
     let other = webhook.post(body(&healthy_pod()).replace("v1alpha1", "v2").as_bytes()).unwrap();
     assert!(other.body.contains("is not a ResourceInterpreterContext of config.karmada.io/v1alpha1"));
-    let long = webhook.ask(&healthy_pod().with(json!({"object": {"status": "é".repeat(100_000)}})));
+    let long = webhook.ask(&healthy_pod().with(json!({"operation": "é".repeat(100_000)})));
     assert!((2000..2100).contains(&long["status"]["message"].as_str().unwrap().len()));
     assert_eq!(webhook.ask(&healthy_pod())["healthy"], true);
 }
@@ -84,6 +84,28 @@ fn a_name_that_the_answer_would_repeat_is_bounded() {
                 request(operation, &object).with(json!({"aggregatedStatus": [{"clusterName": name}]}));
             assert_eq!(webhook.ask(&request)["successful"], successful, "{kind} {length}");
         }
+    }
+}
+
+#[test]
+fn a_small_request_cannot_ask_for_a_huge_answer() {
+    let webhook = Webhook::start(&[]);
+    let pod = |spec| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "n".repeat(253)}, "spec": spec});
+    let secrets: Value = (0..20_000).map(|index| json!({"name": index.to_string()})).collect();
+    let overhead: Value = (0..1001).map(|index| (format!("a/b{index}"), "1e999")).collect();
+    for (operation, spec, cause) in [
+        (
+            "InterpretDependency",
+            json!({"imagePullSecrets": secrets}),
+            "the answer would repeat the namespace",
+        ),
+        ("InterpretReplica", json!({"overhead": overhead}), "a pod names more than 1000 resources"),
+    ] {
+        let response = webhook.ask(&request(operation, &pod(spec)));
+        assert!(
+            response["status"]["message"].as_str().is_some_and(|text| text.starts_with(cause)),
+            "{operation}"
+        );
     }
 }
 

@@ -1,6 +1,6 @@
 //! Scripts in a running server: reloads, runaways and a full backlog.
 
-use std::{fs, path::Path, thread};
+use std::{fs, io::Read, path::Path, thread};
 
 use anyhow::ensure;
 use hubside_testhub::{Process, Scratch, eventually, eventually_eq, tls::Authority};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     rollout::under_load,
     volume::swap,
-    webhook::{Webhook, body, healthy_pod, request, serve},
+    webhook::{Webhook, begin, body, healthy_pod, request, serve},
 };
 
 /// A customization whose `GetReplicas` has this body, from its second line on.
@@ -151,4 +151,37 @@ fn while_every_worker_is_stuck_the_rest_is_served_and_the_backlog_is_bounded() {
             assert_eq!((reply.status, reply.header("retry-after").is_some()), (503, true));
         }
     });
+}
+
+#[test]
+fn a_looping_script_leaves_a_worker_and_the_backlog_to_other_kinds() {
+    let arguments = ["--lua-workers=2", "--lua-backlog=1", "--lua-timeout=30s"];
+    let (_folder, webhook) =
+        start_with_scripts(&[("Loop", "while true do end"), ("Pool", "return 4")], &arguments);
+    let question = body(&count_of("Loop"));
+    thread::scope(|scope| {
+        let calls: Vec<_> = (0..4).map(|_| scope.spawn(|| webhook.post(question.as_bytes()))).collect();
+        eventually("a call is refused", || Ok(calls.iter().any(thread::ScopedJoinHandle::is_finished)))
+            .unwrap();
+        let answer = webhook.try_ask(&count_of("Pool"));
+        webhook.kill();
+        assert_eq!(answer.unwrap()["replicas"], 4);
+    });
+}
+
+#[test]
+fn replies_that_nobody_reads_count_against_the_budget_for_bodies() {
+    let huge = "local s = 'x' for i = 1, 24 do s = s .. s end return 1, { priorityClassName = s }";
+    let arguments = ["--max-body-bytes=100000", "--lua-timeout=30s", "--lua-memory-mib=128"];
+    let (_folder, webhook) = start_with_scripts(&[("Huge", huge)], &arguments);
+    let question = body(&count_of("Huge"));
+    let mut unread = Vec::new();
+    let statuses = [(); 5].map(|()| {
+        let (mut connection, mut start) = (webhook.connect().unwrap(), [0; 12]);
+        begin(&mut connection, question.len(), &question);
+        connection.read_exact(&mut start).unwrap();
+        unread.push(connection);
+        String::from_utf8_lossy(&start[9..]).into_owned()
+    });
+    assert_eq!(statuses, ["200", "200", "200", "200", "503"]);
 }
