@@ -1,15 +1,19 @@
 //! The command line.
 
-use std::{path::PathBuf, time::Duration};
+use std::{num::NonZeroU16, path::PathBuf, time::Duration};
 
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser, Subcommand, value_parser};
+use http::Uri;
 use hubside_core::{
     admin::{AdminArgs, ListenAddress},
-    cli::{Shell, duration},
+    cli::{Output, Shell, duration},
+    label,
     logging::LogArgs,
 };
+use serde_json::{Value, json};
 
-use crate::{interpret, kinds, lua, webhook_config};
+use crate::api::{operation::Operation, request::ROUTE};
 
 /// Answers Karmada's resource interpreter webhook, natively and from Lua
 #[derive(Parser)]
@@ -24,11 +28,11 @@ pub(crate) enum Command {
     /// Serve the webhook
     Serve(Box<ServeArgs>),
     /// Try customizations and native handlers on files
-    Interpret(interpret::Args),
+    Interpret(InterpretArgs),
     /// Print each kind and operation that has an answer, and whether Lua or native code gives it
-    Kinds(kinds::Args),
+    Kinds(KindsArgs),
     /// Print the configuration that registers the webhook with Karmada
-    WebhookConfig(webhook_config::Args),
+    WebhookConfig(WebhookConfigArgs),
     /// Print a shell's completion script
     Completions { shell: Shell },
 }
@@ -63,10 +67,10 @@ pub(crate) struct ServeArgs {
     pub(crate) threads: u16,
 
     #[command(flatten)]
-    pub(crate) lua: lua::Args,
+    pub(crate) lua: LuaArgs,
 
     #[command(flatten)]
-    pub(crate) limits: Limits,
+    pub(crate) limits: HttpLimits,
 
     #[command(flatten)]
     pub(crate) log: LogArgs,
@@ -75,7 +79,7 @@ pub(crate) struct ServeArgs {
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Limits")]
 #[group(skip)]
-pub(crate) struct Limits {
+pub(crate) struct HttpLimits {
     /// The largest request. Four times as much may be in memory at once
     #[arg(long, default_value_t = 16 << 20, value_parser = value_parser!(u32).range(1..=1 << 30), value_name = "N")]
     pub(crate) max_body_bytes: u32,
@@ -97,4 +101,193 @@ fn positive(text: &str) -> Result<Duration, String> {
     Some(duration(text)?)
         .filter(|duration| !duration.is_zero())
         .ok_or_else(|| "must be more than zero".into())
+}
+
+#[derive(Args)]
+pub(crate) struct LuaArgs {
+    /// Folder of ResourceInterpreterCustomization files, read again while serving
+    #[arg(long, value_name = "DIR")]
+    #[expect(clippy::doc_markdown, reason = "this is the text of --help")]
+    pub(crate) customizations: Option<PathBuf>,
+    /// Scripts that may run at once
+    #[arg(long, value_name = "COUNT", default_value = "4")]
+    pub(crate) lua_workers: NonZeroU16,
+    /// Requests that may wait for a Lua worker
+    #[arg(long, value_name = "COUNT", default_value = "256")]
+    pub(crate) lua_backlog: u16,
+    #[command(flatten)]
+    pub(crate) limits: LuaLimits,
+}
+
+/// What one call of a script may use.
+#[derive(Clone, Copy, Args)]
+pub(crate) struct LuaLimits {
+    /// Time for one call of a script
+    #[arg(long = "lua-timeout", id = "lua_timeout", value_name = "DURATION", default_value = "1s", value_parser = lua_timeout)]
+    pub(crate) time: Duration,
+    /// Memory for one call of a script, in MiB
+    #[arg(long = "lua-memory-mib", id = "lua_memory_mib", value_name = "MIB", default_value = "64")]
+    pub(crate) mebibytes: NonZeroU16,
+}
+
+/// Karmada waits 30 s at most.
+fn lua_timeout(text: &str) -> Result<Duration, String> {
+    let time = duration(text)?;
+    if time.is_zero() || time > Duration::from_secs(30) {
+        return Err("must be above 0 and at most 30s".into());
+    }
+    Ok(time)
+}
+
+#[derive(Args)]
+pub(crate) struct InterpretArgs {
+    /// Customizations: a file, a folder, or - for standard input
+    #[arg(short, long, value_name = "PATH", value_delimiter = ',', required_if_eq("check", "true"))]
+    pub(crate) filename: Vec<PathBuf>,
+    /// Also read the subfolders of each folder
+    #[arg(short = 'R', long)]
+    pub(crate) recursive: bool,
+    /// Compile each script without running it
+    #[arg(long)]
+    pub(crate) check: bool,
+    /// The operation to run, in any letter case
+    #[arg(long, value_name = "NAME")]
+    pub(crate) operation: Option<String>,
+    #[command(flatten)]
+    pub(crate) inputs: InputArgs,
+    /// How to print the result
+    #[arg(short, long, value_enum, default_value_t = Format::Yaml)]
+    pub(crate) output: Format,
+    #[command(flatten)]
+    pub(crate) limits: LuaLimits,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Format {
+    Yaml,
+    Json,
+}
+
+#[derive(Args)]
+pub(crate) struct InputArgs {
+    /// The object as it is on the control plane
+    #[arg(long, value_name = "PATH")]
+    pub(crate) desired_file: Option<PathBuf>,
+    /// The object as it is in a member cluster
+    #[arg(long, value_name = "PATH")]
+    pub(crate) observed_file: Option<PathBuf>,
+    /// The statuses to aggregate: one document with clusterName and status for each member cluster
+    #[arg(long, value_name = "PATH")]
+    pub(crate) status_file: Option<PathBuf>,
+    /// The replica count to revise the object to
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    pub(crate) desired_replica: i32,
+}
+
+impl InputArgs {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.desired_file, &self.observed_file, &self.status_file].into_iter().flatten()
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct KindsArgs {
+    #[command(flatten)]
+    pub(crate) matrix: MatrixArgs,
+
+    /// How to print it
+    #[arg(short, long, default_value = "table", value_name = "FORMAT")]
+    pub(crate) output: Output,
+}
+
+/// What the matrix is made from, besides the registry.
+#[derive(Args)]
+pub(crate) struct MatrixArgs {
+    /// The folder of scripts that `serve` is given
+    #[arg(long, value_name = "DIR")]
+    pub(crate) customizations: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct WebhookConfigArgs {
+    #[command(flatten)]
+    pub(crate) endpoint: EndpointArgs,
+
+    /// The PEM certificates that Karmada should trust, or - for standard input
+    #[arg(long, value_name = "FILE")]
+    pub(crate) ca_file: PathBuf,
+
+    #[command(flatten)]
+    pub(crate) matrix: MatrixArgs,
+
+    /// Only these kinds, each as Deployment or apps/v1/Deployment
+    #[arg(long, value_delimiter = ',', value_name = "KIND")]
+    pub(crate) kind: Vec<String>,
+
+    /// Only these operations
+    #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "NAME")]
+    pub(crate) operation: Vec<Operation>,
+
+    /// Only what a script answers
+    #[arg(long)]
+    pub(crate) lua_only: bool,
+
+    /// Also Secret, which makes Karmada send every propagated Secret to the webhook
+    #[arg(long)]
+    pub(crate) include_secrets: bool,
+
+    /// The configuration's name
+    #[arg(long, default_value = "hubside", value_parser = object_name, value_name = "NAME")]
+    pub(crate) name: String,
+
+    /// How long Karmada waits for an answer: whole seconds, from 1s to 30s
+    #[arg(long, default_value = "10s", value_parser = timeout_seconds, value_name = "DURATION")]
+    pub(crate) timeout: u64,
+}
+
+fn object_name(text: &str) -> Result<String> {
+    ensure!(label::is_domain(text), "must be lower-case letters and digits, with - or . between them");
+    Ok(text.into())
+}
+
+fn timeout_seconds(text: &str) -> Result<u64, String> {
+    let timeout = duration(text)?;
+    let allowed = timeout.subsec_nanos() == 0 && (1..=30).contains(&timeout.as_secs());
+    allowed.then_some(timeout.as_secs()).ok_or_else(|| "must be whole seconds, from 1s to 30s".into())
+}
+
+// How Karmada reaches the webhook, checked as its admission would.
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct EndpointArgs {
+    /// The webhook's HTTPS address. Without a path, /interpret is added
+    #[arg(long, value_parser = url, value_name = "URL")]
+    pub(crate) url: Option<String>,
+
+    /// The webhook's Service. The port is 443 unless given
+    #[arg(long, value_parser = service, value_name = "NAMESPACE/NAME[:PORT]")]
+    pub(crate) service: Option<Value>,
+}
+
+fn url(text: &str) -> Result<String> {
+    ensure!(text.starts_with("https://"), "must start with https://");
+    let url: Uri = text.parse()?;
+    let authority =
+        url.authority().filter(|authority| !authority.host().is_empty()).context("has no host")?;
+    let plain = !authority.as_str().contains('@') && !text.contains(['?', '#']);
+    ensure!(plain, "must have no user, query or fragment");
+    let port_is_valid =
+        authority.as_str() == authority.host() || authority.port_u16().is_some_and(|port| port > 0);
+    ensure!(port_is_valid, "has a port that is not from 1 to 65535");
+    Ok(if url.path() == "/" { format!("https://{authority}{ROUTE}") } else { text.into() })
+}
+
+fn service(text: &str) -> Result<Value> {
+    let (name, port) = text.split_once(':').unwrap_or((text, "443"));
+    let port: NonZeroU16 = port.parse().context("has a port that is not from 1 to 65535")?;
+    let is_name = |part: &str| part.len() <= 63 && !part.contains('.') && label::is_domain(part);
+    let names = name.split_once('/').filter(|(namespace, name)| is_name(namespace) && is_name(name));
+    let (namespace, name) =
+        names.context("must be a namespace and a name, as in hubside/interpreter-service")?;
+    Ok(json!({"namespace": namespace, "name": name, "port": port, "path": ROUTE}))
 }

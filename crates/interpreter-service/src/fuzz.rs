@@ -5,12 +5,10 @@ use hubside_testhub::fuzz;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    answer::Answer,
+    api::{answer::Answer, operation::Operation, request::Request},
     lua::{Script, tests::sandbox},
-    operation::Operation,
-    protocol::{Question, Reply},
-    registry,
-    request::Request,
+    native::registry,
+    webhook::protocol::{ParsedRequest, Reply},
 };
 
 fn recorded_requests() -> impl Iterator<Item = Value> {
@@ -20,8 +18,8 @@ fn recorded_requests() -> impl Iterator<Item = Value> {
 
 /// The HTTP status and the body, as far as native handlers answer.
 fn reply(body: &str) -> (u16, String) {
-    let Reply { status, json } = match Question::read(body.as_bytes()) {
-        Ok(question) => Reply::to(&question.uid, registry::native(&question.request())),
+    let Reply { status, json } = match ParsedRequest::read(body.as_bytes()) {
+        Ok(parsed) => Reply::to(&parsed.uid, registry::native(&parsed.request())),
         Err(refusal) => refusal,
     };
     (status.as_u16(), String::from_utf8(json).unwrap())

@@ -1,37 +1,41 @@
 //! Answers Karmada's resource interpreter webhook, natively and from Lua.
 //!
-//! It watches no cluster and writes to none: it reads a certificate and a folder of scripts.
+//! The webhook watches no cluster and writes to none: it reads a certificate and a folder of scripts.
 //!
-//! A request goes from `webhook` through `protocol` to `dispatch`, which gives it to a script in
-//! `lua`, or else to the `native` handler that `registry` lists for it.
+//! `webhook` reads a request and gives it to a script in `lua`, or else to a handler in `native`.
+//! Each folder depends only on those before it: `api`, `native`, `lua`, `webhook`, `command`.
 
-mod answer;
-mod certificate;
+/// Karmada's requests and answers, as plain values.
+mod api {
+    pub(crate) mod answer;
+    pub(crate) mod dependency;
+    pub(crate) mod error;
+    pub(crate) mod go_json;
+    pub(crate) mod operation;
+    pub(crate) mod patch;
+    pub(crate) mod request;
+}
 mod cli;
-mod customizations;
-mod dependency;
-mod dispatch;
-mod error;
+/// A module for each subcommand, and those that several of them share.
+mod command {
+    pub(crate) mod interpret;
+    pub(crate) mod kinds;
+    mod matrix;
+    pub(crate) mod serve;
+    pub(crate) mod webhook_config;
+}
 #[cfg(test)]
 mod fuzz;
-mod interpret;
-mod kinds;
-mod label;
 mod lua;
 mod metrics;
 mod native;
-mod operation;
-mod patch;
-mod protocol;
-mod registry;
-mod request;
-mod serve;
-mod typed;
 mod webhook;
-mod webhook_config;
 
 pub use self::cli::Cli;
-use self::cli::Command;
+use self::{
+    cli::Command,
+    command::{interpret, kinds, serve, webhook_config},
+};
 
 /// Runs the command that `cli` names.
 pub fn run(cli: Cli) -> anyhow::Result<()> {

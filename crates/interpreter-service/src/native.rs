@@ -1,36 +1,38 @@
-//! The built-in handlers: a module for each kind, and first those that kinds share.
+//! The built-in handlers: `registry` lists them, `kinds` holds them, and the other modules are what kinds share.
 //!
 //! A handler declares just the fields that it reads. The rest of the object is skipped, and a
 //! patch never touches it.
 
-mod api;
 mod counters;
+mod kinds {
+    pub(super) mod autoscaler;
+    pub(super) mod cron_job;
+    pub(super) mod disruption_budget;
+    pub(super) mod job;
+    pub(super) mod load_balancer;
+    pub(super) mod pod;
+    pub(super) mod secret;
+    pub(super) mod service_account;
+    pub(super) mod service_import;
+    pub(super) mod volume;
+    pub(super) mod workload;
+}
+mod object;
 mod path;
 mod references;
+pub(crate) mod registry;
 mod requirements;
-pub(crate) mod status;
+mod status;
 mod time;
-
-pub(crate) mod autoscaler;
-pub(crate) mod cron_job;
-pub(crate) mod disruption_budget;
-pub(crate) mod job;
-pub(crate) mod load_balancer;
-pub(crate) mod pod;
-pub(crate) mod secret;
-pub(crate) mod service_account;
-pub(crate) mod service_import;
-pub(crate) mod volume;
-pub(crate) mod workload;
 
 use serde_json::value::RawValue;
 
-use self::api::WithSpec;
-use crate::{
+use self::object::WithSpec;
+use crate::api::{
     answer::{Answer, Requirements},
     dependency::Dependency,
     error::Error,
-    typed,
+    go_json,
 };
 
 /// What a handler returns.
@@ -38,12 +40,12 @@ pub(crate) type Outcome = Result<Answer, Error>;
 
 /// What one pod made from `template` needs from a node.
 pub(crate) fn pod_requirements(template: &RawValue) -> Result<Option<Requirements>, Error> {
-    let template: WithSpec<requirements::PodSpec> = typed::read_any_case(template, "template")?;
+    let template: WithSpec<requirements::PodSpec> = go_json::read_any_case(template, "template")?;
     template.spec.requirements()
 }
 
 /// The objects that a pod made from `template` refers to.
 pub(crate) fn pod_dependencies(template: &RawValue, namespace: &str) -> Result<Vec<Dependency>, Error> {
-    let template: WithSpec<references::PodSpec> = typed::read_any_case(template, "template")?;
+    let template: WithSpec<references::PodSpec> = go_json::read_any_case(template, "template")?;
     template.spec.dependencies(namespace)
 }

@@ -1,7 +1,10 @@
 //! The HTTPS port: from a request's bytes to its reply.
 
 mod body;
+pub(crate) mod certificate;
 mod connections;
+pub(crate) mod dispatch;
+pub(crate) mod protocol;
 
 use std::{
     sync::Arc,
@@ -14,16 +17,17 @@ use http_body_util::Full;
 use hubside_core::shutdown::CancellationToken;
 use hyper::body::{Body, Incoming};
 
-use self::body::{Bodies, Charged};
+use self::{
+    body::{Bodies, BudgetedBytes},
+    protocol::{ParsedRequest, Reply},
+};
 use crate::{
-    cli::Limits,
-    dispatch,
+    api::request::ROUTE,
+    cli::HttpLimits,
     lua::Scripts,
-    metrics::{Counted, HTTP, Series},
-    protocol::{Question, Reply},
+    metrics::{GaugeGuard, METRICS, Series},
 };
 
-pub(crate) const ROUTE: &str = "/interpret";
 /// A connection keeps the buffers that a body of over this size made grow, also while it is idle.
 const LARGE_BODY_BYTES: u64 = 16 << 10;
 /// With more connections open than this, one that carried a large body is closed after its reply.
@@ -31,25 +35,25 @@ const MANY_CONNECTIONS: i64 = 256;
 
 pub(crate) struct Webhook {
     scripts: Arc<Scripts>,
-    limits: Limits,
+    limits: HttpLimits,
     bodies: Bodies,
     stopping: CancellationToken,
 }
 
 impl Webhook {
-    pub(crate) fn new(scripts: Arc<Scripts>, limits: Limits, stopping: CancellationToken) -> Arc<Self> {
+    pub(crate) fn new(scripts: Arc<Scripts>, limits: HttpLimits, stopping: CancellationToken) -> Arc<Self> {
         Arc::new(Self { scripts, limits, bodies: Bodies::new(&limits), stopping })
     }
 
     async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
-        let (start, _in_flight) = (Instant::now(), Counted::among(&HTTP.in_flight));
+        let (start, _in_flight) = (Instant::now(), GaugeGuard::new(&METRICS.in_flight));
         let version = request.version();
         let is_large = request.body().size_hint().upper().is_none_or(|bytes| bytes > LARGE_BODY_BYTES);
         let (status, json) = match self.reply(request).await {
             Ok((status, json)) => (status, Bytes::from_owner(json)),
             Err(Reply { status, json }) => (status, json.into()),
         };
-        HTTP.record(status, start.elapsed());
+        METRICS.record_reply(status, start.elapsed());
 
         let mut response = Response::new(Full::new(json));
         *response.status_mut() = status;
@@ -61,7 +65,7 @@ impl Webhook {
             set(header::ALLOW, "POST");
         }
         let must_close =
-            self.stopping.is_cancelled() || (is_large && HTTP.connections.get() > MANY_CONNECTIONS);
+            self.stopping.is_cancelled() || (is_large && METRICS.connections.get() > MANY_CONNECTIONS);
         // Closing an idle HTTP/1.1 connection races with the client's next request, which Go does
         // not send again. Saying so in a reply does not.
         if version < Version::HTTP_2 && must_close {
@@ -71,13 +75,13 @@ impl Webhook {
     }
 
     /// The error is a refusal, which is too small to charge for.
-    async fn reply(&self, request: Request<Incoming>) -> Result<(StatusCode, Charged), Reply> {
+    async fn reply(&self, request: Request<Incoming>) -> Result<(StatusCode, BudgetedBytes), Reply> {
         let body = self.receive(request).await?;
         let Reply { status, json } = self.interpret(body.as_ref()).await;
         Ok((status, self.bodies.exchange(body, json)?))
     }
 
-    async fn receive(&self, request: Request<Incoming>) -> Result<Charged, Reply> {
+    async fn receive(&self, request: Request<Incoming>) -> Result<BudgetedBytes, Reply> {
         let (head, body) = request.into_parts();
         let status = match (head.uri.path(), head.method) {
             (ROUTE, Method::POST) => return self.bodies.read(body).await,
@@ -89,10 +93,8 @@ impl Webhook {
     }
 
     async fn interpret(&self, body: &[u8]) -> Reply {
-        match Question::read(body) {
-            Ok(question) => {
-                Reply::to(&question.uid, dispatch::answer(&self.scripts, &question.request()).await)
-            }
+        match ParsedRequest::read(body) {
+            Ok(parsed) => Reply::to(&parsed.uid, dispatch::answer(&self.scripts, &parsed.request()).await),
             Err(refusal) => {
                 Series::MALFORMED.record(false, Duration::ZERO);
                 refusal

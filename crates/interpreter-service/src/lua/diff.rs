@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{budget::Budget, from_json::Name};
-use crate::{error::Error, patch::Patch};
+use crate::api::{error::Error, patch::Patch};
 
 type Members<'a> = BTreeMap<Name<'a>, &'a RawValue>;
 

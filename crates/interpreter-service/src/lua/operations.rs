@@ -12,12 +12,12 @@ use super::{
     sandbox::Failure,
     to_json::to_json,
 };
-use crate::{
+use crate::api::{
     answer::{Answer, Component},
     dependency::Dependency,
+    go_json,
     operation::Operation,
     request::Request,
-    typed,
 };
 
 pub(super) fn function_name(operation: Operation) -> &'static str {
@@ -115,7 +115,7 @@ impl Sandbox {
     }
 
     fn typed<T: DeserializeOwned>(&self, result: &Value, what: &str, whole: Empty) -> Result<T> {
-        typed::read_any_case(&self.json(result, &Empties::default(), whole)?, what).map_err(Error::runtime)
+        go_json::read_any_case(&self.json(result, &Empties::default(), whole)?, what).map_err(Error::runtime)
     }
 }
 

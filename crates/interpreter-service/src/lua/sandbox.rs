@@ -11,16 +11,17 @@ use mlua::{
 };
 
 use super::{
-    Limits, Script,
+    Script,
     budget::{Budget, describe},
     empties::Empties,
     from_json::from_json,
     kube,
 };
+use crate::cli::LuaLimits;
 
 /// A state that holds more than this after a call is not kept.
 const MAX_IDLE_BYTES: usize = 8 << 20;
-/// JSON grows at most fortyfold as Lua, so text of this fraction of the memory limit needs no watching.
+/// An argument below this fraction of the memory limit cannot reach it: JSON grows at most fortyfold in Lua.
 const UNMETERED_SHARE: usize = 256;
 const MAX_MESSAGE_CHARS: usize = 1000;
 
@@ -48,11 +49,11 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) fn new(limits: Limits, print: Print) -> Result<Self, Failure> {
+    pub(crate) fn new(limits: LuaLimits, print: Print) -> Result<Self, Failure> {
         Self::open(limits, print).map_err(|error| Failure::Other(format!("cannot start Lua: {error}")))
     }
 
-    fn open(limits: Limits, print: Print) -> mlua::Result<Self> {
+    fn open(limits: LuaLimits, print: Print) -> mlua::Result<Self> {
         let libraries = StdLib::STRING | StdLib::TABLE | StdLib::MATH | StdLib::OS | StdLib::DEBUG;
         let lua = Lua::new_with(libraries, LuaOptions::new())?;
         let budget = Budget::new(limits.time, limits.mebibytes.get());
@@ -77,7 +78,7 @@ impl Sandbox {
         Ok(Self { lua, budget, run, loaded: HashMap::new() })
     }
 
-    /// Dropping a state returns a large call's memory at once, and that of scripts since replaced.
+    /// Whether to reuse this state. Dropping a large one frees a past call's memory, and replaced scripts.
     pub(super) fn is_worth_keeping(&self) -> bool {
         self.lua.used_memory() < MAX_IDLE_BYTES.min(self.budget.bytes / 4)
     }

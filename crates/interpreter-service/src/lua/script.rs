@@ -36,7 +36,7 @@ impl Script {
     }
 }
 
-/// The one piece of Karmada's syntax that Luau lacks, and its own message does not mention it.
+/// Whether the script seems to use `goto`, which Luau lacks and does not name in its error.
 fn has_label(source: &str) -> bool {
     source.contains("goto ") && source.contains("::")
 }

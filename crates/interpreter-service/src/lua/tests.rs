@@ -3,7 +3,7 @@ mod libraries;
 mod limits;
 mod results;
 
-use std::num::NonZeroU16;
+use std::{num::NonZeroU16, time::Duration};
 
 use serde_json::{
     Value, json,
@@ -11,10 +11,11 @@ use serde_json::{
 };
 
 use super::*;
-use crate::operation::Operation;
+use crate::{api::operation::Operation, cli::LuaLimits};
 
 /// Generous, so that a loaded machine fails no test that is not about time.
-const LIMITS: Limits = Limits { time: Duration::from_secs(30), mebibytes: NonZeroU16::new(64).unwrap() };
+const LIMITS: LuaLimits =
+    LuaLimits { time: Duration::from_secs(30), mebibytes: NonZeroU16::new(64).unwrap() };
 
 pub(crate) fn sandbox() -> Sandbox {
     Sandbox::new(LIMITS, Print::Nowhere).unwrap()

@@ -33,7 +33,7 @@ pub(super) fn to_json(
     RawValue::from_string(text).map_err(mlua::Error::runtime)
 }
 
-/// A table that is used many times over is small in Lua, and of any size as text.
+/// The output, with a size limit: a table that is used many times over is small in Lua, and of any size as text.
 struct Text {
     bytes: Vec<u8>,
     max_bytes: usize,

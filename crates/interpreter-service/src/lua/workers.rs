@@ -1,39 +1,33 @@
 //! Runs each request in a sandbox on a thread of its own, once the queue gives it a worker.
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use hubside_core::metrics;
 use parking_lot::Mutex;
-use prometheus::IntCounter;
 use tokio::{task, time};
 
 use super::{
-    Limits, Print, Sandbox, Script,
+    Print, Sandbox, Script,
     queue::{Admission, Permit, Queue},
     sandbox::Failure,
 };
-use crate::{answer::Answer, error::Error, request::Request};
+use crate::{
+    api::{answer::Answer, error::Error, request::Request},
+    cli::LuaLimits,
+    metrics::METRICS,
+};
 
-/// Leaves Karmada's client time to try again, perhaps at another replica.
+/// The longest wait for a worker. It leaves Karmada's client time to try again, perhaps at another replica.
 const MAX_WAIT: Duration = Duration::from_secs(5);
-
-static TIMEOUTS: LazyLock<IntCounter> = LazyLock::new(|| {
-    metrics::counter("hubside_interpreter_lua_timeouts_total", "Calls of a script that ran out of time")
-});
 
 pub(super) struct Workers {
     queue: Arc<Queue>,
-    /// A stack: under light load one sandbox does all the work, and the others are never made.
+    /// Sandboxes to reuse. Under light load one sandbox does all the work, and the others are never made.
     idle: Mutex<Vec<Sandbox>>,
-    limits: Limits,
+    limits: LuaLimits,
 }
 
 impl Workers {
-    pub(super) fn new(workers: usize, backlog: usize, limits: Limits) -> Self {
-        LazyLock::force(&TIMEOUTS);
+    pub(super) fn new(workers: usize, backlog: usize, limits: LuaLimits) -> Self {
         Self { queue: Queue::new(workers, backlog), idle: Mutex::default(), limits }
     }
 
@@ -88,7 +82,7 @@ impl Workers {
         let answer = sandbox.answer(scripts, request);
         if let Err(Failure::Timeout(customization, _)) = &answer {
             tracing::warn!(customization, operation = request.operation.name(), "a script ran out of time");
-            TIMEOUTS.inc();
+            METRICS.lua_timeouts.inc();
         }
         if sandbox.is_worth_keeping() {
             self.idle.lock().push(sandbox);

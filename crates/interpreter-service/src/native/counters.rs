@@ -1,10 +1,10 @@
 //! The counts in a status, which members report and the hub adds up.
 
 use super::{
-    api::{Fields, Member},
+    object::{Fields, Member},
     status::Status,
 };
-use crate::error::Error;
+use crate::api::error::Error;
 
 pub(super) struct Counters {
     /// Written even when zero.

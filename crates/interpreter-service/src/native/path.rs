@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Outcome, api::Fields};
-use crate::{answer::Answer, error::Error, patch::Patch, request::Request, typed};
+use super::{Outcome, object::Fields};
+use crate::api::{answer::Answer, error::Error, go_json, patch::Patch, request::Request};
 
 /// One of a request's objects, to read from.
 pub(super) struct Source<'a> {
@@ -23,7 +23,7 @@ impl<'a> Source<'a> {
     }
 
     fn new(name: &'static str, object: &'a RawValue) -> Result<Self, Error> {
-        Ok(Self { name, root: typed::read(object, name)? })
+        Ok(Self { name, root: go_json::read(object, name)? })
     }
 
     /// The value at a dotted path, whatever its type.
@@ -55,7 +55,7 @@ impl<'a> Source<'a> {
     }
 
     fn convert<T: Deserialize<'a>>(&self, path: &str, value: &'a RawValue) -> Result<T, Error> {
-        typed::read(value, path).map_err(|error| Error::Invalid(format!("{}.{error}", self.name)))
+        go_json::read(value, path).map_err(|error| Error::Invalid(format!("{}.{error}", self.name)))
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::api;
-use crate::{dependency::Dependency, error::Error};
+use super::object;
+use crate::api::{dependency::Dependency, error::Error};
 
 const CONFIG_MAP: &str = "ConfigMap";
 const SECRET: &str = "Secret";
@@ -139,7 +139,7 @@ impl PodSpec {
             found.extend(volume.secrets().into_iter().map(|name| (SECRET, name)));
             found.insert((CLAIM, &volume.persistent_volume_claim.claim_name));
         }
-        api::check_repeated(namespace, found.len(), "the namespace")?;
+        object::check_repeated(namespace, found.len(), "the namespace")?;
         let named = found.into_iter().filter(|(_, name)| !name.is_empty());
         Ok(named.map(|(kind, name)| Dependency::core(kind, namespace, name)).collect())
     }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use hubside_core::quantity::{Family, Quantity};
+use hubside_core::{
+    label,
+    quantity::{Family, Quantity},
+};
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::{
+use crate::api::{
     answer::{Answer, NodeClaim, NodeSelector, Requirements, Toleration},
     error::Error,
-    label,
 };
 
 /// An amount as short as `1e999` prints as a thousand digits.
@@ -56,7 +58,7 @@ struct NodeAffinity {
 
 impl PodSpec {
     /// The answer to `InterpretReplica`, for so many of these pods.
-    pub(super) fn times(self, replicas: i32) -> Result<Answer, Error> {
+    pub(super) fn replicas_answer(self, replicas: i32) -> Result<Answer, Error> {
         Ok(Answer::Replicas { replicas, requirements: self.requirements()? })
     }
 

@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use smol_str::SmolStr;
 
-use super::{Outcome, api::Fields, path::Source};
-use crate::{answer::Answer, error::Error, patch::Patch, request::Request};
+use super::{Outcome, object::Fields, path::Source};
+use crate::api::{answer::Answer, error::Error, patch::Patch, request::Request};
 
 /// Members are written in order of name, as Karmada sends them. So are those of the types that go
 /// in here, which lets a status that is up to date be recognised by its text.
@@ -60,7 +60,7 @@ fn significant<'a>((name, value): (&'a SmolStr, &'a RawValue)) -> Option<(&'a Sm
     (!is_zero(value)).then(|| (name, value.get()))
 }
 
-/// Karmada refuses null, so "no status" is an empty one.
+/// The answer for an object without a status. It is `{}`, because Karmada refuses null.
 pub(super) fn none() -> Outcome {
     Status::default().report()
 }

@@ -10,7 +10,8 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{cli::Limits, protocol::Reply};
+use super::protocol::Reply;
+use crate::cli::HttpLimits;
 
 /// How many bodies of the largest size may be in memory at once.
 const LARGEST_AT_ONCE: usize = 4;
@@ -25,12 +26,12 @@ pub(super) struct Bodies {
 }
 
 /// Bytes that count against the budget for as long as they live.
-pub(super) struct Charged {
+pub(super) struct BudgetedBytes {
     bytes: Vec<u8>,
     charge: Option<OwnedSemaphorePermit>,
 }
 
-impl Charged {
+impl BudgetedBytes {
     fn add(&mut self, charge: OwnedSemaphorePermit) {
         match &mut self.charge {
             Some(total) => total.merge(charge),
@@ -39,21 +40,21 @@ impl Charged {
     }
 }
 
-impl AsRef<[u8]> for Charged {
+impl AsRef<[u8]> for BudgetedBytes {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
 }
 
 impl Bodies {
-    pub(super) fn new(limits: &Limits) -> Self {
+    pub(super) fn new(limits: &HttpLimits) -> Self {
         let max_bytes = limits.max_body_bytes as usize;
         let budget = Arc::new(Semaphore::new(max_bytes * LARGEST_AT_ONCE));
         Self { max_bytes, timeout: limits.read_timeout, budget }
     }
 
-    /// The error is the refusal to send.
-    pub(super) async fn read(&self, mut body: Incoming) -> Result<Charged, Reply> {
+    /// Reads a whole body. The error is the refusal to send.
+    pub(super) async fn read(&self, mut body: Incoming) -> Result<BudgetedBytes, Reply> {
         let Ok(read) = timeout(self.timeout, self.collect(&mut body)).await else {
             let message = format!("the body did not arrive within {:?} (--read-timeout)", self.timeout);
             return Err(Reply::refusal(StatusCode::REQUEST_TIMEOUT, &message));
@@ -63,24 +64,24 @@ impl Bodies {
 
     /// Passes a request's charge on to its reply, which stays in memory until the client takes it.
     /// A larger reply is charged more, up to what the largest request costs. The error is the refusal to send.
-    pub(super) fn exchange(&self, request: Charged, reply: Vec<u8>) -> Result<Charged, Reply> {
+    pub(super) fn exchange(&self, request: BudgetedBytes, reply: Vec<u8>) -> Result<BudgetedBytes, Reply> {
         let growth = reply.len().min(self.max_bytes).saturating_sub(request.bytes.len());
-        let mut charged = Charged { bytes: reply, charge: request.charge };
+        let mut charged = BudgetedBytes { bytes: reply, charge: request.charge };
         if growth > FREE_GROWTH_BYTES {
             charged.add(self.charge(growth)?);
         }
         Ok(charged)
     }
 
-    /// Closing on a client that is still sending would reset the connection, and lose our refusal.
+    /// Reads and drops a refused body: closing on a client that still sends would lose our refusal.
     pub(super) fn discard(&self, mut body: Incoming) {
         tokio::spawn(timeout(self.timeout, async move { while let Some(Ok(_)) = body.frame().await {} }));
     }
 
-    async fn collect(&self, body: &mut Incoming) -> Result<Charged, Reply> {
+    async fn collect(&self, body: &mut Incoming) -> Result<BudgetedBytes, Reply> {
         let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         self.check_size(announced)?;
-        let mut read = Charged { bytes: Vec::with_capacity(announced), charge: None };
+        let mut read = BudgetedBytes { bytes: Vec::with_capacity(announced), charge: None };
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|error| Reply::unreadable(&error))?.into_data() else { continue };
             self.check_size(read.bytes.len() + data.len())?;

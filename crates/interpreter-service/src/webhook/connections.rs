@@ -19,11 +19,11 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::task::TaskTracker;
 
 use super::Webhook;
-use crate::metrics::{Counted, HTTP};
+use crate::metrics::{GaugeGuard, METRICS};
 
 const MAX_HEAD_BYTES: u16 = u16::MAX;
 const MAX_STREAMS: u32 = 100;
-/// For the requests under way when the port closes. Kubernetes allows 30 s in all.
+/// The time that requests under way get once the port has closed. Kubernetes allows 30 s in all.
 const DRAIN: Duration = Duration::from_secs(20);
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -43,12 +43,13 @@ impl Webhook {
                 // This waits out a lack of file descriptors.
                 let (stream, peer) = Listener::accept(&mut listener).await;
                 if open.len() >= self.limits.max_connections as usize {
-                    HTTP.refused_connections.inc();
+                    METRICS.refused_connections.inc();
                     continue;
                 }
-                let connection = Arc::clone(&self).converse(stream, tls.clone(), closing.child_token());
+                let connection =
+                    Arc::clone(&self).serve_connection(stream, tls.clone(), closing.child_token());
                 open.spawn(async move {
-                    let _counted = Counted::among(&HTTP.connections);
+                    let _counted = GaugeGuard::new(&METRICS.connections);
                     if let Err(error) = connection.await {
                         tracing::debug!(%peer, %error, "a connection failed");
                     }
@@ -71,7 +72,7 @@ impl Webhook {
         }
     }
 
-    async fn converse(
+    async fn serve_connection(
         self: Arc<Self>,
         stream: TcpStream,
         tls: TlsAcceptor,

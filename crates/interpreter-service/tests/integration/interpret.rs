@@ -87,7 +87,7 @@ fn a_failure_exits_non_zero_and_names_the_cause() {
         ("--operation InterpretComponent", "Execute InterpretComponent error: rule is not enabled"),
         ("--operation Retain", "give both --desired-file and --observed-file"),
         ("--operation InterpretHealth --observed-file -", "give exactly one"),
-        ("--operation Retain --observed-file - -f -", "only one flag can read standard input"),
+        ("--operation Retain --observed-file - -f -", "only one file can be -"),
         ("--operation Retain --observed-file examples/objects/worker-pool-statuses.yaml", "holds 2 objects"),
         (
             "--operation AggregateStatus --status-file examples/objects/worker-pool.yaml",

@@ -7,7 +7,6 @@ mod connections;
 mod failed_job;
 mod interpret;
 mod manual;
-mod mutations;
 mod properties;
 mod recorded;
 mod refusals;

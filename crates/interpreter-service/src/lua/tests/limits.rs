@@ -4,13 +4,13 @@ use super::*;
 const LONG: &str = "local s = 'a' for i = 1, 19 do s = s .. s end";
 
 fn with_mebibytes(mebibytes: u16) -> Sandbox {
-    Sandbox::new(Limits { mebibytes: mebibytes.try_into().unwrap(), ..LIMITS }, Print::Nowhere).unwrap()
+    Sandbox::new(LuaLimits { mebibytes: mebibytes.try_into().unwrap(), ..LIMITS }, Print::Nowhere).unwrap()
 }
 
 #[test]
 fn every_runaway_is_stopped_at_the_deadline() {
     let mut sandbox =
-        Sandbox::new(Limits { time: Duration::from_millis(100), ..LIMITS }, Print::Nowhere).unwrap();
+        Sandbox::new(LuaLimits { time: Duration::from_millis(100), ..LIMITS }, Print::Nowhere).unwrap();
     let bodies = [
         "while true do end",
         "while true do pcall(function() while true do end end) end",
@@ -123,7 +123,7 @@ fn a_pattern_that_could_not_be_interrupted_is_refused() {
 #[test]
 fn the_dependency_scripts_of_a_request_share_its_time() {
     let mut sandbox =
-        Sandbox::new(Limits { time: Duration::from_millis(1500), ..LIMITS }, Print::Nowhere).unwrap();
+        Sandbox::new(LuaLimits { time: Duration::from_millis(1500), ..LIMITS }, Print::Nowhere).unwrap();
     // Each ends at the next full second, so none needs 1.5 s, but four need over 3 s.
     let source = "function GetDependencies() local t = os.time() while os.time() == t do end return {} end";
     let scripts = [(); 4].map(|()| Script::compile("sample", source).unwrap());

@@ -1,0 +1,108 @@
+//! The scripts of a folder: which of them answers for each kind and operation.
+
+mod folder;
+mod resource;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use anyhow::{Context, Result, anyhow, bail};
+use hubside_core::manifest::{self, Document, File, Origin};
+
+use super::Script;
+use crate::api::{operation::Operation, request::Request};
+
+pub(crate) use self::{folder::Folder, resource::Customization};
+
+type ByOperation = BTreeMap<Operation, Arc<[Script]>>;
+
+#[derive(Default)]
+pub(crate) struct Customizations {
+    /// By kind, then by API version.
+    scripts: BTreeMap<String, BTreeMap<String, ByOperation>>,
+    /// How many customizations there are.
+    count: usize,
+    /// What was read and is not used, for whoever loads the set to report.
+    pub(crate) warnings: Vec<String>,
+}
+
+/// A script that asks to answer for a kind and operation.
+struct Candidate<'a> {
+    script: Script,
+    source: &'a str,
+    origin: &'a Origin,
+}
+
+impl Customizations {
+    /// Reads a folder and its subfolders once. `None` gives the empty set.
+    pub(crate) fn load(folder: Option<&Path>) -> Result<Self> {
+        Self::from_files(&read(folder)?)
+    }
+
+    pub(crate) fn from_files(files: &[File]) -> Result<Self> {
+        let mut set = Self::default();
+        let mut found = Vec::new();
+        for file in files {
+            for Document { value, origin } in manifest::parse(&file.name, &file.text)? {
+                match Customization::skip_reason(&value) {
+                    Some(reason) => set.warnings.push(format!("{origin}: skipped: {reason}")),
+                    None => {
+                        found
+                            .push((Customization::read(&value).with_context(|| origin.to_string())?, origin));
+                    }
+                }
+            }
+        }
+        found.sort_by(|a, b| a.0.name.cmp(&b.0.name));
+        set.count = found.len();
+
+        let mut candidates = BTreeMap::<_, Vec<Candidate>>::new();
+        for (Customization { name, api_version, kind, sources }, origin) in &found {
+            for (&operation, source) in sources {
+                let key = resource::key(operation);
+                let script = Script::compile(name, source)
+                    .map_err(|error| anyhow!("{origin}: {name}: {key}: {error}"))?;
+                let earlier = candidates.entry((kind, api_version, operation)).or_default();
+                match earlier.last() {
+                    Some(same_name) if same_name.script.name == *name && same_name.source == source => {}
+                    Some(same_name) if same_name.script.name == *name => {
+                        bail!(
+                            "{origin}: {name}: {key} differs from that of the same name at {}",
+                            same_name.origin
+                        );
+                    }
+                    Some(winner) if operation != Operation::InterpretDependency => {
+                        let winner = &winner.script.name;
+                        set.warnings
+                            .push(format!("{origin}: {name}: {key} is not used: {winner} sorts first"));
+                    }
+                    _ => earlier.push(Candidate { script, source, origin }),
+                }
+            }
+        }
+        for ((kind, api_version, operation), candidates) in candidates {
+            let target = set.scripts.entry(kind.clone()).or_default().entry(api_version.clone()).or_default();
+            target.insert(operation, candidates.into_iter().map(|candidate| candidate.script).collect());
+        }
+        Ok(set)
+    }
+
+    /// The scripts that answer a request: one, or any number for `InterpretDependency`.
+    pub(crate) fn find(&self, request: &Request) -> Option<&Arc<[Script]>> {
+        self.scripts.get(request.kind)?.get(request.api_version)?.get(&request.operation)
+    }
+
+    /// Every API version, kind and operation that has a script.
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &str, Operation)> {
+        self.scripts.iter().flat_map(|(kind, versions)| {
+            versions.iter().flat_map(move |(api_version, scripts)| {
+                scripts.keys().map(move |&operation| (api_version.as_str(), kind.as_str(), operation))
+            })
+        })
+    }
+}
+
+fn read(folder: Option<&Path>) -> Result<Vec<File>> {
+    folder.map_or_else(|| Ok(Vec::new()), |folder| manifest::load(&[folder.into()], true))
+}

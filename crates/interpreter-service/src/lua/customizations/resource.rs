@@ -1,0 +1,105 @@
+//! One `ResourceInterpreterCustomization`, as a file holds it.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::{Value, value::to_raw_value};
+
+use crate::api::{go_json, operation::Operation, request::API_VERSION};
+
+const KIND: &str = "ResourceInterpreterCustomization";
+
+/// The member of `spec.customizations` that holds an operation's script.
+pub(crate) fn key(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Retain => "retention",
+        Operation::InterpretReplica => "replicaResource",
+        Operation::InterpretComponent => "componentResource",
+        Operation::ReviseReplica => "replicaRevision",
+        Operation::InterpretStatus => "statusReflection",
+        Operation::AggregateStatus => "statusAggregation",
+        Operation::InterpretHealth => "healthInterpretation",
+        Operation::InterpretDependency => "dependencyInterpretation",
+    }
+}
+
+pub(crate) struct Customization {
+    pub(crate) name: String,
+    pub(crate) api_version: String,
+    pub(crate) kind: String,
+    /// The script for each operation. An empty script is left out.
+    pub(crate) sources: BTreeMap<Operation, String>,
+}
+
+// A misspelt member would otherwise turn a script off without a word.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Spec {
+    target: Target,
+    customizations: BTreeMap<String, Rule>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Target {
+    api_version: String,
+    kind: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Rule {
+    lua_script: String,
+}
+
+impl Target {
+    /// Refuses a target that no request could match, or that would register other kinds than its own.
+    fn validate(&self, at: &str) -> Result<()> {
+        let Self { api_version, kind } = self;
+        ensure!(!kind.is_empty(), "{at}.kind is not set");
+        ensure!(!api_version.is_empty(), "{at}.apiVersion is not set");
+        let parts = || api_version.splitn(2, '/').chain([kind.as_str()]);
+        ensure!(
+            !parts().any(|part| part.contains('*')),
+            "{at} is {api_version} {kind}, but takes no wildcard"
+        );
+        let is_name = |part: &str| {
+            !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+        };
+        ensure!(parts().all(is_name), "{at} is {api_version:?} {kind:?}, which is no API version and kind");
+        Ok(())
+    }
+}
+
+impl Customization {
+    /// Why `object` is not meant to be a customization, if it is not.
+    pub(crate) fn skip_reason(object: &Value) -> Option<String> {
+        let text = |member| object[member].as_str().unwrap_or_default();
+        (text("kind") != KIND)
+            .then(|| format!("not a {KIND}, got {}, Kind={}", text("apiVersion"), text("kind")))
+    }
+
+    pub(crate) fn read(object: &Value) -> Result<Self> {
+        ensure!(object["apiVersion"] == API_VERSION, "apiVersion must be {API_VERSION}");
+        let name = object["metadata"]["name"].as_str().filter(|name| !name.is_empty());
+        let name = name.context("metadata.name is not set")?.to_owned();
+        let spec: Spec = go_json::read(&to_raw_value(&object["spec"])?, "spec")?;
+        spec.target.validate("spec.target")?;
+
+        let mut sources = BTreeMap::new();
+        for (member, rule) in spec.customizations {
+            let Some(operation) = Operation::ALL.into_iter().find(|&operation| key(operation) == member)
+            else {
+                bail!(
+                    "spec.customizations has {member:?}, which is none of {}",
+                    Operation::ALL.map(key).join(", ")
+                );
+            };
+            if !rule.lua_script.is_empty() {
+                sources.insert(operation, rule.lua_script);
+            }
+        }
+        Ok(Self { name, api_version: spec.target.api_version, kind: spec.target.kind, sources })
+    }
+}

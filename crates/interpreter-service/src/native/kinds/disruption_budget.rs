@@ -1,0 +1,58 @@
+//! `PodDisruptionBudget`.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use crate::{
+    api::{answer::Answer, request::Request},
+    native::{
+        Outcome,
+        counters::Counters,
+        object::{self, Fields, Object, Unread},
+        path::Source,
+        status::{self, Status},
+        time::Time,
+    },
+};
+
+const COUNTERS: Counters = Counters {
+    always: &["currentHealthy", "desiredHealthy", "disruptionsAllowed", "expectedPods"],
+    unless_zero: &[],
+};
+
+type DisruptedPods = BTreeMap<SmolStr, Option<Time>>;
+
+pub(crate) fn status(request: &Request<'_>) -> Outcome {
+    let Some(own) = Source::desired(request)?.get("status")? else { return status::none() };
+    let mut status = COUNTERS.copy(&own)?;
+    status.set_or_omit("disruptedPods", &own.read::<DisruptedPods>("disruptedPods", "object.status")?)?;
+    status.report()
+}
+
+pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Reported {
+        disrupted_pods: DisruptedPods,
+    }
+    let object: Object<Unread, Fields<'_>> = Object::of(request)?;
+    let mut status = COUNTERS.sum(Status::default(), &object::members(request)?)?;
+    let mut disrupted = BTreeMap::new();
+    for member in object::members::<Reported>(request)? {
+        let (cluster, pods) = (member.cluster_name, member.status.unwrap_or_default().disrupted_pods);
+        object::check_repeated(&cluster, disrupted.len() + pods.len(), "a clusterName")?;
+        for (pod, time) in pods {
+            disrupted.insert(format!("{cluster}/{pod}"), time);
+        }
+    }
+    status.set_or_omit("disruptedPods", &disrupted)?;
+    status.replace(&object.status)
+}
+
+pub(crate) fn health(request: &Request<'_>) -> Outcome {
+    let object: Object<Unread, Fields<'_>> = Object::of(request)?;
+    let count = |name| object.status.read::<i32>(name, "object.status");
+    Ok(Answer::Healthy(count("currentHealthy")? >= count("desiredHealthy")?))
+}

@@ -1,0 +1,73 @@
+//! `PersistentVolume` and `PersistentVolumeClaim`.
+
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use crate::{
+    api::{answer::Answer, go_json, request::Request},
+    native::{
+        Outcome,
+        object::{self, Fields, Member, Object, Unread},
+        path::{Edit, Source},
+        status::{self, Status},
+    },
+};
+
+const BOUND: &str = "Bound";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Reported {
+    phase: SmolStr,
+}
+
+/// The member cluster binds the volume to a claim.
+pub(crate) fn retain_volume(request: &Request<'_>) -> Outcome {
+    let mut edit = Edit::of(request)?;
+    if let Some(claim) = Source::observed(request)?.any("spec.claimRef")? {
+        edit.set("spec.claimRef", &claim)?;
+    }
+    Ok(edit.finish())
+}
+
+/// The member cluster binds the claim to a volume.
+pub(crate) fn retain_claim(request: &Request<'_>) -> Outcome {
+    let mut edit = Edit::of(request)?;
+    let volume: Option<SmolStr> = Source::observed(request)?.get("spec.volumeName")?;
+    if let Some(volume) = volume.filter(|name| !name.is_empty()) {
+        edit.set("spec.volumeName", &volume)?;
+    }
+    Ok(edit.finish())
+}
+
+pub(crate) fn aggregate_volume(request: &Request<'_>) -> Outcome {
+    let members: Vec<Member<Reported>> = object::members(request)?;
+    let phases = members.iter().map(|member| member.status.as_ref().map(|status| &*status.phase));
+    let phase = status::first_phase(&["Failed", "Pending", "Available", BOUND, "Released"], &phases);
+    replace_with_phase(request, phase.unwrap_or_default())
+}
+
+/// Bound unless a member says otherwise. The last one to do so wins, but nothing undoes Lost.
+pub(crate) fn aggregate_claim(request: &Request<'_>) -> Outcome {
+    let mut phase = SmolStr::new_static(BOUND);
+    for status in object::members(request)?.into_iter().filter_map(|member| member.status) {
+        let reported: Reported = go_json::read(status, "aggregatedStatus[].status")?;
+        if reported.phase != BOUND {
+            phase = reported.phase;
+        }
+        if phase == "Lost" {
+            break;
+        }
+    }
+    replace_with_phase(request, &phase)
+}
+
+fn replace_with_phase(request: &Request<'_>, phase: &str) -> Outcome {
+    let mut status = Status::default();
+    status.set_or_omit("phase", &phase)?;
+    status.replace(&Object::<Unread, Fields<'_>>::of(request)?.status)
+}
+
+pub(crate) fn claim_health(request: &Request<'_>) -> Outcome {
+    Ok(Answer::Healthy(Object::<Unread, Reported>::of(request)?.status.phase == BOUND))
+}

@@ -1,0 +1,123 @@
+//! Views of an object and of its members' statuses, generic over the fields that a handler reads.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::value::RawValue;
+use smol_str::SmolStr;
+
+use crate::api::{error::Error, go_json, request::Request};
+
+/// Kubernetes' limit on any name.
+const MAX_NAME_BYTES: usize = 253;
+/// What the copies of one name may add to an answer.
+const MAX_REPEATED_BYTES: usize = 4 << 20;
+
+/// Checks a name that an answer repeats in each of its `entries`, where a long one would fill the memory.
+pub(super) fn check_repeated(name: &str, entries: usize, what: &str) -> Result<(), Error> {
+    if name.len() > MAX_NAME_BYTES {
+        return Err(Error::Invalid(format!("{what} is longer than {MAX_NAME_BYTES} bytes")));
+    }
+    if name.len() * entries > MAX_REPEATED_BYTES {
+        return Err(Error::Invalid(format!("the answer would repeat {what} {entries} times")));
+    }
+    Ok(())
+}
+
+/// Stands for a part that the handler does not look at.
+pub(super) type Unread = IgnoredAny;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Object<Spec: Default, Status: Default = Unread> {
+    pub(super) metadata: Metadata,
+    pub(super) spec: Spec,
+    pub(super) status: Status,
+}
+
+impl<'a, Spec: Default + Deserialize<'a>, Status: Default + Deserialize<'a>> Object<Spec, Status> {
+    pub(super) fn of(request: &Request<'a>) -> Result<Self, Error> {
+        go_json::read(request.object, "object")
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Metadata {
+    pub(super) name: SmolStr,
+    pub(super) namespace: SmolStr,
+    pub(super) generation: i64,
+}
+
+/// A template, of a pod or of a job.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WithSpec<Spec: Default> {
+    pub(super) spec: Spec,
+}
+
+/// The spec of anything that makes pods.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WithTemplate<PodSpec: Default> {
+    pub(super) template: WithSpec<PodSpec>,
+}
+
+/// The members of a JSON object, each still as text.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(transparent)]
+pub(super) struct Fields<'a>(#[serde(borrow)] BTreeMap<SmolStr, &'a RawValue>);
+
+impl<'a> Fields<'a> {
+    pub(super) fn get(&self, name: &str) -> Option<&'a RawValue> {
+        self.0.get(name).copied()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&SmolStr, &'a RawValue)> {
+        self.0.iter().map(|(name, value)| (name, *value))
+    }
+
+    /// A member, or zero if it is absent. `what` names these fields in an error.
+    pub(super) fn read<T: Default + Deserialize<'a>>(&self, name: &str, what: &str) -> Result<T, Error> {
+        let Some(value) = self.get(name) else { return Ok(T::default()) };
+        go_json::read(value, name).map_err(|error| Error::Invalid(format!("{what}.{error}")))
+    }
+}
+
+/// Compares by text: two spellings of one value differ, which at worst costs a needless patch step.
+impl PartialEq for Fields<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.len() == other.0.len()
+            && self.iter().all(|(name, value)| other.get(name).map(RawValue::get) == Some(value.get()))
+    }
+}
+
+/// What one member cluster reported.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Member<Status> {
+    #[serde(default)]
+    pub(super) cluster_name: SmolStr,
+    pub(super) status: Option<Status>,
+}
+
+pub(super) fn members<'a, Status: Deserialize<'a>>(
+    request: &Request<'a>,
+) -> Result<Vec<Member<Status>>, Error> {
+    request.aggregated_status.map_or(Ok(Vec::new()), |members| go_json::read(members, "aggregatedStatus"))
+}
+
+/// The statuses of the members that have reported one.
+pub(super) fn reported<Status>(members: &[Member<Status>]) -> impl Iterator<Item = &Status> {
+    members.iter().filter_map(|member| member.status.as_ref())
+}
+
+impl<'a> Member<Fields<'a>> {
+    /// A field of the member's status, or zero if either is absent.
+    pub(super) fn read<T: Default + Deserialize<'a>>(&self, name: &str) -> Result<T, Error> {
+        let Some(status) = &self.status else { return Ok(T::default()) };
+        status
+            .read(name, "status")
+            .map_err(|error| Error::Invalid(format!("member {:?}: {error}", self.cluster_name)))
+    }
+}

@@ -1,0 +1,148 @@
+//! The table of native handlers. Dispatch, `kinds`, `webhook-config` and the manual all follow it.
+
+use super::{
+    Outcome,
+    kinds::{
+        autoscaler, cron_job, disruption_budget, job, load_balancer, pod, secret, service_account,
+        service_import, volume,
+        workload::{self, DAEMON_SET, DEPLOYMENT, REPLICA_SET, STATEFUL_SET},
+    },
+    status,
+};
+use crate::api::{
+    error::Error,
+    operation::Operation::{
+        self, AggregateStatus, InterpretDependency, InterpretHealth, InterpretReplica, InterpretStatus,
+        Retain, ReviseReplica,
+    },
+    request::Request,
+};
+
+type Handler = fn(&Request<'_>) -> Outcome;
+/// An API version, a kind, and what we answer for it.
+type Row = (&'static str, &'static str, &'static [(Operation, Handler)]);
+
+#[rustfmt::skip]
+const KINDS: &[Row] = &[
+    ("apps/v1", "Deployment", &[
+        (Retain,              workload::retain_replicas),
+        (InterpretReplica,    workload::replicas),
+        (ReviseReplica,       workload::revise),
+        (InterpretStatus,     |request| DEPLOYMENT.status(request)),
+        (AggregateStatus,     |request| DEPLOYMENT.aggregate(request)),
+        (InterpretHealth,     workload::rollout_health),
+        (InterpretDependency, workload::dependencies),
+    ]),
+    ("apps/v1", "ReplicaSet", &[
+        (InterpretReplica,    workload::replicas),
+        (ReviseReplica,       workload::revise),
+        (InterpretStatus,     |request| REPLICA_SET.status(request)),
+        (AggregateStatus,     |request| REPLICA_SET.aggregate(request)),
+        (InterpretHealth,     workload::replica_set_health),
+        (InterpretDependency, workload::dependencies),
+    ]),
+    ("apps/v1", "StatefulSet", &[
+        (InterpretReplica,    workload::replicas),
+        (ReviseReplica,       workload::revise),
+        (InterpretStatus,     |request| STATEFUL_SET.status(request)),
+        (AggregateStatus,     |request| STATEFUL_SET.aggregate(request)),
+        (InterpretHealth,     workload::rollout_health),
+        (InterpretDependency, workload::stateful_dependencies),
+    ]),
+    ("apps/v1", "DaemonSet", &[
+        (InterpretStatus,     |request| DAEMON_SET.status(request)),
+        (AggregateStatus,     |request| DAEMON_SET.aggregate(request)),
+        (InterpretHealth,     workload::daemon_set_health),
+        (InterpretDependency, workload::dependencies),
+    ]),
+    ("batch/v1", "Job", &[
+        (Retain,              job::retain),
+        (InterpretReplica,    job::replicas),
+        (ReviseReplica,       job::revise),
+        (InterpretStatus,     job::status),
+        (AggregateStatus,     job::aggregate),
+        (InterpretDependency, workload::dependencies),
+    ]),
+    ("batch/v1", "CronJob", &[
+        (InterpretStatus,     status::whole),
+        (AggregateStatus,     cron_job::aggregate),
+        (InterpretDependency, cron_job::dependencies),
+    ]),
+    ("v1", "Pod", &[
+        (Retain,              pod::retain),
+        (InterpretReplica,    pod::replicas),
+        (InterpretStatus,     status::whole),
+        (AggregateStatus,     pod::aggregate),
+        (InterpretHealth,     pod::health),
+        (InterpretDependency, pod::dependencies),
+    ]),
+    ("v1", "Service", &[
+        (Retain,              load_balancer::retain_service),
+        (InterpretStatus,     load_balancer::service_status),
+        (AggregateStatus,     load_balancer::aggregate_service),
+        (InterpretHealth,     load_balancer::service_health),
+    ]),
+    ("v1", "PersistentVolumeClaim", &[
+        (Retain,              volume::retain_claim),
+        (InterpretStatus,     status::whole),
+        (AggregateStatus,     volume::aggregate_claim),
+        (InterpretHealth,     volume::claim_health),
+    ]),
+    ("v1", "PersistentVolume", &[
+        (Retain,              volume::retain_volume),
+        (InterpretStatus,     status::whole),
+        (AggregateStatus,     volume::aggregate_volume),
+    ]),
+    ("v1", "ServiceAccount", &[
+        (Retain,              service_account::retain),
+        (InterpretStatus,     status::whole),
+    ]),
+    ("v1", "Secret", &[
+        (Retain,              secret::retain),
+        (InterpretStatus,     status::whole),
+    ]),
+    ("networking.k8s.io/v1", "Ingress", &[
+        (InterpretStatus,     status::whole),
+        (AggregateStatus,     load_balancer::aggregate_ingress),
+        (InterpretHealth,     load_balancer::ingress_health),
+        (InterpretDependency, load_balancer::ingress_dependencies),
+    ]),
+    ("policy/v1", "PodDisruptionBudget", &[
+        (InterpretStatus,     disruption_budget::status),
+        (AggregateStatus,     disruption_budget::aggregate),
+        (InterpretHealth,     disruption_budget::health),
+    ]),
+    ("autoscaling/v2", "HorizontalPodAutoscaler", &[
+        (InterpretStatus,     autoscaler::status),
+        (AggregateStatus,     autoscaler::aggregate),
+    ]),
+    ("multicluster.x-k8s.io/v1alpha1", "ServiceImport", &[
+        (InterpretStatus,     status::whole),
+        (InterpretDependency, service_import::dependencies),
+    ]),
+];
+
+/// Every API version, kind and operation in the table.
+pub(crate) fn pairs<'a>() -> impl Iterator<Item = (&'a str, &'a str, Operation)> {
+    KINDS.iter().flat_map(|&(api_version, kind, handlers)| {
+        handlers.iter().map(move |&(operation, _)| (api_version, kind, operation))
+    })
+}
+
+/// The table's handler for the request's kind and operation.
+pub(crate) fn listed(request: &Request<'_>) -> Option<Handler> {
+    let (.., handlers) = KINDS.iter().find(|row| row.1 == request.kind && row.0 == request.api_version)?;
+    handlers.iter().find(|(operation, _)| *operation == request.operation).map(|&(_, handler)| handler)
+}
+
+/// Answers from the table. `InterpretStatus` also works for a kind that is not in it.
+pub(crate) fn native(request: &Request<'_>) -> Outcome {
+    let Request { api_version, kind, operation, .. } = *request;
+    match listed(request) {
+        Some(handler) => handler(request),
+        None if operation == InterpretStatus => status::whole(request),
+        None => Err(Error::Unsupported(format!(
+            "no script or native handler answers {operation} for {api_version} {kind}"
+        ))),
+    }
+}
