@@ -3,15 +3,17 @@
 use std::{sync::Arc, thread, time::Duration};
 
 use anyhow::{Context, Result};
-use hubside_core::{admin::Admin, cli, client::Program, shutdown};
+use hubside_core::{admin::Admin, cli, client::Program, limits::raise_open_files, shutdown};
 
 use crate::{
-    cli::ServeArgs,
+    cli::{HttpLimits, ServeArgs},
     lua::Scripts,
     webhook::{Webhook, certificate::Certificate, dispatch},
 };
 
 const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
+/// File descriptors that are kept free for the probes, the metrics and the reloads.
+const RESERVED_FILES: u32 = 64;
 
 pub(crate) fn run(args: &ServeArgs) -> Result<()> {
     args.log.init()?;
@@ -40,12 +42,26 @@ pub(crate) fn run(args: &ServeArgs) -> Result<()> {
         let stopping = shutdown::on_signal()?;
         let admin = Admin::bind(PROGRAM, &args.admin, stopping.clone()).await?;
         tracing::info!(listen = %listener.local_addr()?, "serving the webhook");
-        let webhook = Webhook::new(scripts, args.limits, stopping);
+        let webhook = Webhook::new(scripts, within_open_files(args.limits), stopping);
         let served = workers.spawn(webhook.serve(listener, tls, args.shutdown_delay));
         let mut outcome = Ok(());
         admin.serve(axum::Router::new(), async { outcome = served.await }).await;
         outcome.context("serving the webhook")
     })
+}
+
+/// Lowers `--max-connections` if the process may not open that many files, even after raising its limit.
+fn within_open_files(limits: HttpLimits) -> HttpLimits {
+    let open_files = u32::try_from(raise_open_files()).unwrap_or(u32::MAX);
+    let allowed = open_files - RESERVED_FILES.min(open_files / 2);
+    if allowed < limits.max_connections {
+        tracing::warn!(
+            open_files,
+            max_connections = allowed,
+            "the limit on open files lowers --max-connections"
+        );
+    }
+    HttpLimits { max_connections: limits.max_connections.min(allowed), ..limits }
 }
 
 /// Repeats `work` on a thread of its own, so that one hung volume does not stop the other's reloads.

@@ -4,12 +4,12 @@ use std::io::{ErrorKind, Read, Write};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
-use hubside_testhub::{eventually, eventually_eq};
+use hubside_testhub::{Scratch, Service, command, eventually, eventually_eq, free_port, tls::Authority};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use crate::webhook::{Webhook, begin, body, healthy_pod, read_reply};
+use crate::webhook::{Webhook, begin, body, healthy_pod, read_reply, serve};
 
 /// Reads to the end. The client's own timeout, of a minute, does not count as one.
 fn assert_closed(mut connection: impl Read) {
@@ -97,6 +97,26 @@ fn among_many_connections_none_keeps_the_buffers_of_a_large_request() {
     assert!(!closes(100_000));
     let _idle: Vec<_> = (0..257).map(|_| webhook.dial().unwrap()).collect();
     assert_eq!((closes(0), closes(100_000)), (false, true));
+}
+
+#[test]
+fn connections_never_use_up_the_file_descriptors() {
+    let (files, authority) = (Scratch::new().unwrap(), Authority::new().unwrap());
+    authority.issue().unwrap().write(files.path()).unwrap();
+    // The soft limit is raised to the hard one, and 64 of those are kept free.
+    for (limits, open) in [("ulimit -Sn 100", 150), ("ulimit -n 140", 76)] {
+        let port = free_port().unwrap();
+        let (serve, mut limited) = (serve(files.path(), port), command("sh"));
+        limited.args(["-c", &format!(r#"{limits} && exec "$0" "$@""#)]).arg(serve.get_program());
+        let service = Service::start(limited.args(serve.get_args()).arg("--read-timeout=5m")).unwrap();
+        let _idle: Vec<_> =
+            (0..150).map(|_| std::net::TcpStream::connect(("127.0.0.1", port)).unwrap()).collect();
+        let counts = || {
+            let count = |name| service.count(&format!("hubside_interpreter_connections{name}"), &[]);
+            Ok((count("")?, count("_refused_total")?))
+        };
+        eventually_eq(limits, &(open, 150 - open), counts).unwrap();
+    }
 }
 
 #[test]
