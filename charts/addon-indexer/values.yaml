@@ -9,9 +9,16 @@ resources:
 # How long an installation must be unwanted before it is removed.
 # @duration
 removalGrace: 5s
-# Hold back an add-on's removals while more than so many are due. Null for no limit.
+# Hold back an add-on's removals when the recent and the waiting ones are more than this. Null for no limit.
 # @schema {type: [integer, "null"], minimum: 0}
 maxRemovals: null
+# How long a removal counts as recent. With 0s, only the waiting ones count.
+# @duration
+removalWindow: 10m
+# Remove no installation while its cluster has OCM's unreachable or unavailable taint.
+keepOffline: false
+# Copy a cluster's add-on annotations to its installations, as OCM does from 1.3 on.
+copyAnnotations: true
 # Manage only the add-ons whose lifecycle annotation has this value. Each value has its own Lease.
 # @schema {not: {const: self}}
 lifecycle: ""

@@ -197,7 +197,9 @@ spec:
           args:
           - run
           - --api-auth=kubernetes
+          - --copy-annotations=true
           - --dry-run=false
+          - --keep-offline=false
           - --kube-api-burst=100
           - --kube-api-qps=0
           - --leader-elect=true
@@ -209,6 +211,7 @@ spec:
           - --log-format=text
           - --log-level=info
           - --removal-grace=5s
+          - --removal-window=10m
           - --workers=16
           env:
           - name: LEASE_NAMESPACE

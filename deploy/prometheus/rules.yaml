@@ -333,7 +333,7 @@ groups:
       severity: warning
   - alert: HubsideRemovalsHeld
     annotations:
-      summary: hubside/addon-indexer holds back removals, as more than maxRemovals are due.
+      summary: hubside/addon-indexer holds back removals, as they exceed maxRemovals.
     expr: max(hubside_addon_removals_held{job="addon-indexer",namespace="hubside"}) > 0
     for: 5m
     labels:

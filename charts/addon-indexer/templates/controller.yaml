@@ -3,5 +3,8 @@
   "api-auth" .Values.apiAuth
   "removal-grace" .Values.removalGrace
   "max-removals" .Values.maxRemovals
+  "removal-window" .Values.removalWindow
+  "keep-offline" .Values.keepOffline
+  "copy-annotations" .Values.copyAnnotations
   "workers" .Values.workers
   "lifecycle" .Values.lifecycle)) }}

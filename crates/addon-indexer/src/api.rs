@@ -6,7 +6,8 @@ mod decision;
 mod installation;
 pub(crate) mod lifecycle;
 mod placement;
-mod pool;
+mod policy;
+pub(crate) mod removal;
 
 pub(crate) use addon::{Addon, Strategy};
 pub(crate) use cluster::Cluster;
@@ -14,6 +15,7 @@ pub(crate) use decision::{Decision, PLACEMENT_LABEL};
 use hubside_core::{cache::Watch, object::Kind};
 pub(crate) use installation::{Annotation, Installation, Owner};
 pub(crate) use placement::Placement;
+pub(crate) use policy::Policy;
 
 pub(crate) const ADDON_GROUP: &str = "addon.open-cluster-management.io";
 const CLUSTER_GROUP: &str = "cluster.open-cluster-management.io";
@@ -46,7 +48,8 @@ pub(crate) fn older(kind: Kind) -> Kind {
     Kind { version: OLDER, ..kind }
 }
 
-/// Every object of `kind`, at the best version that the hub serves.
+/// Every object of `kind`. Add-ons and installations are read at v1alpha1 where v1beta1 is not served, or
+/// fails in the conversion webhook.
 pub(crate) fn watch(kind: Kind) -> Watch {
     if kind.group == ADDON_GROUP { Watch::new(kind).or_else(older(kind)) } else { Watch::new(kind) }
 }
@@ -55,13 +58,17 @@ pub(crate) fn watch(kind: Kind) -> Watch {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Versions {
     pub(crate) in_use: &'static str,
+    pub(crate) newer_is_served: bool,
     pub(crate) older_is_served: bool,
 }
 
 impl Versions {
-    pub(crate) const BOTH: Self = Self { in_use: ADDON.version, older_is_served: true };
+    pub(crate) const BOTH: Self =
+        Self { in_use: ADDON.version, newer_is_served: true, older_is_served: true };
 
     pub(crate) fn serves(self, version: &str) -> bool {
-        version == self.in_use || (self.older_is_served && version == OLDER)
+        version == self.in_use
+            || (self.newer_is_served && version == ADDON.version)
+            || (self.older_is_served && version == OLDER)
     }
 }

@@ -9,10 +9,11 @@ use hubside_core::{
     controller::ControllerArgs,
     object::Key,
     source::SourceArgs,
+    write::DryRunArgs,
 };
 use smol_str::SmolStr;
 
-use crate::api::lifecycle::Lifecycle;
+use crate::api::{Policy, lifecycle::Lifecycle};
 
 /// Indexes Open Cluster Management add-ons, and installs them where their placements decide
 #[derive(Debug, Parser)]
@@ -70,16 +71,22 @@ pub(crate) struct RunArgs {
     #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = duration)]
     pub(crate) removal_grace: Duration,
 
-    /// Hold back an add-on's removals while more than this many are due [default: no limit]
+    /// Hold back an add-on's removals when the recent and the waiting ones are more than this [default: no limit]
     #[arg(long, value_name = "N")]
     pub(crate) max_removals: Option<usize>,
+
+    /// How long a removal counts as recent. With 0, only the waiting ones count
+    #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = duration)]
+    pub(crate) removal_window: Duration,
 
     #[command(flatten)]
     pub(crate) lifecycle: Lifecycle,
 
-    /// Log each write and make none, and take no Lease
-    #[arg(long)]
-    pub(crate) dry_run: bool,
+    #[command(flatten)]
+    pub(crate) policy: Policy,
+
+    #[command(flatten)]
+    pub(crate) writes: DryRunArgs,
 
     /// Writes that may be under way at once. Add-ons take turns
     #[arg(long, default_value = "16", value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
@@ -100,6 +107,9 @@ pub(crate) struct QueryArgs {
 
     #[command(flatten)]
     pub(crate) lifecycle: Lifecycle,
+
+    #[command(flatten)]
+    pub(crate) policy: Policy,
 
     #[command(flatten)]
     pub(crate) source: SourceArgs,

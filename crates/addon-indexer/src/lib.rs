@@ -1,12 +1,13 @@
 //! Installs Open Cluster Management add-ons where their placements decide.
 //!
-//! It watches `ClusterManagementAddOn`s (add-ons), `Placement`s, `PlacementDecision`s, and the metadata of
-//! `ManagedCluster`s and `ManagedClusterAddOn`s (installations). It writes only installations: it creates
-//! and deletes them, and patches their owner references and annotations.
+//! It watches `ClusterManagementAddOn`s (add-ons), `Placement`s, `PlacementDecision`s, `ManagedCluster`s, and
+//! the metadata of `ManagedClusterAddOn`s (installations). It creates and deletes installations, and patches
+//! their owner references and annotations.
 //!
-//! The unit of work is a pair of one add-on and one cluster. `affected` maps a change to its pairs, `plan`
-//! says what each needs, and the `pending` keeps those that need something and says when. The `reconcile` then
-//! acts, after `confirm` has checked with the API server whatever a harmful write rests on.
+//! The unit of work is a pair of one add-on and one cluster. In `install`, `affected` maps a change to its
+//! pairs, `plan` says what each needs, and `pending` keeps those that need something. `reconcile` then writes.
+//! Before a removal come its grace period (`removals`, `probe`), the limit (`review`), and a check with the API
+//! server that the cache is current (`confirm`).
 
 mod api;
 mod cli;
@@ -26,8 +27,11 @@ mod install {
     pub(crate) mod installer;
     pub(crate) mod pending;
     pub(crate) mod plan;
+    mod probe;
     pub(crate) mod reason;
     pub(crate) mod reconcile;
+    pub(crate) mod removals;
+    mod review;
     mod step;
     #[cfg(test)]
     mod tests;
@@ -41,12 +45,13 @@ use std::sync::Arc;
 use hubside_core::{
     client::Program,
     controller::{Controller, Role},
+    write::Writer,
 };
 
 use crate::{
     cli::{Command, RunArgs},
     index::caches::Caches,
-    install::{installer::Installer, pending::Limits, reconcile::Reconciler},
+    install::{installer::Installer, reconcile, removals::Limits},
 };
 
 pub use crate::cli::Cli;
@@ -71,19 +76,16 @@ pub fn run(cli: Cli) -> anyhow::Result<()> {
 }
 
 async fn control(args: RunArgs) -> anyhow::Result<()> {
-    let role = Role { shard: args.lifecycle.value.as_deref(), dry_run: args.dry_run };
+    let role = Role { shard: args.lifecycle.value.as_deref(), dry_run: args.writes.dry_run };
     let mut controller = Controller::start(PROGRAM, &args.controller, role).await?;
-    let limits = Limits { grace: args.removal_grace, max_removals: args.max_removals };
-    let caches = Arc::new(Caches::new(args.lifecycle));
+    let limits =
+        Limits { grace: args.removal_grace, max_removals: args.max_removals, window: args.removal_window };
+    let caches = Arc::new(Caches::new(args.lifecycle, args.policy));
     let installer = Installer::start(&mut controller, Arc::clone(&caches), limits);
     let notified = Arc::clone(&installer);
     caches.watch(&mut controller, move |event| notified.on_change(event));
     controller.serve(routes::router(Arc::clone(&installer)), &args.auth);
-    let reconciler = Reconciler::new(Arc::clone(&installer), controller.client(), args.dry_run, limits.grace);
-    let stopping = controller.stopping();
-    let work = async {
-        installer.begin_work();
-        installer.queue.run(args.workers, &stopping, |pair| reconciler.reconcile(pair)).await;
-    };
-    controller.run(work).await
+    let writer = Writer::new(metrics::WRITES, &metrics::ACTIONS, args.writes.dry_run);
+    reconcile::start(&mut controller, &installer, &writer, args.workers);
+    controller.run_until_stopped().await
 }

@@ -2,10 +2,12 @@
 
 use std::sync::LazyLock;
 
-use hubside_core::metrics::{Writes, counter, counters, gauge, gauges};
+use hubside_core::metrics::{counter, counters, gauge, gauges};
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 
-/// The values of the label `action`.
+/// The counter of writes, which core's `Writer` keeps.
+pub(crate) const WRITES: &str = "hubside_addon_writes_total";
+/// The values of its label `action`.
 pub(crate) const ACTIONS: [&str; 3] = ["create", "update", "delete"];
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
@@ -13,7 +15,6 @@ pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 pub(crate) struct Metrics {
     pub(crate) installations: IntGaugeVec,
     pub(crate) removals_held: IntGauge,
-    pub(crate) writes: Writes,
     confirmations: IntCounterVec,
     pub(crate) evaluations: IntCounter,
 }
@@ -27,7 +28,6 @@ impl Metrics {
                 &["state"],
             ),
             removals_held: gauge("hubside_addon_removals_held", "Removals that --max-removals holds back."),
-            writes: Writes::new("hubside_addon_writes_total", &ACTIONS),
             confirmations: counters(
                 "hubside_addon_confirmations_total",
                 "Checks with the API server that the cache is current.",

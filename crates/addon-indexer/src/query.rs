@@ -1,5 +1,6 @@
 //! Answers questions about the indexes. The routes and the commands give the same answers.
 
+mod hold;
 mod installation;
 mod tables;
 
@@ -9,6 +10,7 @@ use hubside_core::object::{Key, Object};
 use serde::Serialize;
 use smol_str::SmolStr;
 
+use self::hold::Hold;
 use crate::{
     api::{
         Addon, Strategy,
@@ -30,7 +32,6 @@ pub(crate) struct Unknown {
 
 pub(crate) struct Query<'a> {
     pub(crate) fleet: &'a Fleet<'a>,
-    /// What only a running leader knows.
     pub(crate) leader: Option<LeaderState<'a>>,
 }
 
@@ -41,6 +42,8 @@ pub(crate) struct Summary {
     placements: Vec<Key>,
     /// Clusters by state.
     counts: BTreeMap<State, usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hold: Option<Hold>,
     warnings: Vec<String>,
 }
 
@@ -113,7 +116,7 @@ impl Query<'_> {
         let user = |addon: &Object<Addon>| PlacementUser {
             addon: addon.key.name.clone(),
             management: Management::of(Some(addon), self.fleet.lifecycle),
-            would_uninstall: self.held_only_by(addon, placement),
+            would_uninstall: self.chosen_only_by(addon, placement),
         };
         let addons: Vec<_> = self.fleet.addons_listing(placement).map(user).collect();
         known(exists || !addons.is_empty(), "placement", placement)?;
@@ -174,12 +177,13 @@ impl Query<'_> {
             management: Management::of(self.fleet.addon(addon), self.fleet.lifecycle),
             placements: self.view(addon).map(|view| view.placements.clone()).unwrap_or_default(),
             counts,
+            hold: self.hold(addon),
             warnings: self.warnings(addon),
         }
     }
 
     /// Counts an add-on with another lifecycle value too: whoever manages it will remove it just the same.
-    fn held_only_by(&self, addon: &Object<Addon>, placement: &Key) -> Vec<SmolStr> {
+    fn chosen_only_by(&self, addon: &Object<Addon>, placement: &Key) -> Vec<SmolStr> {
         let Ok(view) = &addon.view else { return Vec::new() };
         if view.strategy != Strategy::Placements || addon.deleting || lifecycle::is_self_managed(view) {
             return Vec::new();
@@ -197,6 +201,7 @@ impl Query<'_> {
             Vec::from_iter(self.fleet.addon(addon).and_then(|addon| unreadable("add-on", addon)));
         let Some(view) = self.view(addon) else { return warnings };
         warnings.extend(lifecycle::warning(view).map(|warning| format!("{addon}: {warning}")));
+        warnings.extend(self.hold(addon).map(|hold| hold.warning(addon, view)));
         if view.strategy == Strategy::Other {
             warnings.push(format!("{addon}: the strategy type is unknown, and is taken as Manual"));
         }

@@ -10,12 +10,11 @@ use axum::{
     routing::{MethodRouter, get},
 };
 use hubside_core::{admin::ApiError, object::Key};
-use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 use tokio::sync::Mutex;
 
 use crate::{
-    install::installer::Installer,
+    install::{installer::Installer, removals::Now},
     query::{LeaderState, Query, Unknown},
 };
 
@@ -70,8 +69,7 @@ fn answer<N, T>(
 ) -> Result<Json<T>, ApiError> {
     let Path(names) = names.map_err(|rejection| ApiError::bad_request(rejection.body_text()))?;
     let answer = installer.with(|fleet, pending| {
-        let leader =
-            installer.is_working().then(|| LeaderState { pending, now: (Instant::now(), Timestamp::now()) });
+        let leader = installer.is_leading().then(|| LeaderState { pending, now: Now::read() });
         ask(&Query { fleet, leader }, names)
     });
     answer.map(Json).map_err(|unknown| ApiError::not_found(unknown.to_string()))

@@ -10,6 +10,8 @@ pub(crate) struct Addon {
     /// Tells a spec that was changed and changed back from one that stayed.
     generation: i64,
     pub(crate) lifecycle: Option<SmolStr>,
+    /// The text of a [`super::removal::Approval`].
+    pub(crate) approval: Option<SmolStr>,
     pub(crate) strategy: Strategy,
     /// Sorted, and empty under `Manual` whatever the spec lists.
     pub(crate) placements: Vec<Key>,
@@ -48,6 +50,8 @@ struct Metadata {
 struct Annotations {
     #[serde(rename = "addon.open-cluster-management.io/lifecycle")]
     lifecycle: Option<SmolStr>,
+    #[serde(rename = "hubside.io/approve-removals")]
+    approval: Option<SmolStr>,
 }
 
 #[derive(Default, Deserialize)]
@@ -94,6 +98,7 @@ impl From<Whole> for Addon {
         Self {
             generation: metadata.generation,
             lifecycle: metadata.annotations.lifecycle,
+            approval: metadata.annotations.approval,
             strategy,
             placements,
             declares_configs,

@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use hubside_core::object::{View, or_default};
+use hubside_core::{
+    intern::Pool,
+    object::{View, or_default},
+};
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::{
-    installation::{Annotation, prefixed},
-    pool::Pool,
-};
+use super::installation::{Annotation, prefixed};
 
 /// The taints that OCM gives a cluster whose agent reports a fault, or is silent.
 pub(super) const OFFLINE_TAINTS: [&str; 2] =
@@ -27,9 +27,13 @@ pub(crate) struct Cluster {
     pub(crate) taints: Arc<[SmolStr]>,
 }
 
-impl View for Cluster {
-    const PAGE_SIZE: u32 = 100;
+impl Cluster {
+    pub(crate) fn is_offline(&self) -> bool {
+        self.taints.iter().any(|taint| OFFLINE_TAINTS.contains(&taint.as_str()))
+    }
 }
+
+impl View for Cluster {}
 
 #[derive(Deserialize)]
 struct Whole {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use hubside_core::object::{View, or_default};
+use hubside_core::{
+    intern::Pool,
+    object::{View, or_default},
+};
 use serde::Deserialize;
 use smol_str::SmolStr;
-
-use super::pool::Pool;
 
 pub(crate) const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
 
@@ -36,9 +37,7 @@ impl Decision {
     }
 }
 
-impl View for Decision {
-    const PAGE_SIZE: u32 = 100;
-}
+impl View for Decision {}
 
 #[derive(Deserialize)]
 struct Whole {

@@ -5,12 +5,18 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use hubside_core::object::{View, or_default};
+use hubside_core::{
+    intern::Pool,
+    object::{View, or_default},
+};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use smol_str::SmolStr;
 
-use super::ADDON_GROUP;
-use crate::{PROGRAM, api::pool::Pool};
+use super::{
+    ADDON_GROUP,
+    removal::{RECORD_ANNOTATION, RemovalRecord},
+};
+use crate::PROGRAM;
 
 static FIELD_MANAGER: LazyLock<String> = LazyLock::new(|| PROGRAM.field_manager());
 static OWNERS: Pool<[Owner]> = Pool::new();
@@ -21,6 +27,8 @@ static ANNOTATIONS: Pool<[Annotation]> = Pool::new();
 pub(crate) struct Installation {
     pub(crate) owners: Arc<[Owner]>,
     pub(crate) annotations: Arc<[Annotation]>,
+    /// Empty if the annotation does not parse, so that it is replaced.
+    pub(crate) record: Option<Box<RemovalRecord>>,
 }
 
 impl View for Installation {
@@ -28,7 +36,7 @@ impl View for Installation {
 }
 
 /// An annotation whose key starts with the add-on group. Lists of them are sorted by key.
-#[derive(Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Debug, Eq, Hash, PartialEq)]
 pub(crate) struct Annotation {
     pub(crate) key: SmolStr,
     pub(crate) value: SmolStr,
@@ -37,7 +45,7 @@ pub(crate) struct Annotation {
 }
 
 /// Every field of an owner reference, because a patch replaces the whole list.
-#[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Owner {
     pub(crate) uid: SmolStr,
@@ -92,7 +100,9 @@ impl From<Whole> for Installation {
         let ours = metadata.managed_fields.iter().filter(|manager| manager.name == *FIELD_MANAGER);
         let fields = ours.flat_map(|manager| manager.fields.metadata.annotations.keys());
         let copied: Vec<&str> = fields.filter_map(|field| field.strip_prefix("f:")).collect();
+        let record = metadata.annotations.get(RECORD_ANNOTATION).and_then(Option::as_ref);
         Self {
+            record: record.map(|text| serde_json::from_str(text).unwrap_or_default()),
             owners: OWNERS.share(metadata.owner_references),
             annotations: prefixed(metadata.annotations, &copied),
         }

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use hubside_core::{
-    cli::{self, Output, escape},
+    cli::{self, Output},
     source::Source,
 };
 
 use crate::{
     PROGRAM, api,
     cli::QueryArgs,
-    index::fleet::Stores,
+    index::fleet::{Fleet, Stores},
     query::{Answer, Query, Unknown},
 };
 
@@ -19,16 +19,17 @@ pub(crate) fn run<A: Answer>(
     ask: impl FnOnce(&Query) -> Result<A, Unknown>,
 ) -> anyhow::Result<()> {
     let stores = cli::block_on(async { load(&args.source.open(PROGRAM).await?).await })?;
-    let answer = ask(&Query { fleet: &stores.fleet(&args.lifecycle), leader: None })?;
+    let answer =
+        ask(&Query { fleet: &Fleet { policy: args.policy, ..stores.fleet(&args.lifecycle) }, leader: None })?;
     if args.output == Output::Table {
         for warning in BTreeSet::from_iter(answer.warnings()) {
-            eprintln!("warning: {}", escape(warning));
+            cli::warn(warning);
         }
     }
     args.output.print(&answer, A::table)
 }
 
-async fn load(source: &Source) -> anyhow::Result<Stores> {
+pub(crate) async fn load(source: &Source) -> anyhow::Result<Stores> {
     let mut stores = Stores::default();
     stores.addons.extend(source.list(&api::watch(api::ADDON)).await?);
     stores.placements.extend(source.list(&api::watch(api::PLACEMENT)).await?);

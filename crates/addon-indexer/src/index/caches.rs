@@ -12,11 +12,12 @@ use hubside_core::{
     cache::Cache,
     client::{Client, Error},
     controller::Controller,
+    object::Kind,
 };
 use parking_lot::RwLock;
 
 use crate::{
-    api::{self, Addon, Cluster, Decision, Installation, Placement, Versions, lifecycle::Lifecycle},
+    api::{self, Addon, Cluster, Decision, Installation, Placement, Policy, Versions, lifecycle::Lifecycle},
     index::fleet::{Fleet, Selections, Stores},
 };
 
@@ -29,12 +30,14 @@ pub(crate) struct Caches {
     pub(crate) decisions: Cache<Decision>,
     pub(crate) clusters: Cache<Cluster>,
     pub(crate) lifecycle: Lifecycle,
+    pub(crate) policy: Policy,
     selections: RwLock<Selections>,
+    newer_is_served: AtomicBool,
     older_is_served: AtomicBool,
 }
 
 impl Caches {
-    pub(crate) fn new(lifecycle: Lifecycle) -> Self {
+    pub(crate) fn new(lifecycle: Lifecycle, policy: Policy) -> Self {
         let stores = Stores::default();
         Self {
             addons: Cache::new(api::watch(api::ADDON), stores.addons),
@@ -43,7 +46,9 @@ impl Caches {
             decisions: Cache::new(api::watch(api::DECISION), stores.decisions),
             clusters: Cache::new(api::watch(api::CLUSTER), stores.clusters),
             lifecycle,
+            policy,
             selections: RwLock::default(),
+            newer_is_served: AtomicBool::new(true),
             older_is_served: AtomicBool::new(true),
         }
     }
@@ -70,11 +75,17 @@ impl Caches {
         controller.watch(&self.clusters, move |change| on_change(Event::Cluster(change)));
     }
 
-    /// The garbage collector cannot follow a reference to a version that the hub has dropped. If we cannot
-    /// tell, such references stay as they are.
-    pub(crate) async fn discover_older_version(&self, client: &Client) {
-        let dropped = matches!(client.discover(api::older(api::ADDON), &[]).await, Err(Error::NotServed(_)));
-        self.older_is_served.store(!dropped, Ordering::Relaxed);
+    /// Asks which versions of the add-on API the hub serves, and returns whether that has changed. The garbage
+    /// collector cannot follow an owner reference to any other. A version counts as served if we cannot tell.
+    pub(crate) async fn discover_versions(&self, client: &Client) -> bool {
+        let mut changed = false;
+        for (kind, served) in
+            [(api::ADDON, &self.newer_is_served), (api::older(api::ADDON), &self.older_is_served)]
+        {
+            let found = !matches!(client.discover(kind, &[]).await, Err(Error::NotServed(_)));
+            changed |= served.swap(found, Ordering::Relaxed) != found;
+        }
+        changed
     }
 
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Fleet) -> T) -> T {
@@ -86,10 +97,26 @@ impl Caches {
             clusters: &self.clusters.read(),
             selections: Cow::Borrowed(&self.selections.read()),
             lifecycle: &self.lifecycle,
+            policy: self.policy,
             versions: Versions {
                 in_use: self.addons.kind().version,
+                newer_is_served: self.newer_is_served.load(Ordering::Relaxed),
                 older_is_served: self.older_is_served.load(Ordering::Relaxed),
             },
         })
+    }
+}
+
+/// Makes a request about add-ons or installations, and repeats it at v1alpha1, which hubs store, if the
+/// conversion webhook is down. The caches change over only when their own list fails.
+pub(crate) async fn with_fallback<T, F: Future<Output = Result<T, Error>>>(
+    kind: Kind,
+    request: impl Fn(Kind) -> F,
+) -> Result<T, Error> {
+    match request(kind).await {
+        Err(error) if error.is_conversion_failure() && kind != api::older(kind) => {
+            request(api::older(kind)).await
+        }
+        outcome => outcome,
     }
 }

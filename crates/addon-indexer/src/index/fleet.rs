@@ -5,19 +5,32 @@ mod selections;
 use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use hubside_core::{
-    cache::{Change, Store},
+    cache::{Change, Index, Store},
     object::{Key, Object},
 };
 use smol_str::{SmolStr, ToSmolStr};
 
-use crate::api::{Addon, Cluster, Decision, Installation, Placement, Versions, lifecycle::Lifecycle};
+use crate::api::{
+    Addon, Cluster, Decision, Installation, Placement, Policy, Versions, lifecycle::Lifecycle,
+    removal::RemovalRecord,
+};
 
 pub(crate) use self::selections::Selections;
 
-const ADDONS_BY_PLACEMENT: &str = "placement";
-const DECISIONS_BY_PLACEMENT: &str = "placement";
-const BY_NAME: &str = "name";
-const UNREADABLE_BY_NAMESPACE: &str = "unreadable";
+/// Upstream's `clusterManagementAddonByPlacement`.
+const ADDONS_BY_PLACEMENT: Index<Addon> = Index::new("placement", |addon| {
+    addon.view.iter().flat_map(|view| &view.placements).map(Key::to_smolstr).collect()
+});
+/// Upstream's `managedClusterAddonByName`.
+const INSTALLATIONS_BY_ADDON: Index<Installation> =
+    Index::new("addon", |object| vec![object.key.name.clone()]);
+const RECORDS_BY_ADDON: Index<Installation> =
+    Index::new("record", |object| record_of(object).map(|_| object.key.name.clone()).into_iter().collect());
+const DECISIONS_BY_PLACEMENT: Index<Decision> =
+    Index::new("placement", |decision| placement_of(decision).iter().map(Key::to_smolstr).collect());
+const UNREADABLE_BY_NAMESPACE: Index<Decision> = Index::new("unreadable", |decision| {
+    Vec::from_iter(decision.view.is_err().then(|| decision.key.namespace.clone()))
+});
 
 /// A change to one of the caches.
 #[derive(Clone, Copy)]
@@ -41,20 +54,10 @@ pub(crate) struct Stores {
 impl Default for Stores {
     fn default() -> Self {
         Self {
-            // Upstream's clusterManagementAddonByPlacement.
-            addons: Store::default().with_index(ADDONS_BY_PLACEMENT, |addon: &Object<Addon>| {
-                addon.view.iter().flat_map(|view| &view.placements).map(Key::to_smolstr).collect()
-            }),
-            // Upstream's managedClusterAddonByName.
-            installations: Store::default().with_index(BY_NAME, |object| vec![object.key.name.clone()]),
+            addons: Store::default().with(ADDONS_BY_PLACEMENT),
+            installations: Store::default().with(INSTALLATIONS_BY_ADDON).with(RECORDS_BY_ADDON),
             placements: Store::default(),
-            decisions: Store::default()
-                .with_index(DECISIONS_BY_PLACEMENT, |decision| {
-                    placement_of(decision).iter().map(Key::to_smolstr).collect()
-                })
-                .with_index(UNREADABLE_BY_NAMESPACE, |decision| {
-                    Vec::from_iter(decision.view.is_err().then(|| decision.key.namespace.clone()))
-                }),
+            decisions: Store::default().with(DECISIONS_BY_PLACEMENT).with(UNREADABLE_BY_NAMESPACE),
             clusters: Store::default(),
         }
     }
@@ -73,6 +76,7 @@ impl Stores {
             clusters,
             selections,
             lifecycle,
+            policy: Policy::default(),
             versions: Versions::BOTH,
         }
     }
@@ -87,6 +91,7 @@ pub(crate) struct Fleet<'a> {
     pub(crate) clusters: &'a Store<Cluster>,
     pub(crate) selections: Cow<'a, Selections>,
     pub(crate) lifecycle: &'a Lifecycle,
+    pub(crate) policy: Policy,
     pub(crate) versions: Versions,
 }
 
@@ -112,19 +117,27 @@ impl Fleet<'_> {
     }
 
     pub(crate) fn addons_listing(&self, placement: &Key) -> impl Iterator<Item = &Object<Addon>> + use<'_> {
-        self.addons.by_index(ADDONS_BY_PLACEMENT, &placement.to_smolstr()).map(Arc::as_ref)
+        self.addons.indexed(ADDONS_BY_PLACEMENT, &placement.to_smolstr()).map(Arc::as_ref)
     }
 
     pub(crate) fn installations_of(
         &self,
         addon: &str,
     ) -> impl Iterator<Item = &Object<Installation>> + use<'_> {
-        self.installations.by_index(BY_NAME, addon).map(Arc::as_ref)
+        self.installations.indexed(INSTALLATIONS_BY_ADDON, addon).map(Arc::as_ref)
+    }
+
+    /// The add-on's installations that carry a removal record. There is normally at most one.
+    pub(crate) fn record_holders(
+        &self,
+        addon: &str,
+    ) -> impl Iterator<Item = &Arc<Object<Installation>>> + use<'_> {
+        self.installations.indexed(RECORDS_BY_ADDON, addon)
     }
 
     /// The readable decisions with the placement's label, whether or not it exists.
     pub(crate) fn decisions_of(&self, placement: &Key) -> impl Iterator<Item = &Object<Decision>> + use<'_> {
-        self.decisions.by_index(DECISIONS_BY_PLACEMENT, &placement.to_smolstr()).map(Arc::as_ref)
+        self.decisions.indexed(DECISIONS_BY_PLACEMENT, &placement.to_smolstr()).map(Arc::as_ref)
     }
 
     /// The decisions that name the cluster, of the placements that some add-on lists.
@@ -140,7 +153,7 @@ impl Fleet<'_> {
         &self,
         namespace: &str,
     ) -> impl Iterator<Item = &Object<Decision>> + use<'_> {
-        self.decisions.by_index(UNREADABLE_BY_NAMESPACE, namespace).map(Arc::as_ref)
+        self.decisions.indexed(UNREADABLE_BY_NAMESPACE, namespace).map(Arc::as_ref)
     }
 
     /// The placements that make the add-on wanted on the cluster, each with the decision that says so.
@@ -168,6 +181,10 @@ impl Fleet<'_> {
         clusters.extend(self.installations_of(addon).map(|object| object.key.namespace.clone()));
         clusters
     }
+}
+
+pub(crate) fn record_of(installation: &Object<Installation>) -> Option<&RemovalRecord> {
+    installation.view.as_ref().ok()?.record.as_deref()
 }
 
 pub(crate) fn placement_of(decision: &Object<Decision>) -> Option<Key> {

@@ -42,7 +42,7 @@ pub(crate) fn by(fleet: &Fleet, event: Event) -> Affected {
 }
 
 /// Whether anything that we read has changed. A status report, say, changes nothing.
-fn matters<V: PartialEq>(change: &Change<V>) -> bool {
+pub(super) fn matters<V: PartialEq>(change: &Change<V>) -> bool {
     let Change { old: Some(old), new: Some(new), .. } = change else { return true };
     old.deleting != new.deleting || old.view != new.view
 }

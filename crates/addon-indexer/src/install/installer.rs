@@ -1,92 +1,140 @@
-//! Keeps the pending in step with the caches, on every replica, and hands the leader its work.
+//! Plans each change as it arrives, on every replica, and queues the leader's work.
 
 use std::{
+    collections::HashMap,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use hubside_core::{cache::Change, controller::Controller, metrics::set_count, object::Key, queue::Queue};
 use parking_lot::Mutex;
+use smol_str::SmolStr;
 
 use crate::{
     api::{
-        Addon,
+        Addon, Installation,
         lifecycle::{self, Lifecycle, Management},
     },
     index::{
         caches::{Caches, Event},
-        fleet::Fleet,
+        fleet::{Fleet, record_of},
     },
     install::{
         affected::{self, Affected},
-        pending::{Limits, Pending},
+        pending::Pending,
         plan::State,
+        removals::{Interruption, Limits, Removals},
     },
     metrics::METRICS,
 };
 
+/// A review goes through all of an add-on's removals, so the changes of this long share one.
+const REVIEW_DELAY: Duration = Duration::from_millis(100);
+
 pub(crate) struct Installer {
     pub(crate) caches: Arc<Caches>,
-    pub(crate) queue: Queue<Key>,
+    pub(super) limits: Limits,
+    pub(super) queue: Queue<Key>,
+    /// The add-ons whose removals need a review. There is none without `--max-removals`.
+    pub(super) reviews: Option<Queue<SmolStr>>,
     pending: Mutex<Pending>,
+    /// How many installations each add-on has, so that a scrape need not count them.
+    installed: Mutex<HashMap<SmolStr, usize>>,
     /// Set once all five kinds are listed: a half-filled cache would make everything look unwanted.
     planning: AtomicBool,
-    /// Set once this replica leads. A standby's queue would only grow.
-    working: AtomicBool,
+    leading: AtomicBool,
 }
 
 impl Installer {
     pub(crate) fn start(controller: &mut Controller, caches: Arc<Caches>, limits: Limits) -> Arc<Self> {
         let installer = Arc::new(Self {
             caches,
+            limits,
             queue: Queue::grouped("addon", |pair| pair.name.clone()),
+            reviews: limits.max_removals.map(|_| Queue::new("removal-limit")),
             pending: Mutex::new(Pending::new(limits)),
+            installed: Mutex::default(),
             planning: AtomicBool::new(false),
-            working: AtomicBool::new(false),
+            leading: AtomicBool::new(false),
         });
         let (this, client, readiness) =
             (Arc::clone(&installer), controller.client(), controller.admin().readiness().clone());
         controller.spawn(async move {
             readiness.ready().await;
-            this.caches.discover_older_version(&client).await;
+            this.caches.discover_versions(&client).await;
             this.plan_everything();
         });
         let this = Arc::clone(&installer);
-        controller.admin().before_scrape(move || this.with(|fleet, pending| set_gauges(fleet, pending)));
+        controller.admin().before_scrape(move || this.set_gauges());
         installer
     }
 
-    pub(crate) fn begin_work(&self) {
-        self.working.store(true, Ordering::Relaxed);
-        self.pending.lock().pairs().for_each(|pair| self.queue.add(pair));
+    /// Returns the pairs that need work. The grace periods start over, because the last leader may have lost
+    /// its Lease to an outage of the hub.
+    pub(super) fn begin_leading(&self) -> Vec<Key> {
+        self.leading.store(true, Ordering::Relaxed);
+        let mut pending = self.pending.lock();
+        pending.interrupt(Interruption::Outage, Instant::now());
+        pending.states().map(|(pair, _)| pair.clone()).collect()
     }
 
-    pub(crate) fn is_working(&self) -> bool {
-        self.working.load(Ordering::Relaxed)
+    pub(crate) fn is_leading(&self) -> bool {
+        self.leading.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn is_planning(&self) -> bool {
+        self.planning.load(Ordering::Relaxed)
     }
 
     pub(crate) fn with<T>(&self, read: impl FnOnce(&Fleet, &mut Pending) -> T) -> T {
         self.caches.read(|fleet| read(fleet, &mut self.pending.lock()))
     }
 
-    /// Plans at once and not in the queue, so that no break in being unwanted is missed.
+    pub(super) fn with_removals<T>(&self, addon: &SmolStr, edit: impl FnOnce(&mut Removals) -> T) -> T {
+        self.pending.lock().edit_removals(addon, edit)
+    }
+
+    /// Plans at once and not in the queue, so that a cluster that is wanted for an instant gets a new grace period.
     pub(crate) fn on_change(&self, event: Event) {
-        if let Event::Addon(change) = event {
-            warn_of_lost_configs(&self.caches.lifecycle, change);
+        match event {
+            Event::Addon(change) if affected::matters(change) => {
+                warn_of_lost_configs(&self.caches.lifecycle, change);
+                self.review_soon(change.key().name);
+            }
+            Event::Installation(change) => self.on_installation(change),
+            _ => {}
         }
-        if self.planning.load(Ordering::Relaxed) {
+        if self.is_planning() {
             self.with(|fleet, pending| self.observe(fleet, pending, &affected::by(fleet, event)));
         }
     }
 
-    fn plan_everything(&self) {
+    fn on_installation(&self, change: &Change<Installation>) {
+        let addon = change.key().name;
+        let [held_record, holds_record] = [&change.old, &change.new].map(|object| {
+            object.as_ref().is_some_and(|object| !object.deleting && record_of(object).is_some())
+        });
+        if held_record && !holds_record {
+            self.review_soon(addon.clone());
+        }
+        let mut installed = self.installed.lock();
+        let before = installed.remove(&addon).unwrap_or(0);
+        let count =
+            (before + usize::from(change.new.is_some())).saturating_sub(usize::from(change.old.is_some()));
+        if count > 0 {
+            installed.insert(addon, count);
+        }
+    }
+
+    pub(super) fn plan_everything(&self) {
         self.planning.store(true, Ordering::Relaxed);
         self.with(|fleet, pending| {
             for addon in fleet.addons.objects() {
                 self.observe(fleet, pending, &affected::everywhere(fleet, &addon.key.name));
+                self.review_soon(addon.key.name.clone());
             }
         });
     }
@@ -94,11 +142,33 @@ impl Installer {
     fn observe(&self, fleet: &Fleet, pending: &mut Pending, affected: &Affected) {
         METRICS.evaluations.inc_by(affected.pairs.len() as u64);
         let work = pending.observe(fleet, affected, Instant::now());
-        if self.is_working() {
-            for pair in work {
-                self.queue.add(pair);
-            }
+        work.pairs.into_iter().for_each(|pair| self.queue.add(pair));
+        work.addons.into_iter().for_each(|addon| self.review_soon(addon));
+    }
+
+    pub(super) fn review_soon(&self, addon: SmolStr) {
+        if let Some(reviews) = &self.reviews {
+            reviews.add_after(addon, REVIEW_DELAY);
         }
+    }
+
+    fn set_gauges(&self) {
+        self.with(|fleet, pending| {
+            let is_managed = |addon| Management::of(fleet.addon(addon), fleet.lifecycle).writes();
+            let counts = self.installed.lock();
+            let mut installed: usize =
+                counts.iter().filter(|(addon, _)| is_managed(addon)).map(|(_, count)| count).sum();
+            for state in [State::Outdated, State::Missing, State::Unwanted, State::Deleting] {
+                let count = pending.states().filter(|(_, found)| *found == state).count();
+                set_count(&METRICS.installations.with_label_values(&[state.name()]), count);
+                if state != State::Missing {
+                    installed = installed.saturating_sub(count);
+                }
+            }
+            set_count(&METRICS.installations.with_label_values(&[State::Installed.name()]), installed);
+            let holds = pending.all_removals().filter_map(Removals::hold);
+            set_count(&METRICS.removals_held, holds.map(|hold| hold.removals).sum());
+        });
     }
 }
 
@@ -110,19 +180,4 @@ fn warn_of_lost_configs(ours: &Lifecycle, change: &Change<Addon>) {
     if let (None, Some(warning)) = (before, after) {
         tracing::warn!(addon = %change.key(), "{warning}");
     }
-}
-
-fn set_gauges(fleet: &Fleet, pending: &Pending) {
-    let managed =
-        fleet.addons.objects().filter(|addon| Management::of(Some(addon), fleet.lifecycle).writes());
-    let mut installed: usize = managed.map(|addon| fleet.installations_of(&addon.key.name).count()).sum();
-    for state in [State::Outdated, State::Missing, State::Unwanted, State::Deleting] {
-        let count = pending.states().filter(|found| *found == state).count();
-        set_count(&METRICS.installations.with_label_values(&[state.name()]), count);
-        if state != State::Missing {
-            installed = installed.saturating_sub(count);
-        }
-    }
-    set_count(&METRICS.installations.with_label_values(&[State::Installed.name()]), installed);
-    set_count(&METRICS.removals_held, pending.removals_held());
 }

@@ -1,10 +1,10 @@
-//! Remembers the pairs on which the hub differs from the plan, and decides when to act on each: after the
-//! grace period, within the limit on removals, and never twice on the same sight of an object.
+//! Remembers the pairs on which the hub differs from the plan, and gives each its next step. There is at
+//! most one write for each `resourceVersion`, unless the watch never shows it.
 //!
 //! A pair that is in order has no entry, so a quiet fleet costs nothing here.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -19,47 +19,52 @@ use crate::{
     install::{
         affected::Affected,
         plan::{self, State, Write},
-        step::{Action, Scope, Step},
+        removals::{Interruption, Limits, Removals, Stage},
+        step::{Action, Check, Scope, Step},
     },
 };
 
-/// How long a write may take to show in the cache before we make it again. What is created and deleted
-/// while a watch is down never shows.
-const ECHO: Duration = Duration::from_secs(10);
-const LONGEST_ECHO: Duration = Duration::from_mins(5);
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
-    pub(crate) grace: Duration,
-    pub(crate) max_removals: Option<usize>,
-}
+/// How long a write may take to show in the cache before it is repeated. An object that is created and
+/// deleted while the watch is down never shows.
+const REPEAT_AFTER: Duration = Duration::from_secs(10);
+const LONGEST_REPEAT: Duration = Duration::from_mins(5);
 
 pub(crate) struct Pending {
     limits: Limits,
-    addons: BTreeMap<SmolStr, AddonEntries>,
-}
-
-/// One add-on's entries, by cluster.
-#[derive(Default)]
-struct AddonEntries {
-    entries: BTreeMap<SmolStr, Entry>,
-    unwanted: usize,
-    held: bool,
+    entries: BTreeMap<Key, Entry>,
+    /// By add-on.
+    removals: BTreeMap<SmolStr, Removals>,
 }
 
 struct Entry {
     state: State,
     uid: Option<SmolStr>,
-    /// Since when this installation has been in this state without a break.
+    /// Since when the installation has been in this state.
     since: Instant,
     /// When an object behind the plan last changed.
-    seen: Instant,
+    changed: Instant,
+    /// The annotations that we saw leave the cluster, and that the installation still has.
     departed: Vec<SmolStr>,
-    /// Whether it is missing because it was deleted, perhaps along with its add-on.
+    /// Whether the installation is missing because it was deleted, perhaps along with its add-on.
     vanished: bool,
-    /// The version of the installation that our last write acted on, and until when we await its echo.
-    sent: Option<(Option<SmolStr>, Instant)>,
+    sent: Option<Sent>,
     failure: Option<Box<Failure>>,
+}
+
+/// Our last write.
+struct Sent {
+    /// The `resourceVersion` that it was decided on, or `None` for a create.
+    version: Option<SmolStr>,
+    repeat_at: Instant,
+}
+
+/// What a change calls for.
+#[derive(Default)]
+pub(crate) struct Work {
+    /// The pairs whose next step may have changed.
+    pub(crate) pairs: Vec<Key>,
+    /// The add-ons that have gained or lost a removal.
+    pub(crate) addons: BTreeSet<SmolStr>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -73,118 +78,108 @@ pub(crate) struct Failure {
 
 impl Pending {
     pub(crate) fn new(limits: Limits) -> Self {
-        Self { limits, addons: BTreeMap::new() }
+        Self { limits, entries: BTreeMap::new(), removals: BTreeMap::new() }
     }
 
-    /// Plans the affected pairs again, and returns those whose next step may have changed.
-    pub(crate) fn observe(&mut self, fleet: &Fleet, affected: &Affected, now: Instant) -> Vec<Key> {
-        let mut work = Vec::new();
+    /// Plans the affected pairs again.
+    pub(crate) fn observe(&mut self, fleet: &Fleet, affected: &Affected, now: Instant) -> Work {
+        let mut work = Work::default();
         for pair in &affected.pairs {
-            self.observe_one(fleet, pair, affected, now, &mut work);
+            let uid = fleet.installation(pair).map(|installation| &installation.uid);
+            let old = self.entries.remove(pair);
+            let had_entry = old.is_some();
+            let old = old.filter(|old| old.uid.as_ref() == uid);
+
+            let earlier = old.iter().flat_map(|old| &old.departed);
+            let mut departed: Vec<SmolStr> = earlier.chain(&affected.departed).cloned().collect();
+            let plan = plan::decide(fleet, pair, &departed);
+            departed.retain(|key| matches!(&plan.write, Some(Write::Update(update)) if update.removes(key)));
+
+            let state = plan.state;
+            let needs_entry = plan.management.writes() && !matches!(state, State::Installed | State::Absent);
+            if needs_entry {
+                let (since, vanished, sent, failure) = match old {
+                    Some(old) if old.state == state => (old.since, old.vanished, old.sent, old.failure),
+                    _ => (now, affected.vanished, None, None),
+                };
+                let entry = Entry {
+                    state,
+                    uid: uid.cloned(),
+                    since,
+                    changed: now,
+                    departed,
+                    vanished,
+                    sent,
+                    failure,
+                };
+                self.entries.insert(pair.clone(), entry);
+            }
+            if had_entry || needs_entry {
+                work.pairs.push(pair.clone());
+                let removed = uid.filter(|_| plan.removes());
+                if self.edit_removals(&pair.name, |removals| removals.observe(&pair.namespace, removed, now))
+                {
+                    work.addons.insert(pair.name.clone());
+                }
+            }
         }
         work
     }
 
-    fn observe_one(
-        &mut self,
-        fleet: &Fleet,
-        pair: &Key,
-        affected: &Affected,
-        now: Instant,
-        work: &mut Vec<Key>,
-    ) {
-        let of_addon = self.addons.entry(pair.name.clone()).or_default();
-        let uid = fleet.installation(pair).map(|installation| &installation.uid);
-        let old = of_addon.entries.remove(&pair.namespace);
-        of_addon.unwanted -= usize::from(old.as_ref().is_some_and(|old| old.state == State::Unwanted));
-        let had_entry = old.is_some();
-        let old = old.filter(|old| old.uid.as_ref() == uid);
-
-        let earlier = old.iter().flat_map(|old| &old.departed);
-        let mut departed: Vec<SmolStr> = earlier.chain(&affected.departed).cloned().collect();
-        let plan = plan::decide(fleet, pair, &departed);
-        departed.retain(|key| matches!(&plan.write, Some(Write::Update(update)) if update.removes(key)));
-
-        let state = plan.state;
-        let needs_entry = plan.management.writes() && !matches!(state, State::Installed | State::Absent);
-        if needs_entry {
-            let (since, vanished, sent, failure) = match old {
-                Some(old) if old.state == state => (old.since, old.vanished, old.sent, old.failure),
-                _ => (now, affected.vanished, None, None),
+    pub(crate) fn next_step(&self, fleet: &Fleet, pair: &Key, now: Instant) -> Step {
+        let Some(entry) = self.entries.get(pair) else { return Step::Idle };
+        if let Some(repeat_at) = self.repeat_at(fleet, pair).filter(|at| *at > now) {
+            return Step::Wait(repeat_at - now);
+        }
+        let otherwise =
+            match self.removals(&pair.name).and_then(|removals| removals.stage(&pair.namespace, now)) {
+                Some(Stage::Ready { uid, due }) => {
+                    let confirm = Some(Check { scope: Scope::Removal, since: due });
+                    return Step::Act { action: Action::Delete { uid }, confirm };
+                }
+                Some(Stage::Review) => return Step::Review,
+                Some(Stage::Grace(left)) => Step::Wait(left),
+                Some(Stage::Blocked) | None => Step::Idle,
             };
-            let entry =
-                Entry { state, uid: uid.cloned(), since, seen: now, departed, vanished, sent, failure };
-            of_addon.entries.insert(pair.namespace.clone(), entry);
-            of_addon.unwanted += usize::from(state == State::Unwanted);
-        }
-        if had_entry || needs_entry {
-            work.push(pair.clone());
-        }
-        if of_addon.held && self.limits.max_removals.is_none_or(|max| of_addon.unwanted <= max) {
-            // The cause may be only half put right, so those that remain get their grace period again.
-            of_addon.held = false;
-            of_addon.entries.values_mut().for_each(|entry| entry.since = now);
-            work.extend(of_addon.pairs(&pair.name));
-        }
-        if of_addon.entries.is_empty() {
-            self.addons.remove(&pair.name);
-        }
-    }
-
-    pub(crate) fn next_step(&mut self, fleet: &Fleet, pair: &Key, now: Instant) -> Step {
-        let Some(of_addon) = self.addons.get_mut(&pair.name) else { return Step::Idle };
-        let Some(entry) = of_addon.entries.get(&pair.namespace) else { return Step::Idle };
-        if let Some(until) = entry.echo_due(version(fleet, pair)).filter(|until| *until > now) {
-            return Step::Wait(until - now);
-        }
-        let due = entry.due(self.limits.grace);
-        if let Some((due, uid)) = due.zip(entry.uid.clone()).filter(|(due, _)| *due <= now) {
-            // Those still in their grace period count too: decisions are written one after another, and
-            // the first to fall due must not slip under the limit.
-            if self.limits.max_removals.is_none_or(|max| of_addon.unwanted <= max) {
-                return Step::Act(Action::Delete { uid }, Some((Scope::Removal, due)));
-            }
-            if !std::mem::replace(&mut of_addon.held, true) {
-                return Step::Hold(of_addon.unwanted);
-            }
-        }
-        let ownership = |at_stake: bool| at_stake.then_some((Scope::Ownership, entry.seen));
+        let ownership =
+            |at_stake: bool| at_stake.then_some(Check { scope: Scope::Ownership, since: entry.changed });
         match (plan::decide(fleet, pair, &entry.departed).write, fleet.installations.get(pair)) {
             (Some(Write::Create(metadata)), _) => {
-                Step::Act(Action::Create(metadata), ownership(entry.vanished))
+                Step::Act { action: Action::Create(metadata), confirm: ownership(entry.vanished) }
             }
             (Some(Write::Update(metadata)), Some(of)) => {
-                let proof = ownership(metadata.owners.is_some());
-                Step::Act(Action::Update { metadata, of: Arc::clone(of) }, proof)
+                let confirm = ownership(metadata.owners.is_some());
+                Step::Act { action: Action::Update { metadata, of: Arc::clone(of) }, confirm }
             }
-            _ => due.filter(|due| *due > now).map_or(Step::Idle, |due| Step::Wait(due - now)),
+            _ => otherwise,
         }
     }
 
-    /// Notes a write before it is sent, because its echo may overtake its reply. Returns how long to await
-    /// that echo, which grows for as long as none comes.
+    /// Notes a write before it is sent, because its watch event may overtake its reply. Returns how long to
+    /// wait for that event, which grows for as long as none comes.
     pub(crate) fn sending(&mut self, fleet: &Fleet, pair: &Key, now: Instant) -> Duration {
-        let Some(entry) = self.entry_mut(pair) else { return ECHO };
+        let Some(entry) = self.entries.get_mut(pair) else { return REPEAT_AFTER };
         let repeated = if entry.sent.is_some() { now - entry.since } else { Duration::ZERO };
-        let wait = repeated.clamp(ECHO, LONGEST_ECHO);
-        entry.sent = Some((version(fleet, pair).cloned(), now + wait));
+        let wait = repeated.clamp(REPEAT_AFTER, LONGEST_REPEAT);
+        entry.sent = Some(Sent { version: version(fleet, pair).cloned(), repeat_at: now + wait });
         wait
     }
 
-    /// Whether the cache still shows the installation as it was before our last write.
-    pub(crate) fn awaits_echo(&self, fleet: &Fleet, pair: &Key) -> bool {
-        self.entry(pair).and_then(|entry| entry.echo_due(version(fleet, pair))).is_some()
+    /// When to repeat our last write, if the cache still shows the installation as it was before.
+    fn repeat_at(&self, fleet: &Fleet, pair: &Key) -> Option<Instant> {
+        let sent = self.entries.get(pair)?.sent.as_ref()?;
+        (sent.version.as_ref() == version(fleet, pair)).then_some(sent.repeat_at)
     }
 
     pub(crate) fn forget_write(&mut self, pair: &Key) {
-        if let Some(entry) = self.entry_mut(pair) {
+        if let Some(entry) = self.entries.get_mut(pair) {
             entry.sent = None;
         }
     }
 
     /// Returns how many writes in a row have now failed.
     pub(crate) fn failed(&mut self, pair: &Key, action: &'static str, error: String, at: Timestamp) -> u32 {
-        let Some(entry) = self.entry_mut(pair) else { return 1 };
+        let Some(entry) = self.entries.get_mut(pair) else { return 1 };
         let count = entry.failure.as_ref().map_or(1, |last| last.count.saturating_add(1));
         entry.sent = None;
         entry.failure = Some(Box::new(Failure { action, at, error, count }));
@@ -192,60 +187,46 @@ impl Pending {
     }
 
     pub(crate) fn last_failure(&self, pair: &Key) -> Option<&Failure> {
-        self.entry(pair)?.failure.as_deref()
-    }
-
-    fn entry(&self, pair: &Key) -> Option<&Entry> {
-        self.addons.get(&pair.name)?.entries.get(&pair.namespace)
-    }
-
-    fn entry_mut(&mut self, pair: &Key) -> Option<&mut Entry> {
-        self.addons.get_mut(&pair.name)?.entries.get_mut(&pair.namespace)
+        self.entries.get(pair)?.failure.as_deref()
     }
 
     /// The annotations that we saw leave the cluster, and that the installation still has.
     pub(crate) fn departed(&self, pair: &Key) -> &[SmolStr] {
-        self.entry(pair).map_or(&[], |entry| &entry.departed)
+        self.entries.get(pair).map_or(&[], |entry| &entry.departed)
     }
 
-    pub(crate) fn removal_due(&self, pair: &Key) -> Option<Instant> {
-        self.entry(pair)?.due(self.limits.grace)
+    pub(crate) fn states(&self) -> impl Iterator<Item = (&Key, State)> {
+        self.entries.iter().map(|(pair, entry)| (pair, entry.state))
     }
 
-    pub(crate) fn holds(&self, addon: &str) -> bool {
-        self.addons.get(addon).is_some_and(|of_addon| of_addon.held)
+    pub(crate) fn removals(&self, addon: &str) -> Option<&Removals> {
+        self.removals.get(addon)
     }
 
-    pub(crate) fn removals_held(&self) -> usize {
-        self.addons.values().filter(|of_addon| of_addon.held).map(|of_addon| of_addon.unwanted).sum()
+    pub(crate) fn all_removals(&self) -> impl Iterator<Item = &Removals> {
+        self.removals.values()
     }
 
-    pub(crate) fn pairs(&self) -> impl Iterator<Item = Key> {
-        self.addons.iter().flat_map(|(addon, of_addon)| of_addon.pairs(addon))
+    pub(crate) fn edit_removals<T>(&mut self, addon: &SmolStr, edit: impl FnOnce(&mut Removals) -> T) -> T {
+        let removals = self.removals.entry(addon.clone()).or_insert_with(|| Removals::new(self.limits));
+        let outcome = edit(removals);
+        if removals.is_empty() {
+            self.removals.remove(addon);
+        }
+        outcome
     }
 
-    pub(crate) fn states(&self) -> impl Iterator<Item = State> {
-        self.addons.values().flat_map(|of_addon| of_addon.entries.values()).map(|entry| entry.state)
+    /// Drops the removal history of an add-on that is no longer ours.
+    pub(crate) fn forget_removals(&mut self, addon: &str) {
+        self.removals.remove(addon);
     }
-}
 
-impl AddonEntries {
-    fn pairs(&self, addon: &SmolStr) -> impl Iterator<Item = Key> {
-        self.entries.keys().map(|cluster| plan::pair(addon, cluster))
+    /// Starts every grace period over from `at`.
+    pub(crate) fn interrupt(&mut self, cause: Interruption, at: Instant) {
+        self.removals.values_mut().for_each(|removals| removals.interrupt(cause, at));
     }
 }
 
 fn version<'a>(fleet: &'a Fleet, pair: &Key) -> Option<&'a SmolStr> {
     fleet.installation(pair).map(|installation| &installation.resource_version)
-}
-
-impl Entry {
-    fn echo_due(&self, version: Option<&SmolStr>) -> Option<Instant> {
-        self.sent.as_ref().filter(|(acted_on, _)| acted_on.as_ref() == version).map(|(_, until)| *until)
-    }
-
-    fn due(&self, grace: Duration) -> Option<Instant> {
-        // A grace period too long for the clock never ends.
-        self.since.checked_add(grace).filter(|_| self.state == State::Unwanted)
-    }
 }

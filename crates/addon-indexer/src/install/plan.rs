@@ -1,6 +1,7 @@
 //! Decides what one add-on needs on one cluster, and why.
 //!
-//! Such a pair is named by the key of its installation: the cluster is the namespace, the add-on the name.
+//! A pair is one add-on on one cluster. It is named by the key of its installation: the cluster is the
+//! namespace, and the add-on the name.
 
 pub(super) mod annotations;
 mod owner;
@@ -53,12 +54,14 @@ impl State {
     }
 }
 
-/// Why a missing installation cannot be created.
+/// Why a missing installation cannot be created, or an unwanted one removed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Obstacle {
     NoCluster,
     ClusterDeleting,
     ClusterUnreadable,
+    /// Under `--keep-offline`.
+    ClusterOffline,
 }
 
 #[derive(Debug, PartialEq)]
@@ -92,13 +95,20 @@ impl Metadata {
     }
 }
 
-/// A removal is not among the writes: it follows from [`State::Unwanted`] once that has lasted.
+/// What one installation needs. A removal is not among the writes: see [`Plan::removes`].
 #[derive(Debug, PartialEq)]
 pub(crate) struct Plan {
     pub(crate) management: Management,
     pub(crate) state: State,
     pub(crate) write: Option<Write>,
     pub(crate) obstacle: Option<Obstacle>,
+}
+
+impl Plan {
+    /// Whether the installation is on its way out: through the grace period, the limit and the confirmation.
+    pub(crate) fn removes(&self) -> bool {
+        self.state == State::Unwanted && self.obstacle.is_none()
+    }
 }
 
 /// `departed` are the annotations that we saw leave the cluster.
@@ -125,15 +135,18 @@ pub(crate) fn decide(fleet: &Fleet, pair: &Key, departed: &[SmolStr]) -> Plan {
             match annotations_to_start_with(cluster) {
                 Ok(annotations) => {
                     let owners = Some(vec![owner::reference(&pair.name, &addon.uid, fleet.versions)]);
-                    let annotations = annotations::decide(annotations, &[], &[]);
+                    let copied = if fleet.policy.copy_annotations { annotations } else { &[] };
+                    let annotations = annotations::decide(copied, &[], &[]);
                     plan.write = Some(Write::Create(Metadata { owners, annotations }));
                 }
                 Err(obstacle) => plan.obstacle = Some(obstacle),
             }
         }
         None | Some(Err(_)) => {}
-        Some(Ok(Installation { owners, annotations })) => {
-            let source = cluster.filter(|_| placed).and_then(|cluster| cluster.view.as_ref().ok());
+        Some(Ok(Installation { owners, annotations, .. })) => {
+            let source = cluster
+                .filter(|_| placed && fleet.policy.copy_annotations)
+                .and_then(|cluster| cluster.view.as_ref().ok());
             let update = Metadata {
                 owners: owner::decide(owners, &pair.name, &addon.uid, fleet.versions),
                 annotations: source
@@ -146,6 +159,12 @@ pub(crate) fn decide(fleet: &Fleet, pair: &Key, departed: &[SmolStr]) -> Plan {
                 State::Installed if plan.write.is_some() => State::Outdated,
                 state => state,
             };
+            if plan.state == State::Unwanted && fleet.policy.keep_offline {
+                plan.obstacle = cluster.and_then(|cluster| match &cluster.view {
+                    Ok(view) => view.is_offline().then_some(Obstacle::ClusterOffline),
+                    Err(_) => Some(Obstacle::ClusterUnreadable),
+                });
+            }
         }
     }
     plan

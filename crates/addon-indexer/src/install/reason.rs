@@ -21,6 +21,7 @@ pub(crate) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> String {
         Obstacle::NoCluster => "waiting for its ManagedCluster to exist",
         Obstacle::ClusterDeleting => "the cluster is being deleted",
         Obstacle::ClusterUnreadable => "the ManagedCluster is unreadable",
+        Obstacle::ClusterOffline => "kept while the cluster is offline",
     });
     let finalizers = (plan.state == State::Deleting).then_some("finalizers hold the deleted installation");
     let mut parts = vec![of_presence(fleet, pair)];

@@ -1,4 +1,4 @@
-//! Carries out the pending's next step for one pair.
+//! Carries out the next step of one pair: confirms it with the API server if it could do harm, and writes.
 
 use std::{
     collections::BTreeMap,
@@ -9,10 +9,11 @@ use std::{
 use anyhow::Context;
 use hubside_core::{
     backoff,
-    client::{Client, Error, Patch},
-    dry_run::DryRun,
-    object::Key,
+    client::{Client, Error, Patch, Reply},
+    controller::Controller,
+    object::{Key, Kind},
     queue::Next,
+    write::{Outcome, Write, Writer},
 };
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
@@ -20,73 +21,125 @@ use serde_json::json;
 use smol_str::SmolStr;
 
 use crate::{
+    index::caches::with_fallback,
     install::{
         confirm::{
             Confirmation, Unconfirmed,
             batch::{Attempt, Batch, Verdict},
         },
         installer::Installer,
-        reason,
-        step::{Action, Scope, Step},
+        probe, reason,
+        removals::{Interruption, Now},
+        review::Reviewer,
+        step::{Action, Check, Scope, Step},
     },
     metrics::{ACTIONS, METRICS},
 };
 
-/// We may not watch namespaces, so a missing one is tried again at least this often.
-const NAMESPACE_BACKOFF: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(30));
+/// The role does not let us watch namespaces, so a create in a missing one is retried with this backoff.
+const FIRST_NAMESPACE_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_NAMESPACE_RETRY: Duration = Duration::from_secs(30);
 
-pub(crate) struct Reconciler {
+/// Sets up the leader's work: the pairs, the limit on removals, and the probe.
+pub(crate) fn start(
+    controller: &mut Controller,
+    installer: &Arc<Installer>,
+    writer: &Writer,
+    workers: usize,
+) {
+    let (client, writer) = (controller.client(), writer.clone());
+    if let Some(reviews) = &installer.reviews {
+        let (addons, installer) = (installer.caches.addons.clone(), Arc::clone(installer));
+        let reviewer = Arc::new(Reviewer {
+            installer,
+            client: client.clone(),
+            writer: writer.clone(),
+            holders: Mutex::default(),
+        });
+        let seed = move || addons.keys().into_iter().map(|key| key.name).collect();
+        controller.work(reviews, workers, seed, move |addon| {
+            let reviewer = Arc::clone(&reviewer);
+            async move { reviewer.reconcile(addon).await }
+        });
+    }
+    if !installer.limits.grace.is_zero() {
+        let (client, leadership) = (controller.unthrottled_client(), controller.leadership());
+        controller.while_leading(probe::run(Arc::clone(installer), client, leadership));
+    }
+    let leader = Arc::clone(installer);
+    let reconciler =
+        Arc::new(Reconciler { installer: Arc::clone(installer), client, writer, batches: Mutex::default() });
+    controller.work(
+        &installer.queue,
+        workers,
+        move || leader.begin_leading(),
+        move |pair| {
+            let reconciler = Arc::clone(&reconciler);
+            async move { reconciler.reconcile(pair).await }
+        },
+    );
+}
+
+struct Reconciler {
     installer: Arc<Installer>,
     client: Client,
-    dry_run: Option<DryRun>,
-    grace: Duration,
+    writer: Writer,
     batches: Mutex<BTreeMap<(SmolStr, Scope), Batch>>,
 }
 
 impl Reconciler {
-    pub(crate) fn new(installer: Arc<Installer>, client: Client, dry_run: bool, grace: Duration) -> Self {
-        Self { installer, client, dry_run: DryRun::when(dry_run), grace, batches: Mutex::default() }
-    }
-
-    pub(crate) async fn reconcile(&self, pair: Key) -> anyhow::Result<Next> {
-        // Each attempt to the API server takes time, so the step is decided anew after it.
+    async fn reconcile(&self, pair: Key) -> anyhow::Result<Next> {
+        // A confirmation takes time, so the step is decided anew after it.
         loop {
-            let now = Instant::now();
-            let (action, proof) =
-                match self.installer.with(|fleet, pending| pending.next_step(fleet, &pair, now)) {
-                    Step::Idle => return Ok(self.rest(&pair, Next::Done)),
-                    Step::Wait(delay) => return Ok(self.rest(&pair, Next::After(delay))),
-                    Step::Hold(removals) => {
-                        let addon = pair.name.as_str();
-                        tracing::warn!(
-                            addon,
-                            removals,
-                            "holding back removals: more than --max-removals are due"
-                        );
-                        continue;
+            let (action, confirm) = match self.next_step(&pair) {
+                Step::Act { action, confirm } => (action, confirm),
+                step => return Ok(self.wait(&pair, &step)),
+            };
+            let Some(check @ Check { scope, since }) = confirm else {
+                return self.write(&pair, &action).await;
+            };
+            match self.batch(&pair, scope, |batch| batch.check(&pair, since, Instant::now())) {
+                Verdict::Confirmed
+                    if scope == Scope::Removal && self.installer.caches.policy.keep_offline =>
+                {
+                    let mut confirmation =
+                        Confirmation::new(&self.client, &self.installer.caches, self.has_failed(&pair));
+                    if let Err(cause) = confirmation.cluster(&pair.namespace).await {
+                        self.record_failure(&pair, &action, &format!("not confirmed: {cause}"));
+                        return Ok(Next::Retry);
                     }
-                    Step::Act(action, proof) => (action, proof),
-                };
-            let Some((scope, since)) = proof else { return self.act(&pair, &action).await };
-            match self.batch(&pair, scope, |batch| batch.pass(&pair, since, now)) {
-                Verdict::Open => return self.act(&pair, &action).await,
-                Verdict::Ask(attempt) => self.ask(&pair, scope, attempt).await,
-                // Waiting for the answer must not wipe out the backoff of a write that keeps failing.
+                    if matches!(self.next_step(&pair), Step::Act { confirm, .. } if confirm == Some(check)) {
+                        return self.write(&pair, &action).await;
+                    }
+                }
+                Verdict::Confirmed => return self.write(&pair, &action).await,
+                Verdict::Start(attempt) => self.confirm(&pair, scope, attempt).await,
+                // Waiting for the confirmation must not reset the backoff of a write that keeps failing.
                 Verdict::Parked if self.has_failed(&pair) => return Ok(Next::Retry),
                 Verdict::Parked => return Ok(Next::Done),
-                Verdict::Closed(delay, why) => {
-                    self.record_failure(&pair, &action, &format!("not confirmed: {why}"));
+                Verdict::BackOff { delay, cause } => {
+                    self.record_failure(&pair, &action, &format!("not confirmed: {cause}"));
                     return Ok(Next::After(delay));
                 }
             }
         }
     }
 
-    fn rest(&self, pair: &Key, next: Next) -> Next {
-        if let Some(dry_run) = &self.dry_run {
-            dry_run.agrees(pair, &ACTIONS);
+    fn next_step(&self, pair: &Key) -> Step {
+        self.installer.with(|fleet, pending| pending.next_step(fleet, pair, Instant::now()))
+    }
+
+    fn wait(&self, pair: &Key, step: &Step) -> Next {
+        self.writer.settled(pair, &ACTIONS);
+        match step {
+            Step::Wait(delay) => Next::After(*delay),
+            // The review queues the pair again, unless an outage restarts its grace period first.
+            Step::Review => {
+                self.installer.review_soon(pair.name.clone());
+                Next::After(self.installer.limits.grace.max(probe::SLOW))
+            }
+            _ => Next::Done,
         }
-        next
     }
 
     fn batch<T>(&self, pair: &Key, scope: Scope, visit: impl FnOnce(&mut Batch) -> T) -> T {
@@ -98,87 +151,90 @@ impl Reconciler {
         visit(batches.entry(key).or_default())
     }
 
-    async fn ask(&self, pair: &Key, scope: Scope, attempt: Attempt) {
+    async fn confirm(&self, pair: &Key, scope: Scope, attempt: Attempt) {
+        let (installer, addon, started) = (&self.installer, &pair.name, attempt.started());
+        // An owner reference may look wrong only because the hub has begun to serve its version.
+        if scope == Scope::Ownership && installer.caches.discover_versions(&self.client).await {
+            installer.plan_everything();
+        }
+        let due = || {
+            installer.with_removals(addon, |removals| {
+                let is_due = |cluster: &&SmolStr| removals.due(cluster).is_some_and(|due| due <= started);
+                removals.clusters().filter(is_due).cloned().collect()
+            })
+        };
         let repeated = self.batch(pair, scope, |batch| batch.is_failing());
-        let confirmation = Confirmation { client: &self.client, caches: &self.installer.caches, repeated };
-        let outcome = confirmation.confirm(&pair.name, scope).await;
+        let mut confirmation = Confirmation::new(&self.client, &installer.caches, repeated);
+        let outcome = confirmation.confirm(addon, scope, due).await;
         METRICS.confirmed(match &outcome {
             Ok(()) => "current",
             Err(Unconfirmed::Stale { .. }) => "stale",
             Err(_) => "error",
         });
-        let outcome = outcome.map_err(|unconfirmed| unconfirmed.to_string());
         if let Some(cause) = outcome.as_ref().err().filter(|_| repeated) {
-            let addon = pair.name.as_str();
+            let (addon, cause) = (addon.as_str(), cause.to_string());
             tracing::warn!(addon, ?scope, cause, "waiting: cannot confirm that the cache is current");
         }
-        let grace = if scope == Scope::Removal { self.grace } else { Duration::ZERO };
-        let parked = self.batch(pair, scope, |batch| batch.answer(attempt, outcome, grace, Instant::now()));
-        for pair in parked {
-            self.installer.queue.add(pair);
+        let now = Instant::now();
+        let finished = self.batch(pair, scope, |batch| batch.finish(attempt, &outcome, now));
+        // Counted from the first success: a CRD that was missing comes back empty, and its objects a moment later.
+        let interruption = finished.after_outage.then_some(Interruption::Outage);
+        let interruption =
+            interruption.or((confirmation.slowest > probe::SLOW).then_some(Interruption::SlowAnswer));
+        if let Some(cause) = interruption {
+            installer.with_removals(addon, |removals| removals.interrupt(cause, now));
         }
+        finished.parked.into_iter().for_each(|pair| installer.queue.add(pair));
     }
 
-    async fn act(&self, pair: &Key, action: &Action) -> anyhow::Result<Next> {
-        let reason = match action {
-            Action::Update { metadata, .. } => reason::of_update(metadata),
-            _ => self.installer.caches.read(|fleet| reason::of_presence(fleet, pair)),
+    async fn write(&self, pair: &Key, action: &Action) -> anyhow::Result<Next> {
+        let (cache, name) = (&self.installer.caches.installations, action.name());
+        let (reason, decided_on) = match action {
+            Action::Update { metadata, of } => (reason::of_update(metadata), Some(Arc::clone(of))),
+            _ => (self.installer.caches.read(|fleet| reason::of_presence(fleet, pair)), cache.get(pair)),
         };
-        if let Some(dry_run) = &self.dry_run {
-            return Ok(self.pretend(dry_run, pair, action, &reason));
-        }
-        let echo = self.installer.with(|fleet, pending| pending.sending(fleet, pair, Instant::now()));
-        let (addon, cluster, name) = (pair.name.as_str(), pair.namespace.as_str(), action.name());
-        match METRICS.writes.count(name, self.send(pair, action).await) {
-            Ok(()) => {
-                tracing::info!(addon, cluster, action = name, reason, "wrote an installation");
-                Ok(Next::After(echo))
+        let repeat_after = if self.writer.is_dry_run() { Duration::ZERO } else { self.sending(pair, action) };
+        let request = with_fallback(cache.kind(), |kind| self.send(kind, pair, action));
+        let write = Write { action: name, key: pair, reason: &reason };
+        match (self.writer.write(write, cache, decided_on.as_deref(), request).await, action) {
+            (Outcome::DryRun, _) => {
+                let others: Vec<_> = ACTIONS.into_iter().filter(|other| *other != name).collect();
+                self.writer.settled(pair, &others);
+                // No watch event will follow, so nothing else would bring a removal up when it is due.
+                let due = self.installer.with_removals(&pair.name, |removals| removals.due(&pair.namespace));
+                Ok(due
+                    .and_then(|due| due.checked_duration_since(Instant::now()))
+                    .map_or(Next::Done, Next::After))
             }
-            Err(error) => self.refused(pair, action, error, echo),
-        }
-    }
-
-    fn refused(&self, pair: &Key, action: &Action, error: Error, echo: Duration) -> anyhow::Result<Next> {
-        let (installations, cause) = (&self.installer.caches.installations, error.to_string());
-        let outcome = match action {
-            Action::Update { of, .. } => {
+            (Outcome::Conflict, Action::Update { .. }) => {
                 self.installer.with(|_, pending| pending.forget_write(pair));
-                installations.after_refusal(of, error)
+                Ok(Next::Retry)
             }
-            Action::Create(_) if error.is_not_found() => {
-                let (earlier, (first, longest)) =
-                    (self.record_failure(pair, action, &cause) - 1, NAMESPACE_BACKOFF);
+            // The watch will show the write, or what overtook it: another writer's, or ours with a lost reply.
+            (Outcome::Written(_) | Outcome::Conflict, _) => Ok(Next::After(repeat_after)),
+            (Outcome::Failed(error), _) => {
+                let earlier = self.record_failure(pair, action, &error.to_string()) - 1;
+                if !error.is_not_found() {
+                    return Err(error).with_context(|| format!("cannot {name} the installation"));
+                }
                 if earlier == 0 {
                     let (addon, cluster) = (pair.name.as_str(), pair.namespace.as_str());
-                    tracing::warn!(addon, cluster, cause, "waiting for the cluster's namespace");
+                    tracing::warn!(addon, cluster, cause = %error, "waiting for the cluster's namespace");
                 }
-                Ok(Next::After(backoff::doubling(first, earlier, longest)))
+                Ok(Next::After(backoff::doubling(FIRST_NAMESPACE_RETRY, earlier, LONGEST_NAMESPACE_RETRY)))
             }
-            // Another writer came first, or an earlier write of ours whose reply was lost.
-            _ if error.is_conflict() || error.is_not_found() => {
-                if self.installer.with(|fleet, pending| pending.awaits_echo(fleet, pair)) {
-                    installations.suspect_stale();
-                }
-                Ok(Next::After(echo))
-            }
-            _ => Err(error.into()),
-        };
-        if outcome.is_err() {
-            self.record_failure(pair, action, &cause);
         }
-        outcome.with_context(|| format!("cannot {} the installation", action.name()))
     }
 
-    fn pretend(&self, dry_run: &DryRun, pair: &Key, action: &Action, reason: &str) -> Next {
-        dry_run.differs(pair, action.name(), reason);
-        let others: Vec<&str> = ACTIONS.into_iter().filter(|name| *name != action.name()).collect();
-        dry_run.agrees(pair, &others);
-        let due = self.installer.with(|_, pending| pending.removal_due(pair));
-        due.and_then(|due| due.checked_duration_since(Instant::now())).map_or(Next::Done, Next::After)
+    fn sending(&self, pair: &Key, action: &Action) -> Duration {
+        if let Action::Delete { .. } = action {
+            self.installer
+                .with_removals(&pair.name, |removals| removals.sending(&pair.namespace, Now::read()));
+        }
+        self.installer.with(|fleet, pending| pending.sending(fleet, pair, Instant::now()))
     }
 
-    async fn send(&self, pair: &Key, action: &Action) -> Result<(), Error> {
-        let kind = self.installer.caches.installations.kind();
+    async fn send(&self, kind: Kind, pair: &Key, action: &Action) -> Result<Reply, Error> {
         match action {
             Action::Create(metadata) => {
                 let installation = json!({
@@ -195,7 +251,6 @@ impl Reconciler {
             }
             Action::Delete { uid } => self.client.delete(kind, pair, uid).await,
         }
-        .map(drop)
     }
 
     fn has_failed(&self, pair: &Key) -> bool {

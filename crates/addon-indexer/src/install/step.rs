@@ -1,4 +1,4 @@
-//! What the pending tells the writer to do next for one pair.
+//! What the reconciler should do next for one pair.
 
 use std::{
     sync::Arc,
@@ -14,10 +14,20 @@ use crate::{api::Installation, install::plan::Metadata, metrics::ACTIONS};
 pub(crate) enum Step {
     Idle,
     Wait(Duration),
-    /// The add-on's removals are held back from now on. This many clusters would lose it.
-    Hold(usize),
-    /// With what the API server must first have confirmed, at that moment or later.
-    Act(Action, Option<(Scope, Instant)>),
+    /// The removal is due, and the add-on's limit must be reviewed.
+    Review,
+    Act {
+        action: Action,
+        confirm: Option<Check>,
+    },
+}
+
+/// What the API server must confirm before a write.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Check {
+    pub(crate) scope: Scope,
+    /// A confirmation that began earlier does not count.
+    pub(crate) since: Instant,
 }
 
 #[derive(Debug, PartialEq)]
@@ -42,7 +52,7 @@ impl Action {
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Scope {
     /// The add-on, before we undo what may be the garbage collector's work. An owner reference put back
-    /// during an orphaning deletion would doom the installation.
+    /// during an orphaning deletion would have the installation deleted.
     Ownership,
     /// The add-on, its placements and their decisions.
     Removal,

@@ -1,5 +1,6 @@
-//! Drives the stores, the mappings and the pending together, with no server and a clock of our own.
+//! Drives the stores, the mappings and the pending pairs together, with no server and a clock of our own.
 
+mod limit;
 mod planning;
 mod properties;
 mod timing;
@@ -17,16 +18,12 @@ use hubside_testhub::{Kind, With, objects, ocm};
 use serde_json::{Value, json};
 
 use crate::{
-    api::lifecycle::Lifecycle,
+    api::{Policy, lifecycle::Lifecycle},
     index::{
         caches::Event,
         fleet::{Fleet, Selections, Stores},
     },
-    install::{
-        affected,
-        pending::{Limits, Pending},
-        step::Step,
-    },
+    install::{affected, pending::Pending, removals::Limits, step::Step},
 };
 
 const GRACE: Duration = Duration::from_secs(5);
@@ -38,6 +35,7 @@ struct Model {
     stores: Stores,
     selections: Selections,
     lifecycle: Lifecycle,
+    policy: Policy,
     pending: Pending,
     now: Instant,
     version: u64,
@@ -50,12 +48,13 @@ enum Input<'a> {
 }
 
 impl Model {
-    fn new(max_removals: Option<usize>) -> Self {
-        let pending = Pending::new(Limits { grace: GRACE, max_removals });
+    fn new() -> Self {
+        let pending = Pending::new(Limits { grace: GRACE, max_removals: None, window: Duration::ZERO });
         Self {
             stores: Stores::default(),
             selections: Selections::default(),
             lifecycle: Lifecycle::default(),
+            policy: Policy::default(),
             pending,
             now: Instant::now(),
             version: 0,
@@ -63,8 +62,8 @@ impl Model {
     }
 
     /// The add-on `mesh`, installed by the placement `ns/all` on these clusters.
-    fn rolled_out(max_removals: Option<usize>, clusters: &[&str]) -> Self {
-        let mut model = Self::new(max_removals);
+    fn rolled_out(clusters: &[&str]) -> Self {
+        let mut model = Self::new();
         model.apply(ocm::addon("mesh", &["ns/all"]));
         model.apply(ocm::placement("ns/all"));
         model.apply(ocm::decision("ns/all", 1, clusters));
@@ -76,7 +75,11 @@ impl Model {
     }
 
     fn fleet(&self) -> Fleet<'_> {
-        Fleet { selections: Cow::Borrowed(&self.selections), ..self.stores.fleet(&self.lifecycle) }
+        Fleet {
+            selections: Cow::Borrowed(&self.selections),
+            policy: self.policy,
+            ..self.stores.fleet(&self.lifecycle)
+        }
     }
 
     /// Returns the pairs that were planned again.
@@ -125,7 +128,8 @@ impl Model {
                 store(&mut self.stores).end_list()
             }
         };
-        let (fleet, mut planned) = (self.stores.fleet(&self.lifecycle), Vec::new());
+        let (fleet, mut planned) =
+            (Fleet { policy: self.policy, ..self.stores.fleet(&self.lifecycle) }, Vec::new());
         for change in &changes {
             self.selections.update(mapping(change), &self.stores.addons, &self.stores.decisions);
             let affected = affected::by(&fleet, mapping(change));
@@ -135,13 +139,13 @@ impl Model {
         planned
     }
 
-    fn step(&mut self, pair: &str) -> Step {
-        self.pending.next_step(&self.stores.fleet(&self.lifecycle), &Key::parse(pair), self.now)
+    fn step(&self, pair: &str) -> Step {
+        self.pending.next_step(&self.fleet(), &Key::parse(pair), self.now)
     }
 
     /// The name of the write that is due.
-    fn action(&mut self, pair: &str) -> Option<&'static str> {
-        if let Step::Act(action, _) = self.step(pair) { Some(action.name()) } else { None }
+    fn action(&self, pair: &str) -> Option<&'static str> {
+        if let Step::Act { action, .. } = self.step(pair) { Some(action.name()) } else { None }
     }
 }
 

@@ -1,6 +1,4 @@
-//! How one add-on stands on one cluster.
-
-use std::time::Instant;
+//! One row of an answer: the state of one add-on on one cluster.
 
 use hubside_core::object::Key;
 use k8s_openapi::jiff::Timestamp;
@@ -12,12 +10,13 @@ use crate::install::{
     pending::{Failure, Pending},
     plan::{self, Plan, State},
     reason,
+    removals::Now,
 };
 
-/// The leader's pending, and one moment on both clocks.
+/// What only a running leader knows.
 pub(crate) struct LeaderState<'a> {
     pub(crate) pending: &'a Pending,
-    pub(crate) now: (Instant, Timestamp),
+    pub(crate) now: Now,
 }
 
 #[derive(Debug, Serialize)]
@@ -43,7 +42,7 @@ struct Choice {
 #[derive(Debug, Serialize)]
 struct Removal {
     due: Timestamp,
-    /// By `--max-removals`.
+    /// Whether `--max-removals` holds it back.
     held: bool,
 }
 
@@ -73,9 +72,10 @@ impl Query<'_> {
 
 impl LeaderState<'_> {
     fn removal(&self, pair: &Key) -> Option<Removal> {
-        let (due, (instant, time)) = (self.pending.removal_due(pair)?, self.now);
+        let removals = self.pending.removals(&pair.name)?;
+        let (due, Now { instant, time }) = (removals.due(&pair.namespace)?, self.now);
         let due =
             if due > instant { time.checked_add(due - instant) } else { time.checked_sub(instant - due) };
-        Some(Removal { due: due.ok()?, held: self.pending.holds(&pair.name) })
+        Some(Removal { due: due.ok()?, held: removals.is_held(&pair.namespace) })
     }
 }

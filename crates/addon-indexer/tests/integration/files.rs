@@ -19,13 +19,15 @@ fn on(file: PathBuf, arguments: &[&str]) -> Command {
 }
 
 #[test]
-fn the_manual_shows_what_each_command_prints() -> Result<()> {
-    let manual = std::fs::read_to_string(workspace::root().join("docs/addon-indexer.md"))?;
-    for line in ["addon", "addon mesh", "cluster east", "placement default/production", "explain mesh west"] {
+fn each_command_prints_its_table_and_the_manual_shows_one() -> Result<()> {
+    let mut tables = Vec::new();
+    for line in ["addon mesh", "addon", "cluster east", "placement default/production", "explain mesh west"] {
         let table = stdout(&mut on(example(), &line.split(' ').collect::<Vec<_>>()))?;
-        let shown = format!("$ addon-indexer {line} -f examples/objects/addons.yaml\n{table}");
-        assert!(manual.contains(&shown), "the manual lacks:\n{shown}");
+        tables.push(format!("$ addon-indexer {line} -f examples/objects/addons.yaml\n{table}"));
     }
+    insta::assert_snapshot!("tables", tables.join("\n"));
+    let manual = std::fs::read_to_string(workspace::root().join("docs/addon-indexer.md"))?;
+    assert!(manual.contains(&tables[4]), "the manual lacks:\n{}", tables[4]);
     Ok(())
 }
 

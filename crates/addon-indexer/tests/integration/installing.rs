@@ -118,3 +118,25 @@ fn only_the_leader_writes_and_the_standby_answers_and_takes_over() -> Result<()>
     HUB.delete(ocm::INSTALLATION, &scene.key('b'))?;
     scene.expect_on("ab")
 }
+
+#[test]
+fn a_removal_takes_few_reads_however_many_placements_the_addon_lists() -> Result<()> {
+    let (scene, service) = Scene::rolled_out("many", "ab", &[])?;
+    HUB.ensure_namespace("many")?;
+    let mut placements: Vec<_> =
+        (0..12).map(|number| format!("{}/many-{number}", ["default", "many"][number % 2])).collect();
+    for placement in &placements {
+        HUB.create(&ocm::placement(placement))?;
+        HUB.create(&ocm::decision(placement, 1, &scene.clusters("a")))?;
+    }
+    // A namesake in another namespace, which the add-on does not list.
+    HUB.create(&ocm::decision("many/many-0", 1, &scene.clusters("b")))?;
+    placements.push(scene.placement.clone());
+    scene.list_placements(&placements.iter().map(String::as_str).collect::<Vec<_>>())?;
+    scene.choose("")?;
+    scene.expect_on("a")?;
+    let lists = scene.proxy.calls(&Calls::all().verb(Verb::List)).len() as u64;
+    let confirmations = service.count("hubside_addon_confirmations_total", &[])?;
+    assert!(lists <= 4 * confirmations, "{lists} lists for {confirmations} confirmations");
+    Ok(())
+}

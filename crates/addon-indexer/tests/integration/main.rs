@@ -3,11 +3,14 @@
 
 mod access;
 mod files;
-mod handover;
 mod installing;
+mod limit;
 mod manual;
+mod offline;
 mod old_hub;
+mod outages;
 mod queries;
 mod scene;
+mod shards;
 mod stale;
 mod unreliable;

@@ -1,10 +1,10 @@
-//! A hub of its own, whose CRDs come and go and know only v1alpha1.
+//! Hubs of their own, on which v1beta1 is missing or broken.
 
 use anyhow::Result;
-use hubside_testhub::{Crds, Hub, Service, eventually, ocm};
+use hubside_testhub::{Crds, Hub, Kind, Service, eventually, eventually_eq, free_port, objects, ocm};
 use serde_json::json;
 
-use crate::scene::{BINARY, expect_count, refusal};
+use crate::scene::{BINARY, expect_count, refusal, stdout};
 
 #[test]
 fn it_waits_for_the_crds_speaks_v1alpha1_and_outlasts_a_reinstalled_crd() -> Result<()> {
@@ -35,7 +35,7 @@ fn it_waits_for_the_crds_speaks_v1alpha1_and_outlasts_a_reinstalled_crd() -> Res
 
     let installed = hub.object(ocm::INSTALLATION, "east/mesh")?;
     hub.remove_crd(ocm::PLACEMENT)?;
-    eventually("it has been blind for a while", || {
+    eventually("three confirmations have failed", || {
         Ok(service.count("hubside_addon_confirmations_total", &[("result", "error")])? >= 3)
     })?;
     hub.install_crds(&Crds::OldOcm.definitions())?;
@@ -56,5 +56,59 @@ fn a_status_report_causes_no_plan(hub: &Hub, service: &Service) -> Result<()> {
     eventually("the marker is seen", || Ok(service.http().get("/v1/addons/marker")?.status == 200))?;
     assert_eq!(plans()?, before + 1);
     assert_eq!(service.count("hubside_addon_writes_total", &[])?, 1);
+    Ok(())
+}
+
+#[test]
+fn it_works_while_the_conversion_webhook_is_down() -> Result<()> {
+    let hub = Hub::with_crds(&[Crds::Ocm])?;
+    for cluster in ["east", "west"] {
+        hub.ensure_namespace(cluster)?;
+        hub.create(&ocm::cluster(cluster, "True"))?;
+    }
+    hub.create(&ocm::placement("default/all"))?;
+    hub.create(&ocm::decision("default/all", 1, &["east"]))?;
+    hub.create(&ocm::addon("mesh", &["default/all"]))?;
+    let start =
+        || Service::start(hub.command(BINARY).args(["run", "--leader-elect=false", "--removal-grace=200ms"]));
+    let choose = |clusters: &[&str]| {
+        hub.patch_status(
+            ocm::DECISION,
+            &ocm::decision_key("default/all", 1),
+            &ocm::decision_status(clusters),
+        )?;
+        let want: Vec<_> = clusters.iter().map(|cluster| format!("{cluster}/mesh")).collect();
+        eventually_eq("the installations follow", &want, || {
+            Ok(hub.list(ocm::INSTALLATION)?.iter().map(objects::key).collect::<Vec<_>>())
+        })
+    };
+    let running = start()?;
+    choose(&["east"])?;
+    let owners = || {
+        Ok::<_, anyhow::Error>(
+            hub.object(ocm::INSTALLATION, "east/mesh")?["metadata"]["ownerReferences"].take(),
+        )
+    };
+    let at_v1beta1 = owners()?;
+
+    let webhook = json!({ "spec": { "conversion": { "strategy": "Webhook", "webhook": {
+        "conversionReviewVersions": ["v1"],
+        "clientConfig": { "url": format!("https://127.0.0.1:{}/convert", free_port()?) },
+    }}}});
+    for plural in ["clustermanagementaddons", "managedclusteraddons"] {
+        hub.patch(Kind::CRD, &format!("{plural}.{}", ocm::ADDON.group()), &webhook)?;
+        let path = format!("/apis/{}/v1beta1/{plural}?limit=1", ocm::ADDON.group());
+        eventually("v1beta1 fails", || Ok(hub.http().get(&path)?.status == 500))?;
+    }
+    choose(&["east", "west"])?;
+    choose(&["east"])?;
+    drop(running);
+
+    let started_meanwhile = start()?;
+    choose(&["east", "west"])?;
+    choose(&["east"])?;
+    expect_count(&started_meanwhile, "installed", 1)?;
+    assert_eq!(owners()?, at_v1beta1, "a version that is still served is not rewritten");
+    assert!(stdout(hub.command(BINARY).args(["addon", "mesh"]))?.contains("installed"));
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, process::Command, sync::LazyLock};
 use anyhow::{Result, ensure};
 use hubside_testhub::{
     Account, Crds, Hub, Proxy, Service, With, eventually, eventually_eq, ocm,
-    proxy::{Call, Calls},
+    proxy::{Call, Calls, Verb},
     rule,
 };
 use serde_json::{Value, json};
@@ -133,6 +133,10 @@ impl Scene {
         counts
     }
 
+    pub(crate) fn deletes(&self) -> usize {
+        self.proxy.calls(&Calls::to(INSTALLATIONS).verb(Verb::Delete)).len()
+    }
+
     pub(crate) fn assert_writes(&self, want: &[&str]) {
         assert_eq!(self.write_counts(), want.iter().map(|write| ((*write).to_owned(), 1)).collect());
     }
@@ -143,11 +147,11 @@ pub(crate) fn expect_count(service: &Service, state: &str, count: usize) -> Resu
     eventually_eq(&format!("so many installations are {state}"), &(count as u64), read)
 }
 
-/// Waits until the service has twice declined to go ahead.
+/// Waits until two more confirmations have ended with `result`.
 pub(crate) fn expect_unconfirmed(service: &Service, result: &str) -> Result<()> {
     let read = || service.count("hubside_addon_confirmations_total", &[("result", result)]);
     let before = read()?;
-    eventually("the service has its doubts", || Ok(read()? >= before + 2))
+    eventually("two more confirmations have failed", || Ok(read()? >= before + 2))
 }
 
 pub(crate) fn get(service: &Service, path: &str) -> Result<Value> {

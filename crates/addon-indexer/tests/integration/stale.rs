@@ -1,8 +1,10 @@
 //! Nothing harmful is done on a cache that is behind, or on objects that we cannot read.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use hubside_testhub::{
-    With, eventually_eq, ocm,
+    With, eventually, eventually_eq, ocm,
     proxy::{Calls, Fault, Verb},
 };
 use serde_json::json;
@@ -123,4 +125,48 @@ fn a_listed_placement_that_is_no_name_is_just_missing() -> Result<()> {
     HUB.create(&ocm::placement(&long))?;
     scene.list_placements(&["default/", "default/a,b=c", "../odd", "default/odd\n", &long])?;
     scene.expect_on("")
+}
+
+#[test]
+fn decisions_that_churn_behind_a_lagging_watch_do_not_hold_up_a_removal() -> Result<()> {
+    let (scene, _service) = Scene::rolled_out("churn", "abc", &[])?;
+    scene.proxy.lag_watches("placementdecisions", Duration::from_secs(1));
+    let mut orders = ["ab", "ba"].into_iter().cycle();
+    eventually_eq("c has lost the add-on", &"ab", || {
+        scene.choose(orders.next().unwrap())?;
+        scene.installed()
+    })?;
+    scene.assert_writes(&["Delete c"]);
+    Ok(())
+}
+
+#[test]
+fn a_cluster_that_returns_while_the_watch_catches_up_keeps_its_addon() -> Result<()> {
+    let (scene, service) = Scene::rolled_out("back", "ab", &[])?;
+    let lists = || Calls::to("placementdecisions").verb(Verb::List);
+    let expect_lists =
+        |count| eventually("the list is sent", || Ok(scene.proxy.calls(&lists()).len() >= count));
+    let [first, second] = [(); 2].map(|()| scene.proxy.inject(lists().times(1), Fault::Hang));
+    scene.choose("a")?;
+    expect_lists(1)?;
+
+    // The first list is ahead of the watch, and does not name b.
+    let stall = scene.proxy.stall_watches("placementdecisions");
+    scene.choose("aa")?;
+    scene.proxy.remove(first);
+    eventually("the list is answered", || Ok(scene.proxy.calls(&lists())[0].status.is_some()))?;
+    std::thread::sleep(Duration::from_secs(1));
+    scene.proxy.remove(stall);
+    expect_lists(2)?;
+
+    scene.proxy.stall_watches("placementdecisions");
+    scene.choose("ab")?;
+    scene.proxy.remove(second);
+    eventually("it is not confirmed", || {
+        Ok(service.count("hubside_addon_confirmations_total", &[("result", "stale")])? > 0)
+    })?;
+    scene.proxy.heal();
+    expect_count(&service, "unwanted", 0)?;
+    scene.assert_writes(&[]);
+    Ok(())
 }

@@ -48,7 +48,7 @@ impl Selections {
                         .collect::<BTreeSet<_>>()
                 });
                 for placement in before.symmetric_difference(&after) {
-                    for decision in decisions.by_index(DECISIONS_BY_PLACEMENT, &placement.to_smolstr()) {
+                    for decision in decisions.indexed(DECISIONS_BY_PLACEMENT, &placement.to_smolstr()) {
                         self.refresh(&decision.key, addons, decisions);
                     }
                 }
@@ -68,7 +68,7 @@ impl Selections {
             }
         }
         let is_listed =
-            |placement: Key| addons.by_index(ADDONS_BY_PLACEMENT, &placement.to_smolstr()).next().is_some();
+            |placement: Key| addons.indexed(ADDONS_BY_PLACEMENT, &placement.to_smolstr()).next().is_some();
         if let Some(new) = decisions.get(key).filter(|decision| placement_of(decision).is_some_and(is_listed))
         {
             for cluster in clusters_of(new) {

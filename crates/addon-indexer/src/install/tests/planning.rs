@@ -45,7 +45,7 @@ fn only_a_managed_and_placed_addon_is_installed_and_removed() {
         ),
     ];
     for (name, lifecycle, addon, want) in cases {
-        let mut model = Model::rolled_out(None, &["chosen", "other", "ownerless"]);
+        let mut model = Model::rolled_out(&["chosen", "other", "ownerless"]);
         model.lifecycle.value = lifecycle.map(Into::into);
         model.apply(addon);
         model.apply(ocm::decision("ns/all", 1, &["chosen", "ownerless"]));
@@ -107,7 +107,7 @@ fn each_reason_names_its_cause() {
         ),
     ];
     for (objects, cluster, want) in cases {
-        let mut model = Model::rolled_out(None, &["east"]);
+        let mut model = Model::rolled_out(&["east"]);
         for object in objects {
             model.apply(object);
         }
@@ -138,7 +138,7 @@ fn a_change_touches_only_the_pairs_that_it_can_matter_to() {
         ("an installation's owner", ocm::installation("a", "mesh"), &["a/mesh"]),
     ];
     for (name, object, want) in cases {
-        let mut model = Model::rolled_out(None, &["a", "b"]);
+        let mut model = Model::rolled_out(&["a", "b"]);
         model.apply(ocm::addon("logs", &["ns/other"]));
         assert_eq!(model.apply(object), want, "{name}");
     }
@@ -146,7 +146,7 @@ fn a_change_touches_only_the_pairs_that_it_can_matter_to() {
 
 #[test]
 fn a_manual_addon_is_not_indexed_whatever_it_lists() {
-    let mut model = Model::new(None);
+    let mut model = Model::new();
     model.apply(strategy(&json!({ "type": "Manual" })));
     model.apply(ocm::addon("own", &["ns/all"]).with_annotation(LIFECYCLE, "self"));
     let fleet = model.fleet();
@@ -156,8 +156,8 @@ fn a_manual_addon_is_not_indexed_whatever_it_lists() {
 
 #[test]
 fn an_annotation_is_removed_only_if_we_copied_it_or_saw_it_leave() {
-    let removes = |model: &mut Model| match model.step("east/mesh") {
-        Step::Act(Action::Update { metadata, .. }, None) => metadata.removes(TIER),
+    let removes = |model: &Model| match model.step("east/mesh") {
+        Step::Act { action: Action::Update { metadata, .. }, confirm: None } => metadata.removes(TIER),
         _ => false,
     };
     let annotated = || owned("east", "mesh").with_annotation(TIER, "gold");
@@ -166,21 +166,40 @@ fn an_annotation_is_removed_only_if_we_copied_it_or_saw_it_leave() {
         annotated()
             .with(json!({ "metadata": { "managedFields": [{ "manager": manager, "fieldsV1": fields }] } }))
     };
-    let mut model = Model::rolled_out(None, &["east"]);
+    let mut model = Model::rolled_out(&["east"]);
     model.apply(set_by("hubside-addon-indexer"));
-    assert!(removes(&mut model));
+    assert!(removes(&model));
     model.apply(set_by("kubectl"));
-    assert!(!removes(&mut model));
+    assert!(!removes(&model));
 
     model.apply(ocm::cluster("east", "True").with_annotation(TIER, "gold"));
     model.apply(ocm::cluster("east", "True"));
     model.apply(annotated().with_annotation("addon.open-cluster-management.io/values", "{}"));
-    assert!(removes(&mut model), "remembered across other changes");
+    assert!(removes(&model), "remembered across other changes");
     model.apply(owned("east", "mesh"));
     model.apply(annotated());
-    assert!(!removes(&mut model), "a user has since set it again");
+    assert!(!removes(&model), "a user has since set it again");
 
     model.apply(set_by("hubside-addon-indexer"));
     model.send(ocm::CLUSTER, Input::Delete("east"));
-    assert!(!removes(&mut model), "there is no cluster to compare with");
+    assert!(!removes(&model), "there is no cluster to compare with");
+}
+
+#[test]
+fn with_copying_off_no_annotation_is_set_or_removed() {
+    let mut model = Model::rolled_out(&["east"]);
+    model.policy.copy_annotations = false;
+    model.apply(ocm::cluster("east", "True").with_annotation(TIER, "gold"));
+    assert_eq!(model.step("east/mesh"), Step::Idle);
+    model.apply(owned("east", "mesh").with_annotation(TIER, "gold"));
+    model.apply(ocm::cluster("east", "True"));
+    assert_eq!(model.step("east/mesh"), Step::Idle);
+
+    model.apply(ocm::cluster("east", "True").with_annotation(TIER, "gold"));
+    model.send(ocm::INSTALLATION, Input::Delete("east/mesh"));
+    let step = model.step("east/mesh");
+    assert!(
+        matches!(&step, Step::Act { action: Action::Create(metadata), .. } if metadata.annotations.is_empty()),
+        "{step:?}"
+    );
 }

@@ -15,11 +15,7 @@ use hubside_testhub::{Kind, With, objects, ocm};
 use serde_json::{Value, json};
 
 use super::{Input, LIFECYCLE, Model, TIER, deleting, owned};
-use crate::{
-    api::PLACEMENT_LABEL,
-    index::fleet::Fleet,
-    install::plan::{self, State},
-};
+use crate::{api::PLACEMENT_LABEL, index::fleet::Fleet, install::plan::State};
 
 const KINDS: [Kind; 5] = [ocm::ADDON, ocm::INSTALLATION, ocm::PLACEMENT, ocm::DECISION, ocm::CLUSTER];
 const ADDONS: [&str; 3] = ["logs", "mesh", "scan"];
@@ -155,11 +151,50 @@ fn assert_indexes(fleet: &Fleet, hub: &[BTreeMap<String, Value>; 5], at: &str) {
     }
 }
 
+/// The manual's rules, applied to the JSON. `None` is a pair that needs nothing.
+fn allowed_states(hub: &[BTreeMap<String, Value>; 5], addon: &str, cluster: &str) -> Vec<Option<State>> {
+    let [addons, installations, placements, decisions, clusters] = hub;
+    let is_deleting = |object: &Value| !object["metadata"]["deletionTimestamp"].is_null();
+    let is_readable = |object: &&Value| !object["metadata"]["annotations"].is_number();
+    let is_managed = |addon: &&Value| {
+        !is_deleting(addon)
+            && addon["metadata"]["annotations"][LIFECYCLE].is_null()
+            && addon["spec"]["installStrategy"]["placements"].is_array()
+    };
+    let installation = installations.get(&format!("{cluster}/{addon}"));
+    let Some(addon) = addons.get(addon).filter(is_managed) else { return vec![None] };
+    let placed = addon["spec"]["installStrategy"]["type"] == "Placements";
+    let wanted = decisions.values().any(|decision| {
+        let (namespace, name) =
+            (&decision["metadata"]["namespace"], &decision["metadata"]["labels"][PLACEMENT_LABEL]);
+        lists(addon, &json!({ "namespace": namespace, "name": name }))
+            && placements.values().any(|found| {
+                (&found["metadata"]["namespace"], &found["metadata"]["name"]) == (namespace, name)
+            })
+            && has(&decision["status"]["decisions"], &json!({ "clusterName": cluster, "reason": "" }))
+    });
+    let Some(installation) = installation else { return vec![wanted.then_some(State::Missing)] };
+    let [source, copy] = [clusters.get(cluster), Some(installation)].map(|object| {
+        object.filter(is_readable).map(|object| !object["metadata"]["annotations"][TIER].is_null())
+    });
+    let is_owned = installation["metadata"]["ownerReferences"][0]["uid"] == addon["metadata"]["uid"];
+    match (source.filter(|_| placed), copy) {
+        _ if is_deleting(installation) => vec![Some(State::Deleting)],
+        (_, None) => vec![None],
+        _ if placed && !wanted => vec![Some(State::Unwanted)],
+        _ if !is_owned => vec![Some(State::Outdated)],
+        (Some(true), Some(false)) => vec![Some(State::Outdated)],
+        // That depends on whether the annotation was seen to leave the cluster.
+        (Some(false), Some(true)) => vec![Some(State::Outdated), None],
+        _ => vec![None],
+    }
+}
+
 #[test]
-fn indexes_and_ledger_equal_those_rebuilt_from_scratch() {
+fn indexes_and_states_equal_those_worked_out_from_the_objects() {
     let mut seen = BTreeSet::new();
     for seed in 0..40 {
-        let (mut rng, mut model) = (Rng::with_seed(seed), Model::new(Some(1)));
+        let (mut rng, mut model) = (Rng::with_seed(seed), Model::new());
         let mut hub = [const { BTreeMap::new() }; 5];
         for step in 0..120 {
             let (kind, at) = (rng.usize(..KINDS.len()), format!("seed {seed}, step {step}"));
@@ -167,20 +202,18 @@ fn indexes_and_ledger_equal_those_rebuilt_from_scratch() {
             let fleet = model.fleet();
             assert_indexes(&fleet, &hub, &at);
 
-            let pairs = ADDONS.iter().flat_map(|addon| CLUSTERS.map(|cluster| Key::new(cluster, *addon)));
-            let plans = pairs.map(|pair| (plan::decide(&fleet, &pair, model.pending.departed(&pair)), pair));
-            let from_scratch: Vec<_> = plans
-                .filter(|(plan, _)| {
-                    plan.management.writes() && !matches!(plan.state, State::Installed | State::Absent)
-                })
-                .map(|(plan, pair)| (pair, plan.state))
-                .collect();
-            assert_eq!(
-                model.pending.pairs().zip(model.pending.states()).collect::<Vec<_>>(),
-                from_scratch,
-                "{at}"
-            );
-            seen.extend(model.pending.states());
+            let pending: BTreeMap<_, _> =
+                model.pending.states().map(|(pair, state)| (pair.to_string(), state)).collect();
+            let pairs = ADDONS.iter().flat_map(|addon| CLUSTERS.map(|cluster| (*addon, cluster)));
+            for (addon, cluster) in pairs {
+                let state = pending.get(&format!("{cluster}/{addon}")).copied();
+                let allowed = allowed_states(&hub, addon, cluster);
+                assert!(
+                    allowed.contains(&state),
+                    "{at}: {cluster}/{addon} is {state:?}, not one of {allowed:?}"
+                );
+                seen.extend(state);
+            }
         }
     }
     assert_eq!(Vec::from_iter(seen), [State::Outdated, State::Missing, State::Unwanted, State::Deleting]);

@@ -1,4 +1,4 @@
-//! When the pending acts.
+//! When a write is due.
 
 use std::time::Duration;
 
@@ -6,8 +6,11 @@ use hubside_core::object::Key;
 use hubside_testhub::{With, ocm};
 use serde_json::json;
 
-use super::{GRACE, Input, Model, deleting, owned};
-use crate::install::step::{Action, Scope, Step};
+use super::{GRACE, Input, Model, deleting, offline, owned};
+use crate::install::{
+    removals::Interruption,
+    step::{Action, Check, Scope, Step},
+};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -23,7 +26,7 @@ impl Model {
 
 #[test]
 fn a_removal_waits_for_an_unbroken_grace_period_and_needs_confirming() {
-    let mut model = Model::rolled_out(None, &["a", "b"]);
+    let mut model = Model::rolled_out(&["a", "b"]);
     model.choose(&["b"]);
     model.now += 4 * SECOND;
     model.apply(ocm::addon("mesh", &["ns/all", "ns/more"]));
@@ -33,7 +36,10 @@ fn a_removal_waits_for_an_unbroken_grace_period_and_needs_confirming() {
     assert_eq!(model.step("a/mesh"), Step::Wait(GRACE), "an instant of being wanted is one");
     model.now += GRACE;
     let delete = Action::Delete { uid: "a/mesh-uid".into() };
-    assert_eq!(model.step("a/mesh"), Step::Act(delete, Some((Scope::Removal, model.now))));
+    assert_eq!(
+        model.step("a/mesh"),
+        Step::Act { action: delete, confirm: Some(Check { scope: Scope::Removal, since: model.now }) }
+    );
     assert_eq!(model.step("b/mesh"), Step::Idle);
     model.apply(deleting(owned("a", "mesh")));
     assert_eq!(model.step("a/mesh"), Step::Idle, "finalizers are left to do their work");
@@ -41,7 +47,7 @@ fn a_removal_waits_for_an_unbroken_grace_period_and_needs_confirming() {
 
 #[test]
 fn an_installation_recreated_under_its_name_gets_its_own_grace_period() {
-    let mut model = Model::rolled_out(None, &["a"]);
+    let mut model = Model::rolled_out(&["a"]);
     model.choose(&[]);
     model.now += GRACE;
     model.apply(owned("a", "mesh").with(json!({ "metadata": { "uid": "second" } })));
@@ -49,34 +55,41 @@ fn an_installation_recreated_under_its_name_gets_its_own_grace_period() {
 }
 
 #[test]
-fn removals_are_held_while_too_many_wait_and_get_new_grace_on_release() {
-    let mut model = Model::rolled_out(Some(2), &["a", "b", "c"]);
-    model.choose(&["b", "c"]);
-    model.now += 4 * SECOND;
+fn an_offline_cluster_keeps_its_addon_and_gets_a_new_grace_period_when_it_returns() {
+    let mut model = Model::rolled_out(&["a", "b"]);
+    model.policy.keep_offline = true;
     model.choose(&[]);
-    model.now += SECOND;
-    assert_eq!(model.step("a/mesh"), Step::Hold(3), "the first does not slip under the limit");
-    model.now += GRACE;
-    assert_eq!(["a/mesh", "b/mesh"].map(|pair| model.step(pair)), [Step::Idle, Step::Idle]);
-    assert_eq!(model.pending.removals_held(), 3);
+    model.now += 4 * SECOND;
+    model.apply(offline("a"));
+    model.now += 100 * GRACE;
+    assert_eq!((model.step("a/mesh"), model.action("b/mesh")), (Step::Idle, Some("delete")));
+    model.apply(ocm::cluster("a", "True"));
+    assert_eq!(model.step("a/mesh"), Step::Wait(GRACE));
+}
 
-    model.choose(&["c"]);
-    assert_eq!((model.step("a/mesh"), model.pending.removals_held()), (Step::Wait(GRACE), 0));
-    model.now += GRACE;
-    assert_eq!(["a/mesh", "b/mesh"].map(|pair| model.action(pair)), [Some("delete"); 2]);
+#[test]
+fn an_outage_always_restarts_the_grace_period_and_slow_answers_three_times() {
+    let mut model = Model::rolled_out(&["a"]);
+    model.choose(&[]);
+    let (slow, outage) = (Interruption::SlowAnswer, Interruption::Outage);
+    for (cause, seconds_left) in [(slow, 5), (slow, 5), (outage, 5), (slow, 5), (slow, 4), (outage, 5)] {
+        model.now += SECOND;
+        model.pending.interrupt(cause, model.now);
+        assert_eq!(model.step("a/mesh"), Step::Wait(seconds_left * SECOND), "{cause:?}");
+    }
 }
 
 #[test]
 fn a_write_is_repeated_only_if_it_never_shows_and_ever_more_rarely() {
-    let mut model = Model::rolled_out(None, &["a"]);
+    let mut model = Model::rolled_out(&["a"]);
     model.send(ocm::INSTALLATION, Input::Delete("a/mesh"));
     for seconds in [10, 10, 20, 40] {
         assert_eq!(model.action("a/mesh"), Some("create"));
-        let echo = model.write("a/mesh");
+        let wait = model.write("a/mesh");
         model.apply(ocm::addon("mesh", &["ns/all", &format!("ns/{seconds}")]));
-        assert_eq!(model.step("a/mesh"), Step::Wait(echo));
-        model.now += echo;
-        assert_eq!(echo, seconds * SECOND);
+        assert_eq!(model.step("a/mesh"), Step::Wait(wait));
+        model.now += wait;
+        assert_eq!(wait, seconds * SECOND);
     }
     model.write("a/mesh");
     model.apply(owned("a", "mesh"));
@@ -86,17 +99,17 @@ fn a_write_is_repeated_only_if_it_never_shows_and_ever_more_rarely() {
 
 #[test]
 fn what_may_undo_the_garbage_collectors_work_needs_the_addon_confirmed() {
-    let proof = |model: &mut Model, pair| match model.step(pair) {
-        Step::Act(_, proof) => proof,
+    let check = |model: &Model, pair| match model.step(pair) {
+        Step::Act { confirm, .. } => confirm,
         other => panic!("{other:?}"),
     };
-    let mut model = Model::rolled_out(None, &["deleted", "orphaned"]);
+    let mut model = Model::rolled_out(&["deleted", "orphaned"]);
     model.now += SECOND;
     model.apply(ocm::cluster("new", "True"));
     model.choose(&["deleted", "orphaned", "new"]);
     model.send(ocm::INSTALLATION, Input::Delete("deleted/mesh"));
     model.apply(ocm::installation("orphaned", "mesh"));
-    let needed = Some((Scope::Ownership, model.now));
-    let proofs = ["deleted/mesh", "orphaned/mesh", "new/mesh"].map(|pair| proof(&mut model, pair));
-    assert_eq!(proofs, [needed, needed, None]);
+    let needed = Some(Check { scope: Scope::Ownership, since: model.now });
+    let checks = ["deleted/mesh", "orphaned/mesh", "new/mesh"].map(|pair| check(&model, pair));
+    assert_eq!(checks, [needed, needed, None]);
 }

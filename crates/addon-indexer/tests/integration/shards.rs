@@ -6,7 +6,7 @@ use hubside_testhub::{
 };
 use serde_json::json;
 
-use crate::scene::{BINARY, HUB, LIFECYCLE, Scene, TIER, expect_count, get, reader_rules};
+use crate::scene::{BINARY, HUB, LIFECYCLE, Scene, TIER, expect_count, reader_rules};
 
 #[test]
 fn a_dry_run_needs_only_to_read_and_says_each_write_once() -> Result<()> {
@@ -22,7 +22,7 @@ fn a_dry_run_needs_only_to_read_and_says_each_write_once() -> Result<()> {
         let is_about = |line: &&str| line.contains(&scene.key(letter)) && line.contains(action);
         dry.log().lines().filter(|line| line.contains("would write")).filter(is_about).count()
     };
-    eventually("the removal is said", || Ok(said('c', "delete") > 0))?;
+    eventually("each is logged", || Ok(said('a', "create") * said('b', "update") * said('c', "delete") > 0))?;
     scene.list_placements(&[&scene.placement, &scene.placement])?;
     HUB.create(&ocm::cluster(&scene.cluster('d'), "True").with_annotation(TIER, "gold"))?;
     HUB.ensure_namespace(&scene.cluster('d'))?;
@@ -37,32 +37,6 @@ fn a_dry_run_needs_only_to_read_and_says_each_write_once() -> Result<()> {
     assert!(proxy.calls(&Calls::all().writes()).is_empty());
     assert!(proxy.calls(&Calls::to("leases")).is_empty());
     Ok(())
-}
-
-#[test]
-fn a_mistyped_placement_cannot_empty_the_fleet() -> Result<()> {
-    let (scene, service) = Scene::rolled_out("typo", "abc", &["--max-removals=2"])?;
-    let held = |service: &Service| service.count("hubside_addon_removals_held", &[]);
-    scene.list_placements(&["default/tpyo"])?;
-    eventually_eq("all are held", &3, || held(&service))?;
-    service.wait_for_log("holding back removals")?;
-    assert_eq!(get(&service, "/v1/addons/typo")?["clusters"][0]["removal"]["held"], true);
-    scene.assert_writes(&[]);
-
-    scene.choose("a")?;
-    scene.list_placements(&[&scene.placement])?;
-    scene.expect_on("a")?;
-    scene.assert_writes(&["Delete b", "Delete c"]);
-    assert_eq!(held(&service)?, 0);
-    assert_eq!(service.log().matches("holding back removals").count(), 1);
-
-    service.terminate()?;
-    let none_allowed = scene.start(&["--max-removals=0"])?;
-    scene.choose("")?;
-    eventually_eq("the last is held", &1, || held(&none_allowed))?;
-    none_allowed.terminate()?;
-    let _raised = scene.start(&["--max-removals=1"])?;
-    scene.expect_on("")
 }
 
 #[test]

@@ -1,0 +1,261 @@
+//! Applies `--max-removals` to one add-on, and keeps its removal record on one of its installations.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use anyhow::Context;
+use hubside_core::{
+    client::{Client, Filter, Patch},
+    object::{Key, Object},
+    queue::Next,
+    write::{Outcome, Write, Writer},
+};
+use parking_lot::Mutex;
+use serde_json::json;
+use smol_str::SmolStr;
+
+use crate::{
+    api::{
+        Installation,
+        lifecycle::Management,
+        removal::{Approval, RECORD_ANNOTATION, RemovalRecord},
+    },
+    index::{
+        caches::with_fallback,
+        fleet::{Fleet, record_of},
+    },
+    install::{
+        installer::Installer,
+        plan,
+        removals::{HoldChange, Now, Removals},
+    },
+    metrics::ACTIONS,
+};
+
+/// So many removals take 170 kB, and all annotations of an object may take 256 KiB.
+const MOST_STORED: usize = 5000;
+
+type Holder = Arc<Object<Installation>>;
+
+pub(super) struct Reviewer {
+    pub(super) installer: Arc<Installer>,
+    pub(super) client: Client,
+    pub(super) writer: Writer,
+    /// By add-on, once its record has been read from the hub.
+    pub(super) holders: Mutex<BTreeMap<SmolStr, Holders>>,
+}
+
+/// What the cache may not yet show about the installations that carry an add-on's record.
+#[derive(Clone, Default)]
+pub(super) struct Holders {
+    /// As the hub last returned them.
+    seen: BTreeMap<Key, Holder>,
+    /// Those that could not be patched, so that one cluster does not stop the removals from all others.
+    failed: BTreeSet<Key>,
+}
+
+impl Reviewer {
+    pub(super) async fn reconcile(&self, addon: SmolStr) -> anyhow::Result<Next> {
+        let (managed, concerned) = self.installer.with(|fleet, pending| {
+            let concerned =
+                pending.removals(&addon).is_some() || fleet.record_holders(&addon).next().is_some();
+            (Management::of(fleet.addon(&addon), fleet.lifecycle).writes(), concerned)
+        });
+        if !managed {
+            self.holders.lock().remove(&addon);
+            self.installer.with(|_, pending| pending.forget_removals(&addon));
+            return Ok(Next::Done);
+        }
+        let known = self.holders.lock().get(&addon).cloned();
+        let mut holders = match known {
+            Some(holders) => holders,
+            // Before the first plan no removal waits, which would look like the end of a hold.
+            None if concerned && self.installer.is_planning() => {
+                let holders = self.restore(&addon).await.context("cannot read the removal record")?;
+                self.holders.lock().insert(addon.clone(), holders);
+                // The add-on may have changed hands during the read.
+                self.installer.review_soon(addon);
+                return Ok(Next::Done);
+            }
+            None => return Ok(Next::Done),
+        };
+        let mut record = self.review(&addon);
+        record.keep_newest(MOST_STORED);
+        let outcome = self.store(&addon, &record, &mut holders).await;
+        self.holders.lock().insert(addon.clone(), holders);
+        outcome?;
+        let expires_in =
+            self.installer.with_removals(&addon, |removals| removals.expires_in(Now::read().time));
+        Ok(expires_in.map_or(Next::Done, Next::After))
+    }
+
+    /// Reads the hub and not the cache, which may lack the last write of the leader before us.
+    async fn restore(&self, addon: &SmolStr) -> anyhow::Result<Holders> {
+        let filter = Filter { fields: format!("metadata.name={addon}"), ..Filter::default() };
+        let kind = self.installer.caches.installations.kind();
+        let list = with_fallback(kind, |kind| self.client.list::<Installation>(kind, &filter)).await?;
+        let mut holders = Holders::default();
+        for installation in list.objects {
+            if let Some(record) = record_of(&installation) {
+                self.installer.with_removals(addon, |removals| removals.restore(record, Now::read()));
+                holders.seen.insert(installation.key.clone(), Arc::new(installation));
+            }
+        }
+        if let Some(hold) =
+            self.installer.with_removals(addon, |removals| removals.hold()).filter(|hold| hold.removals > 0)
+        {
+            log(addon, &HoldChange::Began(hold));
+        }
+        Ok(holders)
+    }
+
+    /// Returns the record to store.
+    fn review(&self, addon: &SmolStr) -> RemovalRecord {
+        self.installer.with(|fleet, pending| {
+            let approval = fleet.addon(addon).and_then(|addon| addon.view.as_ref().ok()?.approval.as_deref());
+            pending.edit_removals(addon, |removals| {
+                if let Some(change) = removals.review(approval.and_then(Approval::parse), Now::read()) {
+                    log(addon, &change);
+                    self.queue(addon, removals.clusters());
+                }
+                removals.record().clone()
+            })
+        })
+    }
+
+    /// Puts the record on one installation, takes it off any other, and lets the permitted removals go.
+    async fn store(
+        &self,
+        addon: &SmolStr,
+        record: &RemovalRecord,
+        holders: &mut Holders,
+    ) -> anyhow::Result<()> {
+        let (chosen, mut others) = self.installer.with(|fleet, pending| {
+            let current = holders.current(fleet, addon);
+            (
+                holders
+                    .choose(fleet, addon, &current, pending.removals(addon))
+                    .filter(|_| !record.is_empty()),
+                current,
+            )
+        });
+        if let Some(chosen) = chosen {
+            others.retain(|other| other.key != chosen.key);
+            if record_of(&chosen) != Some(record) {
+                let stored = self.patch(&chosen, Some(record), holders).await;
+                stored.inspect_err(|error| self.report(addon, error))?;
+            }
+        }
+        let mut outcome = Ok(());
+        for other in &others {
+            outcome = outcome.and(self.patch(other, None, holders).await);
+        }
+        self.queue(addon, self.installer.with_removals(addon, Removals::stored).iter());
+        outcome
+    }
+
+    async fn patch(
+        &self,
+        holder: &Holder,
+        record: Option<&RemovalRecord>,
+        holders: &mut Holders,
+    ) -> anyhow::Result<()> {
+        // The record is no difference from the stock manager, so a dry run does not list it.
+        if self.writer.is_dry_run() {
+            return Ok(());
+        }
+        let ([_, action, _], key, cache) = (ACTIONS, &holder.key, &self.installer.caches.installations);
+        let text = record.map(|record| json!(record).to_string());
+        let patch = Patch::Merge(
+            json!({ "metadata": { "uid": holder.uid, "annotations": { RECORD_ANNOTATION: text } } }),
+        );
+        let reason = if record.is_some() {
+            "the removal record has changed"
+        } else {
+            "the removal record has expired or moved"
+        };
+        let request = with_fallback(cache.kind(), |kind| self.client.patch(kind, key, &patch));
+        let error = match self.writer.write(Write { action, key, reason }, cache, Some(holder), request).await
+        {
+            Outcome::Written(reply) => {
+                holders.seen.insert(key.clone(), Arc::new(reply.parse()?));
+                return Ok(());
+            }
+            Outcome::Failed(error) => error.into(),
+            Outcome::Conflict | Outcome::DryRun => anyhow::anyhow!("it has gone or changed"),
+        };
+        holders.failed.insert(key.clone());
+        Err(error.context(format!("cannot write the removal record of {key}")))
+    }
+
+    /// Lets the queries say why the removals wait.
+    fn report(&self, addon: &SmolStr, error: &anyhow::Error) {
+        let [.., delete] = ACTIONS;
+        self.installer.with(|_, pending| {
+            for cluster in pending.removals(addon).map(Removals::unrecorded).unwrap_or_default() {
+                pending.failed(&plan::pair(addon, &cluster), delete, format!("{error:#}"), Now::read().time);
+            }
+        });
+    }
+
+    fn queue<'a>(&self, addon: &SmolStr, clusters: impl Iterator<Item = &'a SmolStr>) {
+        clusters.for_each(|cluster| self.installer.queue.add(plan::pair(addon, cluster)));
+    }
+}
+
+impl Holders {
+    /// The installations that carry a record, each at the newest version that we know.
+    fn current(&mut self, fleet: &Fleet, addon: &str) -> Vec<Holder> {
+        self.seen.retain(|key, seen| {
+            fleet.installation(key).is_some_and(|cached| cached.revision() < seen.revision())
+        });
+        self.failed.retain(|key| fleet.installation(key).is_some());
+        let cached = fleet.record_holders(addon).filter(|cached| !self.seen.contains_key(&cached.key));
+        cached.chain(self.seen.values()).filter(|holder| record_of(holder).is_some()).cloned().collect()
+    }
+
+    /// An installation that stays: the present holder if it can, else the first that is wanted, else the first
+    /// that is held. There is none when all are being removed, and then nothing is left to protect.
+    fn choose(
+        &mut self,
+        fleet: &Fleet,
+        addon: &str,
+        current: &[Holder],
+        removals: Option<&Removals>,
+    ) -> Option<Holder> {
+        let stays = |object: &Object<Installation>| {
+            !object.deleting && !removals.is_some_and(|removals| removals.is_permitted(&object.key.namespace))
+        };
+        if let Some(holder) =
+            current.iter().find(|holder| stays(holder) && !self.failed.contains(&holder.key))
+        {
+            return Some(Arc::clone(holder));
+        }
+        let is_waiting = |key: &Key| removals.is_some_and(|removals| removals.due(&key.namespace).is_some());
+        let candidates =
+            fleet.installations_of(addon).filter(|object| stays(object)).map(|object| &object.key);
+        let key = candidates.min_by_key(|key| (self.failed.contains(key), is_waiting(key)))?;
+        if self.failed.contains(key) {
+            // All have failed, so each gets another turn.
+            self.failed.clear();
+        }
+        self.seen.get(key).or(fleet.installations.get(key)).cloned()
+    }
+}
+
+fn log(addon: &str, change: &HoldChange) {
+    match change {
+        HoldChange::Began(hold) => tracing::warn!(
+            addon,
+            removals = hold.removals,
+            approve = hold.command(addon),
+            "holding back removals: with the recent ones, they exceed --max-removals"
+        ),
+        HoldChange::Approved(hold) => {
+            tracing::info!(addon, removals = hold.removals, "held removals are approved");
+        }
+        HoldChange::Ended => tracing::info!(addon, "removals are no longer held"),
+    }
+}

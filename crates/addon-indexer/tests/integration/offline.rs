@@ -1,0 +1,31 @@
+//! `--keep-offline`.
+
+use anyhow::Result;
+use hubside_testhub::{eventually, ocm};
+use serde_json::{Value, json};
+
+use crate::scene::{HUB, Scene, get};
+
+const UNREACHABLE: &str = "cluster.open-cluster-management.io/unreachable";
+
+#[test]
+fn an_offline_cluster_keeps_its_addon_even_if_its_taint_arrives_last() -> Result<()> {
+    let (scene, service) = Scene::rolled_out("away", "ab", &["--keep-offline"])?;
+    let set_taints = |taints: Value| {
+        HUB.patch(ocm::CLUSTER, &scene.cluster('a'), &json!({ "spec": { "taints": taints } }))
+    };
+    let row = || get(&service, "/v1/addons/away/clusters/away-a");
+    scene.proxy.stall_watches("managedclusters");
+    set_taints(json!([{ "key": UNREACHABLE, "effect": "NoSelect" }]))?;
+    scene.choose("")?;
+    scene.expect_on("a")?;
+    eventually("the removal is not confirmed", || Ok(row()?["lastFailure"].is_object()))?;
+
+    scene.proxy.heal();
+    let reason = format!("the cluster has the taint {UNREACHABLE}; kept while the cluster is offline");
+    eventually("the taint is seen", || Ok(row()?["reason"].as_str().unwrap().ends_with(&reason)))?;
+    scene.assert_writes(&["Delete b"]);
+
+    set_taints(json!([]))?;
+    scene.expect_on("")
+}
