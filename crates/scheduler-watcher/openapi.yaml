@@ -2,7 +2,24 @@ openapi: 3.1.0
 info:
   title: Hubside scheduler-watcher
   version: v1
-  description: The KubeFleet placements that need a scheduling cycle, as a queue and as a stream.
+  description: |
+    The KubeFleet placements that need a scheduling cycle, as a queue and as a stream.
+
+    - The queue holds each placement at most once, so it stays bounded without a consumer. A placement that is woken
+      while claimed is handed out again afterwards. A deleted one leaves the queue.
+    - Under one leader, a placement is never in two live claims. Across leaders it is handed out at least once, and a
+      consumer of the old leader may still be busy with it.
+    - An expired claim goes back on the queue.
+    - A backoff starts at 5 ms and doubles up to 1,000 s. Past a burst of 100, retries come back at 10 a second in
+      all. A wake-up cuts a backoff short.
+    - The queue lives in the leader's memory. A new leader queues every placement, so a crash loses nothing. A
+      placement is also queued when it is first seen and when its Scheduled condition changes, since the watcher's
+      view of it may have been behind.
+    - A standby answers 503 and closes the connection, so a client behind a Service reaches the leader on a later try.
+    - With `--api-auth`, each answer to a single claim costs the hub an access review, as it has its own path.
+      `/v1/claims/answers` avoids that.
+    - A scheduler still needs KubeFleet's watchers of policy snapshots, of placements being deleted and of bindings
+      being deleted. They can share this queue through `POST /v1/queue`.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 security: [{}, {kubernetesToken: []}]
 
@@ -14,8 +31,9 @@ paths:
       responses:
         "200":
           description: >-
-            Server-sent events, each one `data:` line that holds a Change. A reader that falls behind
-            gets an event named `lagged` that holds an Error, and the stream ends.
+            Server-sent events in the order of the watch, each one `data:` line that holds a Change, even if it
+            wakes nobody. The first list makes none. A quiet stream gets a comment every 15 s. A reader that
+            falls 4 MiB behind gets an event named `lagged` that holds an Error, and the stream ends.
           content: {text/event-stream: {schema: {$ref: "#/components/schemas/Change"}}}
         "429": {$ref: "#/components/responses/TooMany"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -46,11 +64,44 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [claims]
+                required: [claims, leaving, watchResourceVersion]
                 properties:
                   claims: {type: array, items: {$ref: "#/components/schemas/Claim"}}
+                  leaving: {$ref: "#/components/schemas/Leaving"}
+                  watchResourceVersion: {$ref: "#/components/schemas/WatchResourceVersion"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "429": {$ref: "#/components/responses/TooMany"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Refused"}
+  /v1/claims/answers:
+    post:
+      operationId: answerMany
+      summary: Answer many claims at once. With none, it only shows the mode and how far the watch has come.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                done: &ids {type: array, maxItems: 1000, items: {type: string}}
+                retry: *ids
+      responses:
+        "200":
+          description: Every claim that is not listed in `gone` was live, and is answered.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [gone, leaving, watchResourceVersion]
+                properties:
+                  gone:
+                    description: The ids that had expired, were answered before, or are another leader's.
+                    type: array
+                    items: {type: string}
+                  leaving: {$ref: "#/components/schemas/Leaving"}
+                  watchResourceVersion: {$ref: "#/components/schemas/WatchResourceVersion"}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Refused"}
   /v1/claims/{id}/done:
@@ -148,7 +199,7 @@ components:
   responses:
     BadRequest: {description: The request is malformed or past a limit., content: *error}
     TooMany:
-      description: Too many streams are open, or too many requests are waiting.
+      description: 64 streams are open already, or 256 requests are waiting for a claim.
       headers: &retryAfter {Retry-After: {schema: {type: integer}}}
       content: *error
     Unavailable:
@@ -166,6 +217,17 @@ components:
       minimum: 0.1
       maximum: 3600
       default: 30
+    Leaving:
+      description: >-
+        The value of `--leaving`. With `start`, a scheduler that acts on the claims deletes a leaving
+        cluster's workloads at once.
+      type: string
+      enum: [start, gone]
+    WatchResourceVersion:
+      description: >-
+        The highest version of a MemberCluster that the watcher has seen, its first list included; `0` if
+        none. If the consumer's own cache stays ahead of it, the watch is behind and wake-ups are late.
+      type: string
     Reason:
       type: string
       enum: [leaving, labels, taints, properties, namespaces, capacity, allocatable, available, eligible, unreadable]
@@ -185,7 +247,7 @@ components:
         attempt: {type: integer, description: "1, plus the retries and expiries since the last `done`."}
         triggers:
           type: array
-          items: {type: string, enum: [cluster, newLeader, placement, requested, again]}
+          items: {type: string, enum: [cluster, newLeader, placement, bindings, requested, again]}
         clusters:
           description: The first clusters that woke the placement.
           type: array
@@ -197,7 +259,7 @@ components:
               name: {type: string}
               reasons: *reasons
         moreClusters: {type: boolean, description: Whether others woke it too.}
-        resourceVersion: {type: string, description: "Read MemberClusters at least as fresh as this. If it is empty, read the latest."}
+        resourceVersion: {type: string, description: "Read MemberClusters at least as fresh as this, or the wake-up is wasted. If it is empty, as after a start or a new list, read the latest."}
     Entry:
       type: object
       required: [placement, attempt, ageSeconds]

@@ -1,5 +1,6 @@
 //! KubeFleet's objects, cut down to the fields that we read.
 
+pub(crate) mod binding;
 mod cluster;
 pub(crate) mod label_selector;
 pub(crate) mod names;
@@ -9,16 +10,17 @@ pub(crate) mod property_selector;
 
 use hubside_core::{
     cache::Watch,
-    object::{Kind, View},
+    object::{Key, Kind, View},
 };
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
 pub(crate) use self::{
+    binding::{Binding, Score, Snapshot},
     cluster::{Cluster, Health, NamespaceReport, Taint},
     placement::Placement,
-    policy::{Filters, Policy, Term, Toleration},
+    policy::{Filters, Policy, Preference, Spread, Term, Toleration},
 };
 
 pub(crate) const MEMBER_CLUSTER: Kind = Kind {
@@ -37,6 +39,42 @@ pub(crate) const CLUSTER_PLACEMENT: Kind = Kind {
 pub(crate) const RESOURCE_PLACEMENT: Kind =
     Kind { name: "ResourcePlacement", plural: "resourceplacements", namespaced: true, ..CLUSTER_PLACEMENT };
 
+const CLUSTER_BINDING: Kind =
+    Kind { name: "ClusterResourceBinding", plural: "clusterresourcebindings", ..CLUSTER_PLACEMENT };
+const RESOURCE_BINDING: Kind =
+    Kind { name: "ResourceBinding", plural: "resourcebindings", ..RESOURCE_PLACEMENT };
+const CLUSTER_SNAPSHOT: Kind = Kind {
+    name: "ClusterSchedulingPolicySnapshot",
+    plural: "clusterschedulingpolicysnapshots",
+    ..CLUSTER_PLACEMENT
+};
+const RESOURCE_SNAPSHOT: Kind =
+    Kind { name: "SchedulingPolicySnapshot", plural: "schedulingpolicysnapshots", ..RESOURCE_PLACEMENT };
+
+/// The kinds that go with one kind of placement.
+#[derive(Clone, Copy)]
+pub(crate) struct Kinds {
+    pub(crate) placement: Kind,
+    pub(crate) binding: Kind,
+    pub(crate) snapshot: Kind,
+}
+
+impl Kinds {
+    pub(crate) const CLUSTER_SCOPED: Self =
+        Self { placement: CLUSTER_PLACEMENT, binding: CLUSTER_BINDING, snapshot: CLUSTER_SNAPSHOT };
+    pub(crate) const NAMESPACED: Self =
+        Self { placement: RESOURCE_PLACEMENT, binding: RESOURCE_BINDING, snapshot: RESOURCE_SNAPSHOT };
+
+    pub(crate) fn of(placement: &Key) -> Self {
+        if placement.namespace.is_empty() { Self::CLUSTER_SCOPED } else { Self::NAMESPACED }
+    }
+}
+
+/// Older hubs have no `ResourceBinding`.
+pub(crate) fn binding_watches() -> [Watch; 2] {
+    [Watch::new(CLUSTER_BINDING), Watch::new(RESOURCE_BINDING).optional()]
+}
+
 /// Older hubs have no `ResourcePlacement`.
 pub(crate) fn placement_watches() -> [Watch; 2] {
     [Watch::new(CLUSTER_PLACEMENT), Watch::new(RESOURCE_PLACEMENT).optional()]
@@ -45,6 +83,12 @@ pub(crate) fn placement_watches() -> [Watch; 2] {
 impl View for Cluster {}
 
 impl View for Placement {}
+
+impl View for Binding {}
+
+impl View for Snapshot {
+    const METADATA_ONLY: bool = true;
+}
 
 #[derive(Hash, Deserialize)]
 #[serde(rename_all = "camelCase")]

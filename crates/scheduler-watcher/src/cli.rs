@@ -1,17 +1,18 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Result, ensure};
 use axum::http::Uri;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use hubside_core::{
     auth::AuthArgs,
-    cli::{Output, Shell},
+    cli::{Output, Shell, duration},
     client::KubeconfigArgs,
     controller::ControllerArgs,
 };
 use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
 
 /// Turns KubeFleet member cluster changes into the placements that need scheduling
 #[derive(Debug, Parser)]
@@ -25,10 +26,14 @@ pub struct Cli {
 pub(crate) enum Command {
     /// Watch the hub, and serve the queue and the stream of changes
     Run(RunArgs),
-    /// Say which clusters a placement fits, and what refuses the others
+    /// Say which clusters a placement fits and picks, and what refuses the others
     Explain(ExplainArgs),
-    /// Say which placements a change to a cluster would wake, and why
+    /// Say which placements a change to a cluster would wake, and which clusters they would gain or lose
     Check(CheckArgs),
+    /// List the placements that another scheduling cycle would change
+    Stuck(StuckArgs),
+    /// Make KubeFleet's scheduler run a cycle for these placements, and report what changed
+    Rerun(RerunArgs),
     /// Follow the changes that a running watcher sees
     Tail(TailArgs),
     /// Print a completion script
@@ -58,6 +63,10 @@ pub(crate) struct Rules {
     /// When a cluster that leaves the fleet wakes every placement
     #[arg(long, value_enum, default_value_t = Leaving::Start, value_name = "WHEN")]
     pub(crate) leaving: Leaving,
+
+    /// Read bindings too, and wake a placement whose bindings and status disagree
+    #[arg(long)]
+    pub(crate) watch_bindings: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -68,7 +77,8 @@ pub(crate) enum Wake {
     Upstream,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Leaving {
     /// When its deletion starts, and again when it is gone
     Start,
@@ -78,7 +88,7 @@ pub(crate) enum Leaving {
 
 #[derive(Debug, Args)]
 pub(crate) struct ExplainArgs {
-    /// NAME or NAMESPACE/NAME on the hub; with --clusters, a file that holds one placement
+    /// NAME or NAMESPACE/NAME on the hub, or a file that holds one placement, such as ./new.yaml
     pub(crate) placement: String,
 
     /// Read the clusters from this file or folder, or - for standard input, and nothing from the hub
@@ -95,11 +105,15 @@ pub(crate) struct CheckArgs {
     pub(crate) old: PathBuf,
 
     /// A file with the cluster after it
-    pub(crate) new: PathBuf,
+    #[arg(required_unless_present = "removed")]
+    pub(crate) new: Option<PathBuf>,
 
-    /// Read the placements from this file or folder, and not from the hub
-    #[arg(long, value_name = "FILE")]
-    pub(crate) placements: Option<PathBuf>,
+    /// In place of NEW: the cluster is removed from the fleet
+    #[arg(long)]
+    pub(crate) removed: bool,
+
+    #[command(flatten)]
+    pub(crate) files: FileArgs,
 
     #[command(flatten)]
     pub(crate) rules: Rules,
@@ -108,9 +122,64 @@ pub(crate) struct CheckArgs {
     pub(crate) query: QueryArgs,
 }
 
-/// The flags that `explain` and `check` share.
+#[derive(Debug, Args)]
+pub(crate) struct StuckArgs {
+    /// Look at the hub again after this long, and list only the placements that are still stuck
+    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = duration)]
+    pub(crate) settle: Duration,
+
+    #[command(flatten)]
+    pub(crate) files: FileArgs,
+
+    #[command(flatten)]
+    pub(crate) query: QueryArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct RerunArgs {
+    /// NAME or NAMESPACE/NAME
+    #[arg(value_name = "PLACEMENT", required = true)]
+    pub(crate) placements: Vec<String>,
+
+    /// Write nothing, and say what a cycle would change
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+
+    /// Rerun even if that unbinds a leaving cluster, which can delete workloads that were meant to stay there
+    #[arg(long)]
+    pub(crate) force: bool,
+
+    /// How long to wait for the changes that a cycle should make
+    #[arg(long, default_value = "10s", value_name = "DURATION", value_parser = duration)]
+    pub(crate) wait: Duration,
+
+    /// How to print the answer
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    pub(crate) output: Output,
+
+    #[command(flatten)]
+    pub(crate) kubeconfig: KubeconfigArgs,
+}
+
+/// The flags with which `check` and `stuck` read files in place of the hub.
+#[derive(Debug, Args)]
+pub(crate) struct FileArgs {
+    /// Read the placements from this file or folder, and nothing from the hub
+    #[arg(long, value_name = "FILE")]
+    pub(crate) placements: Option<PathBuf>,
+
+    /// Read the fleet's clusters from this file or folder
+    #[arg(long, value_name = "FILE")]
+    pub(crate) clusters: Option<PathBuf>,
+}
+
+/// The flags that `explain`, `check` and `stuck` share.
 #[derive(Debug, Args)]
 pub(crate) struct QueryArgs {
+    /// Read the bindings, and any policy snapshots, from this file or folder
+    #[arg(long, value_name = "FILE")]
+    pub(crate) bindings: Option<PathBuf>,
+
     /// Judge heartbeats as of this time, such as 2026-03-01T12:00:00Z [default: the present]
     #[arg(long, value_name = "TIME")]
     pub(crate) now: Option<Timestamp>,

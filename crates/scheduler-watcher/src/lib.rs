@@ -1,7 +1,7 @@
 //! Turns changes of KubeFleet's member clusters into the placements that need a scheduling cycle.
 //!
-//! It watches `MemberCluster`, `ClusterResourcePlacement` and `ResourcePlacement`, and writes nothing but
-//! its Lease. `api` holds the views of those objects, and `schedule` models KubeFleet's scheduler on them.
+//! It watches member clusters, placements and optionally bindings. Only `rerun` writes anything but
+//! the Lease. `api` holds the views of those objects, and `schedule` models KubeFleet's scheduler on them.
 //! `wake` turns updates into a stream and a queue, which `routes` serves. `command` answers questions.
 
 mod api;
@@ -12,20 +12,31 @@ mod wake;
 
 /// One file for each subcommand but `run`, and what they share.
 mod command {
+    mod bindings;
     pub(crate) mod check;
     pub(crate) mod explain;
+    mod fleet;
     mod input;
+    mod output;
+    pub(crate) mod rerun;
+    pub(crate) mod stuck;
     pub(crate) mod tail;
 }
 
-/// What KubeFleet's scheduler decides, as pure functions.
+/// What KubeFleet's scheduler decides, as pure functions: filters, then scores, then a whole cycle.
 mod schedule {
+    mod affinity;
+    pub(crate) mod cycle;
     pub(crate) mod eligibility;
     pub(crate) mod filter;
+    pub(crate) mod rank;
+    mod spread;
+    pub(crate) mod stuck;
 }
 
 use std::sync::Arc;
 
+use futures::future::join;
 use hubside_core::{
     cache::{Cache, Store, Watch},
     cli::{block_on, completions},
@@ -36,8 +47,8 @@ use hubside_core::{
 pub use crate::cli::Cli;
 use crate::{
     cli::{Command, RunArgs},
-    command::{check, explain, tail},
-    wake::state::Fleet,
+    command::{check, explain, rerun, stuck, tail},
+    wake::{audit, state::Fleet},
 };
 
 const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
@@ -48,6 +59,8 @@ pub fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Run(args) => block_on(watch(&args)),
         Command::Explain(args) => block_on(explain::run(&args)),
         Command::Check(args) => block_on(check::run(&args)),
+        Command::Stuck(args) => block_on(stuck::run(&args)),
+        Command::Rerun(args) => block_on(rerun::run(&args)),
         Command::Tail(args) => block_on(tail::run(&args)),
         Command::Completions { shell } => completions::<Cli>(shell),
     }
@@ -65,6 +78,9 @@ async fn watch(args: &RunArgs) -> anyhow::Result<()> {
         controller
             .watch(&Cache::new(watch, Store::default()), move |change| notified.placement_changed(change));
     }
+    if args.rules.watch_bindings {
+        watch_bindings(&mut controller, &fleet, &clusters);
+    }
 
     let measured = fleet.clone();
     controller.admin().before_scrape(move || measured.refresh_gauges(&clusters.read()));
@@ -72,4 +88,18 @@ async fn watch(args: &RunArgs) -> anyhow::Result<()> {
         .serve(routes::router(fleet.clone(), controller.leadership(), controller.stopping()), &args.auth);
     controller.while_leading(async move { fleet.lead() });
     controller.run_until_stopped().await
+}
+
+fn watch_bindings(controller: &mut Controller, fleet: &Arc<Fleet>, clusters: &Cache<api::Cluster>) {
+    for watch in api::binding_watches() {
+        let notified = fleet.clone();
+        controller
+            .watch(&Cache::new(watch, Store::default()), move |change| notified.binding_changed(change));
+    }
+    let (fleet, clusters, readiness) =
+        (fleet.clone(), clusters.clone(), controller.admin().readiness().clone());
+    controller.spawn(async move {
+        readiness.ready().await;
+        join(audit::wake_mismatched(&fleet), audit::count_stuck(&fleet, &clusters)).await;
+    });
 }

@@ -54,3 +54,8 @@ pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     streams: gauge("hubside_watcher_streams", "Open streams of changes."),
     lagged: counter("hubside_watcher_streams_lagged_total", "Readers dropped for falling behind."),
 });
+
+/// Apart from the others, because it exists only with `--watch-bindings`. Without them a 0 would be a guess.
+pub(crate) static STUCK: LazyLock<IntGauge> = LazyLock::new(|| {
+    gauge("hubside_watcher_stuck_placements", "Placements that another cycle would change.")
+});

@@ -50,6 +50,7 @@ fn table() -> Vec<(&'static str, MethodRouter<Arc<Api>>)> {
     vec![
         ("/v1/changes", get(changes)),
         ("/v1/claims", post(claims::claim)),
+        ("/v1/claims/answers", post(claims::answers)),
         ("/v1/claims/{id}/done", post(claims::done)),
         ("/v1/claims/{id}/retry", post(claims::retry)),
         ("/v1/claims/{id}/extend", post(claims::extend)),

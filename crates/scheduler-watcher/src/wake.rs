@@ -1,8 +1,11 @@
 //! From an update of a cluster to the placements that need a cycle, on the stream and in the queue.
 //!
 //! `reasons` says why an update matters, `index` finds the placements that it may concern, and `decide`
-//! judges each. `state` joins them to the watches, the `stream` and the leader's `queue`.
+//! judges each. `state` joins them to the watches, the `stream` and the leader's `queue`. With
+//! `--watch-bindings` it also keeps the `bindings`, which `audit` holds against the statuses.
 
+pub(crate) mod audit;
+mod bindings;
 pub(crate) mod decide;
 pub(crate) mod index;
 pub(crate) mod queue;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use hubside_core::object::or_default;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::Condition;
 use crate::api::{
@@ -21,6 +21,9 @@ pub(crate) struct Placement {
     pub(crate) namespace: Option<Name>,
     /// Interned, so placements with equal policies have the same address here.
     pub(crate) policy: Arc<Policy>,
+    /// How many clusters a PickN wants.
+    pub(crate) number_of_clusters: Option<usize>,
+    pub(crate) deleting: bool,
     /// The clusters that the status lists.
     pub(crate) selected: NameSet,
     /// The Scheduled condition is `True`, for this generation.
@@ -54,7 +57,9 @@ enum Kind {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Metadata {
+    deletion_timestamp: Option<IgnoredAny>,
     namespace: Option<Name>,
     generation: Option<i64>,
 }
@@ -93,10 +98,13 @@ impl TryFrom<Wire> for Placement {
         let generation = metadata.generation.unwrap_or(0);
         let current = scheduled.filter(|one| one.observed_generation.unwrap_or(0) == generation);
         let selected = status.placement_statuses.into_iter().flatten().filter_map(|one| one.cluster_name);
+        let policy = spec.and_then(|spec| spec.policy).unwrap_or_default();
         Ok(Self {
             namespace,
-            policy: spec.and_then(|spec| spec.policy).unwrap_or_default().intern()?,
-            selected: selected.collect::<Vec<_>>().into(),
+            number_of_clusters: policy.number_of_clusters.map(|count| usize::try_from(count).unwrap_or(0)),
+            policy: policy.intern()?,
+            deleting: metadata.deletion_timestamp.is_some(),
+            selected: selected.filter(|name| !name.is_empty()).collect::<Vec<_>>().into(),
             fully_scheduled: current.is_some_and(Condition::holds),
             settled: matches!(
                 current.and_then(|one| one.reason.as_deref()),

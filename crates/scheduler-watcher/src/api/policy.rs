@@ -76,6 +76,7 @@ pub(crate) struct Sorter {
 #[serde(rename_all = "camelCase")]
 pub(super) struct WirePolicy {
     placement_type: Option<SmolStr>,
+    pub(super) number_of_clusters: Option<i64>,
     cluster_names: Option<NameSet>,
     affinity: Option<Affinity>,
     tolerations: Option<Box<[Toleration]>>,

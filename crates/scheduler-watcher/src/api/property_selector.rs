@@ -45,7 +45,7 @@ impl Error {
 #[derive(Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "Name")]
 pub(crate) struct PropertyName {
-    name: Name,
+    pub(crate) name: Name,
     location: Location,
 }
 

@@ -1,15 +1,19 @@
 //! `check`: what one change to a cluster would set off.
 
-use std::{collections::BTreeMap, sync::Arc};
+mod changes;
 
-use anyhow::{Result, ensure};
-use hubside_core::cli::{Output, Table, escape, one_stdin, print, warn};
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
+use hubside_core::cli::{Output, Table, escape, one_stdin, print};
 use serde::Serialize;
 
+use self::changes::{Change, WhatIf};
 use crate::{
-    api::{CLUSTER_PLACEMENT, Cluster, MEMBER_CLUSTER, RESOURCE_PLACEMENT, names::Name, placement_watches},
+    api::{Cluster, MEMBER_CLUSTER, names::Name},
     cli::CheckArgs,
-    command::input,
+    command::{fleet::Fleet, input},
+    schedule::stuck::mismatch,
     wake::{
         decide::{Clause, Update},
         index::Placements,
@@ -26,23 +30,30 @@ struct Report<'a> {
     /// Empty for a placement that only `--wake=upstream` wakes.
     clauses: BTreeMap<&'a Name, Vec<Clause>>,
     upstream_count: usize,
+    changes: Vec<Change>,
 }
 
 pub(crate) async fn run(args: &CheckArgs) -> Result<()> {
-    one_stdin([&*args.old, &args.new].into_iter().chain(args.placements.as_deref()))?;
-    let old: Cluster = input::one_in(&args.old, &[MEMBER_CLUSTER])?;
-    let new: Cluster = input::one_in(&args.new, &[MEMBER_CLUSTER])?;
-    ensure!(
-        old.name == new.name,
-        "OLD is {:?} and NEW is {:?}, but they must be one cluster",
-        old.name,
-        new.name
-    );
-    input::warn_of_omitted_namespaces([&old, &new]);
-    let placements = read_placements(args).await?;
+    one_stdin(args.files.paths(&args.query).chain([&*args.old]).chain(args.new.as_deref()))?;
+    let old = input::one_in::<Cluster>(&args.old, &[MEMBER_CLUSTER])?;
+    let new = match (&args.new, args.removed) {
+        (Some(path), false) => Some(input::one_in::<Cluster>(path, &[MEMBER_CLUSTER])?),
+        (None, true) => None,
+        _ => bail!("give either NEW or --removed"),
+    };
+    if let Some(new) = &new {
+        let (old, new) = (&old.key.name, &new.key.name);
+        ensure!(old == new, "OLD is {old:?} and NEW is {new:?}, but they must be one cluster");
+    }
+    let (fleet, now) = (Fleet::read(&args.files, &args.query).await?, args.query.now());
+    input::warn_of_omitted_namespaces([&old].into_iter().chain(&new).chain(fleet.clusters.iter().flatten()));
+    let placements = index(&fleet, args.rules.watch_bindings);
 
-    let mut report = Report { cluster: &new.name, ..Report::default() };
-    let update = Update::between((&old).into(), (&new).into(), args.rules.leaving, args.query.now());
+    let mut report = Report { cluster: &old.key.name, ..Report::default() };
+    let update = match &new {
+        Some(new) => Update::between((&old).into(), new.into(), args.rules.leaving, now),
+        None => Some(Update::gone()),
+    };
     if let Some(Update { reasons, scope }) = &update {
         report.reasons = reasons;
         report.placements = placements.woken(*scope, args.rules.wake);
@@ -50,33 +61,35 @@ pub(crate) async fn run(args: &CheckArgs) -> Result<()> {
             report.placements.iter().map(|&name| (name, placements.clauses(name, *scope))).collect();
         report.upstream_count = placements.upstream_count(*scope);
     }
-    if args.query.output == Output::Table {
-        print(&format!("{}\n", escape(&report.summary(placements.iter().len()))))?;
-        if report.placements.is_empty() {
-            return Ok(());
-        }
+    report.changes = WhatIf::new(&fleet, &old, new.as_ref(), now).changes(&report.placements);
+
+    if args.query.output != Output::Table {
+        return args.query.output.print(&report, Report::table);
     }
-    args.query.output.print(&report, Report::table)
+    let mut text = format!("{}\n", escape(&report.summary(fleet.placements.len())));
+    if !report.placements.is_empty() {
+        text += &report.table().render()?;
+    }
+    if !report.changes.is_empty() {
+        text = format!("{text}\n{}", changes::table(&report.changes).render()?);
+    }
+    print(&text)
 }
 
-async fn read_placements(args: &CheckArgs) -> Result<Placements> {
-    let mut objects = Vec::new();
-    if let Some(path) = &args.placements {
-        objects = input::all_in(path, &[CLUSTER_PLACEMENT, RESOURCE_PLACEMENT])?;
-    } else {
-        let hub = args.query.hub().await?;
-        for watch in placement_watches() {
-            objects.extend(hub.list(&watch).await?);
-        }
-    }
+/// The placements as a running watcher would hold them.
+fn index(fleet: &Fleet, watch_bindings: bool) -> Placements {
     let mut placements = Placements::default();
-    for object in objects {
-        if let Err(why) = &object.view {
-            warn(&format!("cannot read {}: {why}", object.key));
+    for object in &fleet.placements {
+        let name = Name::from(&object.key);
+        placements.set(&name, object.clone());
+        if watch_bindings && let Ok(placement) = &object.view {
+            placements.set_mismatched(
+                &name,
+                mismatch(placement, &fleet.bindings.of(&object.key, placement)).is_some(),
+            );
         }
-        placements.set(&(&object.key).into(), Arc::new(object));
     }
-    Ok(placements)
+    placements
 }
 
 impl Report<'_> {
@@ -113,6 +126,7 @@ impl Clause {
             Self::Recovers => "an error that aborted its scheduling is gone",
             Self::Spread => "a label that it spreads over changed",
             Self::Sorter => "a property that it sorts by no longer stands in the way",
+            Self::Bindings => "its bindings and its status disagree",
             Self::Unreadable => "it cannot be judged",
         }
     }

@@ -1,13 +1,13 @@
-//! What `check` and `explain` have in common: objects from a file or the hub.
+//! Objects from a file or the hub, for the commands.
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use hubside_core::{
-    cli::warn,
-    client::Client,
+    cache::Watch,
+    client::{self, Client},
     label::is_domain,
-    manifest,
+    manifest::{self, Document},
     object::{Key, Kind, Object, View},
     source::{Source, objects_of},
 };
@@ -15,74 +15,107 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     PROGRAM,
-    api::{Cluster, NamespaceReport},
+    api::{Cluster, Kinds, MEMBER_CLUSTER, NamespaceReport, Placement},
     cli::QueryArgs,
+    command::output::warn,
 };
 
 impl QueryArgs {
-    pub(crate) fn now(&self) -> Timestamp {
+    pub(super) fn now(&self) -> Timestamp {
         self.now.unwrap_or_else(Timestamp::now)
     }
 
-    pub(crate) async fn connect(&self) -> Result<Client> {
+    pub(super) async fn connect(&self) -> Result<Client> {
         self.kubeconfig.connect(PROGRAM).await
     }
-
-    pub(crate) async fn hub(&self) -> Result<Source> {
-        self.connect().await.map(Source::Hub)
-    }
 }
 
-/// The objects of these kinds in a file or folder. An empty list is fine, but a failed export looks the same.
-pub(crate) fn all_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
-    let objects = read(path, kinds)?;
-    if objects.is_empty() {
+/// The objects of these kinds in a file or folder.
+pub(super) fn all_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
+    among(&documents(path)?, path, kinds)
+}
+
+/// The documents in a file or folder. An empty list is fine, but a failed export looks the same.
+pub(super) fn documents(path: &Path) -> Result<Vec<Document>> {
+    let documents = manifest::read(&[path.to_owned()])?;
+    if documents.is_empty() {
         warn(&format!("{} holds no objects", path.display()));
     }
-    Ok(objects)
+    Ok(documents)
 }
 
-/// The one object of these kinds in a file.
-pub(crate) fn one_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<V> {
-    match <[_; 1]>::try_from(read(path, kinds)?) {
-        Ok([object]) => readable(object).map_err(|error| error.context(path.display().to_string())),
+/// The one object of these kinds in a file. Its view is readable.
+pub(super) fn one_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<Object<V>> {
+    match <[_; 1]>::try_from(among(&manifest::read(&[path.to_owned()])?, path, kinds)?) {
+        Ok([object]) => {
+            view(&object).with_context(|| path.display().to_string())?;
+            Ok(object)
+        }
         Err(all) => bail!("{} must hold one {}, and has {}", path.display(), either(kinds), all.len()),
     }
 }
 
 /// The objects of these kinds. A file that holds only other kinds is an error, as it is likely the wrong one.
-fn read<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
-    let documents = manifest::read(&[path.to_owned()])?;
+pub(super) fn among<V: View>(documents: &[Document], path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
     let mut objects = Vec::new();
     for kind in kinds {
-        objects.extend(objects_of(*kind, &documents)?);
+        objects.extend(objects_of(*kind, documents)?);
     }
     ensure!(documents.is_empty() || !objects.is_empty(), "{} has no {}", path.display(), either(kinds));
     Ok(objects)
 }
 
+fn either(kinds: &[Kind]) -> String {
+    kinds.iter().map(|kind| kind.name).collect::<Vec<_>>().join(" or ")
+}
+
+pub(super) fn view<V>(object: &Object<V>) -> Result<&V> {
+    object.view.as_ref().map_err(|why| anyhow!("cannot read {}: {why}", object.key))
+}
+
 /// The key of a placement on the hub, if `text` can be one.
-pub(crate) fn placement_key(text: &str) -> Option<Key> {
+pub(super) fn placement_key(text: &str) -> Option<Key> {
     let key = Key::parse(text);
     let is_namespace = |name: &str| is_domain(name) && name.len() <= 63 && !name.contains('.');
     (is_domain(&key.name) && (!text.contains('/') || is_namespace(&key.namespace))).then_some(key)
 }
 
-/// Warns once if some of the clusters were saved at a version that leaves their namespaces out.
-pub(crate) fn warn_of_omitted_namespaces<'a>(clusters: impl IntoIterator<Item = &'a Cluster>) {
-    if let Some(cluster) = clusters.into_iter().find(|one| one.namespace_report == NamespaceReport::Omitted) {
+pub(super) async fn get_placement(client: &Client, key: &Key) -> Result<Option<Object<Placement>>> {
+    let kind = Kinds::of(key).placement;
+    client.get(kind, key).await.with_context(|| format!("reading {} {key}", kind.name))
+}
+
+pub(super) async fn list_clusters(client: &Client) -> Result<Vec<Object<Cluster>>> {
+    Source::Hub(client.clone()).list(&Watch::new(MEMBER_CLUSTER)).await
+}
+
+/// `None`, with a warning that ends in `consequence`, if the user may not read the objects or the hub has no
+/// such kind.
+pub(super) fn if_allowed<T>(read: Result<T>, consequence: &str) -> Result<Option<T>> {
+    match read {
+        Err(error) if is_off_limits(&error) => {
+            warn(&format!("{error:#}; {consequence}"));
+            Ok(None)
+        }
+        read => read.map(Some),
+    }
+}
+
+fn is_off_limits(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(client::Error::Refused { code: 403, .. } | client::Error::NotServed(_))
+    )
+}
+
+/// Warns if some of the clusters were saved at a version that leaves their namespaces out.
+pub(super) fn warn_of_omitted_namespaces<'a>(objects: impl IntoIterator<Item = &'a Object<Cluster>>) {
+    let mut clusters = objects.into_iter().flat_map(|object| &object.view);
+    if let Some(cluster) = clusters.find(|one| one.namespace_report == NamespaceReport::Omitted) {
         warn(&format!(
             "{} was saved as v1, which has no status.namespaces, so the namespace filter is skipped; \
              save clusters with `kubectl get memberclusters.v1beta1.cluster.kubernetes-fleet.io`",
             cluster.name
         ));
     }
-}
-
-pub(crate) fn readable<V>(object: Object<V>) -> Result<V> {
-    object.view.map_err(|why| anyhow!("cannot read {}: {why}", object.key))
-}
-
-fn either(kinds: &[Kind]) -> String {
-    kinds.iter().map(|kind| kind.name).collect::<Vec<_>>().join(" or ")
 }

@@ -15,11 +15,10 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use crate::{cli::TailArgs, wake::stream::KEEP_ALIVE_INTERVAL};
+use crate::{cli::TailArgs, command::output::list, wake::stream::KEEP_ALIVE_INTERVAL};
 
 const IDLE_TIMEOUT: Duration = KEEP_ALIVE_INTERVAL.saturating_mul(3);
 const MAX_LINE_BYTES: usize = 64 << 20;
-const MAX_NAMES_SHOWN: usize = 10;
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -114,15 +113,9 @@ async fn follow(mut body: Incoming) -> Result<anyhow::Error> {
 fn describe(event: Event) -> String {
     match event {
         Event::Lagged { message } => message,
-        Event::Change { cluster, reasons, mut placements } => {
-            let count = placements.len();
-            if count == 0 {
-                placements.push("nothing".into());
-            } else if count > MAX_NAMES_SHOWN {
-                placements.truncate(MAX_NAMES_SHOWN);
-                placements.push(format!("and {} more", count - MAX_NAMES_SHOWN));
-            }
-            format!("{cluster}  {}  wakes {}", reasons.join(","), placements.join(", "))
+        Event::Change { cluster, reasons, placements } => {
+            let woken = if placements.is_empty() { "nothing".to_owned() } else { list(&placements) };
+            format!("{cluster}  {}  wakes {woken}", reasons.join(","))
         }
     }
 }

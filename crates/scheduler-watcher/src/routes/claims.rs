@@ -24,7 +24,7 @@ use crate::{
     metrics::METRICS,
     wake::{
         queue::{self, Causes, EntryId, Gone, Trigger},
-        state::LeaderQueue,
+        state::{LeaderQueue, Status},
     },
 };
 
@@ -57,6 +57,16 @@ struct Claim {
 #[derive(Serialize)]
 pub(super) struct Claims {
     claims: Vec<Claim>,
+    #[serde(flatten)]
+    status: Status,
+}
+
+#[derive(Serialize)]
+pub(super) struct Answered {
+    /// The ids for which a single answer would get 410.
+    gone: Vec<String>,
+    #[serde(flatten)]
+    status: Status,
 }
 
 pub(super) async fn claim(State(api): Shared, Body(request): Body<requests::Claim>) -> Result<Json<Claims>> {
@@ -69,7 +79,24 @@ pub(super) async fn claim(State(api): Shared, Body(request): Body<requests::Clai
         })?;
         claims = timeout_at(deadline.into(), api.take_when_due(&request)).await.unwrap_or(Ok(Vec::new()))?;
     }
-    Ok(Json(Claims { claims }))
+    Ok(Json(Claims { claims, status: api.fleet.status() }))
+}
+
+pub(super) async fn answers(
+    State(api): Shared,
+    Body(request): Body<requests::Answers>,
+) -> Result<Json<Answered>> {
+    let gone = api.as_leader(|LeaderQueue { queue, now, .. }| {
+        let (mut gone, mut gone_retries) = (request.done.0, request.retry.0);
+        gone.retain(|id| api.entry_id(id).and_then(|id| queue.done(id, None, now)).is_err());
+        gone_retries.retain(|id| {
+            let retried = api.entry_id(id).and_then(|id| queue.retry(id, now));
+            retried.inspect(|()| METRICS.retries.inc()).is_err()
+        });
+        [gone, gone_retries].concat()
+    })?;
+    api.fleet.queue_changed.notify_waiters();
+    Ok(Json(Answered { gone, status: api.fleet.status() }))
 }
 
 pub(super) async fn done(

@@ -9,7 +9,7 @@ use axum::{
 use hubside_core::{admin::ApiError, cli::duration};
 use serde::{Deserialize, de::DeserializeOwned};
 
-/// The most claims in one reply, and placements in one request.
+/// The most claims in one reply, and names or ids in one list.
 const MAX_BATCH: usize = 1000;
 const TTLS: RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_hours(1);
 const WAITS: RangeInclusive<Duration> = Duration::ZERO..=Duration::from_mins(1);
@@ -72,7 +72,14 @@ pub(super) struct Add {
     pub(super) placements: Batch,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Answers {
+    pub(super) done: Batch,
+    pub(super) retry: Batch,
+}
+
+#[derive(Default, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub(super) struct Batch(pub(super) Vec<String>);
 

@@ -12,6 +12,9 @@ use crate::{
     schedule::eligibility::{Ineligible, eligibility},
 };
 
+/// What follows the text of an error.
+pub(crate) const ABORTS: &str = "(this error aborts the placement's whole scheduling cycle)";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Fits,
@@ -48,6 +51,10 @@ impl Verdict {
             self
         }
     }
+}
+
+pub(crate) fn verdict(placement: &Placement, cluster: &Cluster, now: Timestamp) -> Verdict {
+    policy_verdict(&placement.policy, cluster, now).in_namespace(placement.required_namespace(), cluster)
 }
 
 /// The verdict of every filter but that of the namespace, so placements with one policy can share it.
@@ -175,7 +182,7 @@ impl fmt::Display for TermMismatch<'_> {
             Self::Property(unmet) => unmet.fmt(f),
         }?;
         match self.verdict() {
-            Verdict::Error => f.write_str(" (this error aborts the placement's whole scheduling cycle)"),
+            Verdict::Error => write!(f, " {ABORTS}"),
             Verdict::Unknown => f.write_str(" (the scheduler may judge otherwise)"),
             Verdict::Fits | Verdict::Refused => Ok(()),
         }

@@ -100,6 +100,8 @@ pub(crate) enum Clause {
     Spread,
     /// A property that aborted scoring is now readable, or no longer scored.
     Sorter,
+    /// The bindings and the status disagree, so any change may be the one that lets a cycle finish.
+    Bindings,
     /// The cluster, the placement or a quantity is unreadable, and a needless cycle is the lesser harm.
     Unreadable,
 }

@@ -1,6 +1,9 @@
 //! All placements, indexed so that an update of a cluster visits only those it can matter to.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use hubside_core::object::Object;
 use k8s_openapi::jiff::Timestamp;
@@ -19,6 +22,8 @@ use crate::{
 pub(crate) struct Placements {
     all: BTreeMap<Name, Arc<Object<Placement>>>,
     by_key: BTreeMap<IndexKey, Bucket>,
+    /// The placements whose bindings and status disagree. Every update that has a reason wakes them.
+    mismatched: BTreeSet<Name>,
     on_upstream_list: usize,
     unfulfilled: usize,
 }
@@ -42,7 +47,7 @@ impl Placements {
         let digest = |placement: &Placement| placement.scheduled_digest;
         let before = self.get(name).map(digest);
         let due = before.is_none() || before != placement.map(digest);
-        self.remove(name);
+        self.unindex(name);
         for key in index_keys(placement) {
             self.by_key
                 .entry(key)
@@ -55,7 +60,20 @@ impl Placements {
         due
     }
 
+    pub(crate) fn set_mismatched(&mut self, name: &Name, mismatched: bool) {
+        if mismatched && self.all.contains_key(name) {
+            self.mismatched.insert(name.clone());
+        } else {
+            self.mismatched.remove(name);
+        }
+    }
+
     pub(crate) fn remove(&mut self, name: &Name) {
+        self.mismatched.remove(name);
+        self.unindex(name);
+    }
+
+    fn unindex(&mut self, name: &Name) {
         let Some(object) = self.all.remove(name) else { return };
         let placement = object.view.as_ref().ok();
         self.on_upstream_list -= usize::from(on_upstream_list(placement));
@@ -96,7 +114,9 @@ impl Placements {
         }
         let deleting = matches!(scope, Scope::Deleting);
         self.iter()
-            .filter(|(_, placement)| deleting || on_upstream_list(*placement))
+            .filter(|(name, placement)| {
+                deleting || on_upstream_list(*placement) || self.mismatched.contains(*name)
+            })
             .map(|(name, _)| name)
             .collect()
     }
@@ -105,7 +125,7 @@ impl Placements {
         let mut keys: Vec<_> = cluster_keys(old).chain(cluster_keys(new)).chain([IndexKey::Any]).collect();
         keys.sort_unstable();
         keys.dedup();
-        let (mut woken, mut last) = (Vec::new(), None);
+        let (mut woken, mut last) = (Vec::from_iter(&self.mismatched), None);
         for ((policy, name), summary) in keys.iter().filter_map(|key| self.by_key.get(key)).flatten() {
             let wakes = summary.as_ref().is_none_or(|summary| {
                 last.take_if(|(compared, _)| compared != policy);
@@ -123,10 +143,13 @@ impl Placements {
     }
 
     pub(crate) fn clauses(&self, name: &Name, scope: Scope) -> Vec<Clause> {
-        clauses(self.get(name), scope)
+        let mut clauses = clauses(self.get(name), scope);
+        clauses.extend(self.mismatched.contains(name).then_some(Clause::Bindings));
+        clauses
     }
 
-    fn get(&self, name: &Name) -> Option<&Placement> {
+    /// `None` if there is no such placement, or it does not parse.
+    pub(crate) fn get(&self, name: &Name) -> Option<&Placement> {
         self.all.get(name)?.view.as_ref().ok()
     }
 }

@@ -1,6 +1,6 @@
 //! What a running watcher knows, and the paths from a watch event to the stream and the queue.
 
-use std::time::Instant;
+use std::{collections::HashSet, mem, time::Instant};
 
 use hubside_core::{
     cache::{Change, Store},
@@ -13,11 +13,12 @@ use serde::Serialize;
 use tokio::sync::Notify;
 
 use crate::{
-    api::{Cluster, Placement, names::Name},
-    cli::Rules,
+    api::{Binding, Cluster, Placement, names::Name},
+    cli::{Leaving, Rules},
     metrics::METRICS,
-    schedule::eligibility::eligibility,
+    schedule::{cycle::Bound, eligibility::eligibility, stuck::mismatch},
     wake::{
+        bindings::Bindings,
         decide::{ClusterState, Update},
         index::Placements,
         queue::{self, Cause, MinRevision, Queue, Trigger},
@@ -37,6 +38,8 @@ pub(crate) struct Fleet {
     pub(crate) readers: Readers,
     /// Tells waiting consumers that a placement may be due, or be due sooner.
     pub(crate) queue_changed: Notify,
+    /// Tells `audit` that there are unchecked placements.
+    pub(super) bindings_or_status_changed: Notify,
     state: Mutex<State>,
 }
 
@@ -44,6 +47,11 @@ pub(crate) struct Fleet {
 struct State {
     placements: Placements,
     min_revision: MinRevision,
+    /// The highest revision of a cluster that the watch has shown.
+    watch_revision: u64,
+    bindings: Bindings,
+    /// The placements whose bindings or status changed since the two were last compared.
+    unchecked: HashSet<Name>,
     /// Only the leader has one.
     queue: Option<Queue>,
 }
@@ -66,6 +74,21 @@ impl LeaderQueue<'_> {
     }
 }
 
+impl State {
+    fn note_watch_revision(&mut self, revision: u64, before: u64) {
+        let etcd_was_restored = (1..before).contains(&revision);
+        self.watch_revision = if etcd_was_restored { revision } else { self.watch_revision.max(revision) };
+    }
+}
+
+/// What a consumer needs to know before it relies on the queue.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Status {
+    leaving: Leaving,
+    watch_resource_version: String,
+}
+
 /// An event of the stream.
 #[derive(Serialize)]
 struct Event<'a> {
@@ -79,8 +102,8 @@ impl Fleet {
         for reason in Reason::ALL {
             METRICS.reasons.with_label_values(&[reason.name()]);
         }
-        let (readers, queue_changed, state) = Default::default();
-        Self { rules, readers, queue_changed, state }
+        let (readers, queue_changed, bindings_or_status_changed, state) = Default::default();
+        Self { rules, readers, queue_changed, bindings_or_status_changed, state }
     }
 
     /// Starts the queue with every placement on it.
@@ -94,10 +117,11 @@ impl Fleet {
     }
 
     pub(crate) fn cluster_changed(&self, change: &Change<Cluster>) {
+        let before = change.old.as_deref().map_or(0, Object::revision);
+        self.state.lock().note_watch_revision(change.revision, before);
         if change.initial {
             return;
         }
-        let before = change.old.as_deref().map_or(0, Object::revision);
         self.state.lock().min_revision.reach(change.revision, before);
         // A cluster that appears is an update from one that has only a name.
         let bare = Cluster::named(&change.key().name);
@@ -114,7 +138,7 @@ impl Fleet {
     }
 
     fn announce(&self, cluster: &Name, Update { reasons, scope }: &Update) {
-        let State { placements, min_revision, queue } = &mut *self.state.lock();
+        let State { placements, min_revision, queue, .. } = &mut *self.state.lock();
         let woken = placements.woken(*scope, self.rules.wake);
         for reason in reasons {
             METRICS.reasons.with_label_values(&[reason.name()]).inc();
@@ -145,8 +169,63 @@ impl Fleet {
             return;
         };
         let due = self.state.lock().placements.set(&name, placement);
+        let [was_listed, is_listed] =
+            [&change.old, &change.new].map(|object| Some(&object.as_ref()?.view.as_ref().ok()?.selected));
+        if self.rules.watch_bindings && (due || was_listed != is_listed) {
+            self.check_bindings_soon([name.clone()]);
+        }
         if due {
             self.change_queue(|mut leader| leader.wake(&name, Trigger::Placement));
+        }
+    }
+
+    pub(crate) fn binding_changed(&self, change: &Change<Binding>) {
+        let placements = self.state.lock().bindings.apply(change);
+        self.check_bindings_soon(placements);
+    }
+
+    fn check_bindings_soon(&self, placements: impl IntoIterator<Item = Name>) {
+        for placement in placements {
+            self.state.lock().unchecked.insert(placement);
+            self.bindings_or_status_changed.notify_one();
+        }
+    }
+
+    pub(super) fn take_unchecked(&self) -> HashSet<Name> {
+        mem::take(&mut self.state.lock().unchecked)
+    }
+
+    /// Compares the placement's bindings with its status, unless either changed after [`Self::take_unchecked`].
+    pub(super) fn check_bindings(&self, name: &Name) {
+        if self.state.lock().unchecked.contains(name) {
+            return;
+        }
+        let found = self.with_bindings(name, mismatch);
+        self.state.lock().placements.set_mismatched(name, found.is_some());
+        if let Some(mismatch) = found {
+            tracing::info!(placement = &**name, ?mismatch, "the bindings and the status disagree");
+            self.change_queue(|mut leader| leader.wake(name, Trigger::Bindings));
+        }
+    }
+
+    /// `None` also if the placement is gone or does not parse.
+    pub(super) fn with_bindings<T>(
+        &self,
+        name: &Name,
+        decide: impl FnOnce(&Placement, &[Bound]) -> Option<T>,
+    ) -> Option<T> {
+        let state = self.state.lock();
+        decide(state.placements.get(name)?, &state.bindings.of(name))
+    }
+
+    pub(super) fn placement_names(&self) -> Vec<Name> {
+        self.state.lock().placements.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        Status {
+            leaving: self.rules.leaving,
+            watch_resource_version: self.state.lock().watch_revision.to_string(),
         }
     }
 
@@ -171,7 +250,7 @@ impl Fleet {
 
     /// Runs `work` on the leader's queue. `None` on a standby.
     pub(crate) fn with_queue<T>(&self, work: impl FnOnce(LeaderQueue) -> T) -> Option<T> {
-        let State { placements, min_revision, queue } = &mut *self.state.lock();
+        let State { placements, min_revision, queue, .. } = &mut *self.state.lock();
         let (queue, now) = (queue.as_mut()?, Instant::now());
         for placement in queue.advance(now) {
             METRICS.expiries.inc();

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{Cluster, Placement, names::Name},
     cli::{Leaving, Wake},
-    schedule::filter::{Refusal, Verdict, policy_verdict, refusals},
+    schedule::filter::{Refusal, Verdict, refusals, verdict},
     wake::{
         decide::{Scope, Update},
         index::Placements,
@@ -101,8 +101,7 @@ fn clusters_are_refused_by_the_recorded_filter() {
                 Refusal::Namespace(_) => "NamespaceAffinity",
                 Refusal::Taint(..) => "TaintToleration",
             });
-            let verdict = policy_verdict(&placement.policy, cluster, case.now)
-                .in_namespace(placement.required_namespace(), cluster);
+            let verdict = verdict(&placement, cluster, case.now);
             assert_eq!(verdict == Verdict::Fits, wanted["fits"], "{}", case.id);
             let errs = verdict == Verdict::Error;
             assert_eq!((filter, errs), (wanted["filter"].as_str(), wanted["error"] == true), "{}", case.id);

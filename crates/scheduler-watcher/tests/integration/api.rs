@@ -5,7 +5,7 @@ use std::{thread, time::Duration};
 use anyhow::{Result, ensure};
 use hubside_testhub::{
     Crds, Http, Hub, Process, Service, With, command, docs, eventually,
-    kubefleet::{CLUSTER_PLACEMENT, MEMBER_CLUSTER, heartbeat, member_cluster, pick_all},
+    kubefleet::{CLUSTER_PLACEMENT, MEMBER_CLUSTER, binding_crds, heartbeat, member_cluster, pick_all},
     rule, url_rule,
 };
 use serde_json::{Value, json};
@@ -65,13 +65,16 @@ fn the_routes_work_as_described() -> Result<()> {
     let rules = [
         rule(MEMBER_CLUSTER.group(), &["memberclusters"], &read),
         rule(CLUSTER_PLACEMENT.group(), &["clusterresourceplacements", "resourceplacements"], &read),
+        rule(CLUSTER_PLACEMENT.group(), &["clusterresourcebindings", "resourcebindings"], &read),
         rule("coordination.k8s.io", &["leases"], &["get", "create", "update"]),
         rule("authentication.k8s.io", &["tokenreviews"], &["create"]),
         rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
     ];
-    let watcher = Service::spawn(
-        hub.account("watcher", &rules)?.command(BINARY).args(["run", "--api-auth=kubernetes"]),
-    )?;
+    let watcher = Service::spawn(hub.account("watcher", &rules)?.command(BINARY).args([
+        "run",
+        "--api-auth=kubernetes",
+        "--watch-bindings",
+    ]))?;
     let token =
         hub.token(&hub.account("caller", &[url_rule(&["/v1/*"], &["get", "post"])])?.key, &["hubside"])?;
     let stranger =
@@ -85,6 +88,7 @@ fn the_routes_work_as_described() -> Result<()> {
     scene.all_give(&scene.http, 503)?;
 
     scene.hub.install_crds(&Crds::KubeFleet.definitions())?;
+    scene.hub.install_crds(&binding_crds())?;
     scene.hub.create(&member_cluster("east"))?;
     scene.hub.create(&settled("web", &pick_all(&[("env", "prod")]), &[]))?;
     scene.hub.create(&settled("shop/db", &pick_all(&[("disk", "ssd")]), &[]))?;
@@ -100,6 +104,7 @@ fn the_routes_work_as_described() -> Result<()> {
 
     a_label_reaches_the_stream_and_the_queue(&scene)?;
     claims_are_retried_extended_and_expire(&scene)?;
+    many_claims_are_answered_at_once(&scene)?;
     requests_past_a_limit_are_refused(&scene)?;
     our_clients_use_a_token_file(&scene)?;
     commands_read_the_hub(&scene)?;
@@ -165,6 +170,23 @@ fn claims_are_retried_extended_and_expire(scene: &Scene) -> Result<()> {
     assert_eq!(scene.answer(&fourth, "done")?, 204);
     assert_eq!((scene.count("claim_retries_total")?, scene.count("claim_expiries_total")?), (1, 1));
     assert_eq!(scene.queue()?, json!({"waiting": [], "claimed": [], "backingOff": []}));
+    Ok(())
+}
+
+fn many_claims_are_answered_at_once(scene: &Scene) -> Result<()> {
+    let answer = |body: Value| scene.checked.call(&scene.http, "POST", "/v1/claims/answers", &body)?.json();
+    let version = scene.hub.object(MEMBER_CLUSTER, "east")?["metadata"]["resourceVersion"].take();
+    assert_eq!(answer(json!({}))?, json!({"gone": [], "leaving": "start", "watchResourceVersion": version}));
+
+    scene.post("/v1/queue", &json!({"placements": ["web", "shop/db"]}))?;
+    let claims = scene.claim(&json!({"max": 2}))?;
+    let (web, db) = (&claims[0]["id"], &claims[1]["id"]);
+    assert_eq!(answer(json!({"done": [web, "x"], "retry": [db, web]}))?["gone"], json!(["x", web]));
+    let retried = scene.next()?;
+    assert_eq!((&retried["placement"], &retried["attempt"]), (&json!("shop/db"), &json!(2)));
+    assert_eq!(answer(json!({"done": [retried["id"]]}))?["gone"], json!([]));
+    assert_eq!(scene.queue()?, json!({"waiting": [], "claimed": [], "backingOff": []}));
+    assert_eq!(scene.post("/v1/claims/answers", &json!({"done": vec!["x"; 1001]}))?, 400);
     Ok(())
 }
 
@@ -244,6 +266,11 @@ fn too_many_streams_and_waiters_are_refused_and_shutdown_ends_the_rest(scene: &S
     eventually("the queue is drained", || Ok(!drain(&watcher, 0)?.is_empty()))?;
     let call =
         |method, path, body| anyhow::Ok(scene.checked.call(watcher.http(), method, path, &body)?.status);
+    // No cluster has changed since this one started, and it still says how far its watch has come.
+    assert_eq!(
+        watcher.http().post("/v1/claims", &json!({}))?.json()?["watchResourceVersion"],
+        scene.hub.object(MEMBER_CLUSTER, "east")?["metadata"]["resourceVersion"]
+    );
     let streams = (0..64).map(|_| watcher.http().lines("/v1/changes")).collect::<Result<Vec<_>>>()?;
     assert_eq!(call("GET", "/v1/changes", Value::Null)?, 429);
 

@@ -1,28 +1,14 @@
 //! `check` and `explain` on files.
 
-use std::process::Command;
-
 use anyhow::Result;
 use hubside_testhub::{
-    Scratch, With, command,
+    Scratch, With,
     kubefleet::{heartbeat, member_cluster, pick_all, pick_all_where, pick_fixed, placement},
     objects::condition,
 };
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, complaint, settled, stdout, with_property};
-
-const CPU: &str = "resources.kubernetes-fleet.io/available-cpu";
-
-/// Writes each list of objects to the file of its name, and gives the command that reads them.
-fn on_files(folder: &Scratch, files: &[(&str, &[Value])], args: &str) -> Result<Command> {
-    for (name, items) in files {
-        folder.write(name, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())?;
-    }
-    let mut command = command(BINARY);
-    command.current_dir(folder.path()).args(args.split(' '));
-    Ok(command)
-}
+use crate::support::{CPU, complaint, on_files, settled, stdout, with_cpu, with_property};
 
 fn explain(placement: Value, clusters: &[Value], flags: &str) -> Result<String> {
     let files = [("placement", &[placement][..]), ("clusters", clusters)];
@@ -32,10 +18,6 @@ fn explain(placement: Value, clusters: &[Value], flags: &str) -> Result<String> 
 fn check(old: Value, new: Value, placements: &[Value], flags: &str) -> Result<String> {
     let files = [("old", &[old][..]), ("new", &[new]), ("placements", placements)];
     stdout(&mut on_files(&Scratch::new()?, &files, &format!("check --placements placements old new{flags}"))?)
-}
-
-fn with_cpu(name: &str, cpu: &str) -> Value {
-    member_cluster(name).with(json!({"status": {"resourceUsage": {"available": {"cpu": cpu}}}}))
 }
 
 #[test]
@@ -133,6 +115,12 @@ fn a_file_that_is_not_what_was_meant_is_named() -> Result<()> {
         ("explain --clusters web web", "web has no MemberCluster"),
         ("explain --clusters east typo", r#"typo: cannot read web: placementType "PickOne" is not"#),
         ("explain --clusters east --now yesterday web", "invalid value 'yesterday' for '--now"),
+        ("check --placements web east west --removed", "give either NEW or --removed"),
+        ("stuck --placements web", "stuck needs the clusters"),
+        (
+            "explain --clusters east --bindings east web",
+            "east has no ClusterResourceBinding or ResourceBinding",
+        ),
         ("tail --server 127.0.0.1:1", "expected a URL such as"),
     ];
     for (args, want) in cases {

@@ -2,10 +2,12 @@
 #![cfg(test)]
 
 mod api;
+mod bindings;
 mod commands;
 mod failover;
 mod faults;
 mod limits;
 mod manual;
 mod openapi;
+mod preview;
 mod support;

@@ -3,7 +3,7 @@
 use std::{path::Path, process::Command, sync::LazyLock, time::Duration};
 
 use anyhow::{Result, ensure};
-use hubside_testhub::{Lines, Process, Service, With, command, kubefleet, workspace};
+use hubside_testhub::{Lines, Process, Scratch, Service, With, command, kubefleet, workspace};
 use serde_json::{Value, json};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_scheduler-watcher");
@@ -85,4 +85,20 @@ pub(crate) fn consumer(servers: &[&Service], args: &[&str]) -> Result<Process> {
     });
     let servers = servers.iter().map(|server| format!("--server={}", server.http().url()));
     Process::spawn(command(&*EXAMPLE).args(servers).args(args))
+}
+
+pub(crate) const CPU: &str = "resources.kubernetes-fleet.io/available-cpu";
+
+pub(crate) fn with_cpu(name: &str, cpu: &str) -> Value {
+    kubefleet::member_cluster(name).with(json!({"status": {"resourceUsage": {"available": {"cpu": cpu}}}}))
+}
+
+/// Writes each list of objects to the file of its name, and gives the command that reads them.
+pub(crate) fn on_files(folder: &Scratch, files: &[(&str, &[Value])], args: &str) -> Result<Command> {
+    for (name, items) in files {
+        folder.write(name, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())?;
+    }
+    let mut command = command(BINARY);
+    command.current_dir(folder.path()).args(args.split(' '));
+    Ok(command)
 }

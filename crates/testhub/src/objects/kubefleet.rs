@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{With, condition, seconds_ago};
-use crate::kind::Kind;
+use crate::{
+    Crds,
+    kind::{Kind, split_key},
+};
 
 /// A cluster of the fleet.
 pub const MEMBER_CLUSTER: Kind = Kind::new("cluster.kubernetes-fleet.io/v1beta1", "MemberCluster");
@@ -12,6 +15,29 @@ pub const CLUSTER_PLACEMENT: Kind =
     Kind::new("placement.kubernetes-fleet.io/v1beta1", "ClusterResourcePlacement");
 /// A namespaced placement.
 pub const RESOURCE_PLACEMENT: Kind = Kind::new(CLUSTER_PLACEMENT.api_version, "ResourcePlacement");
+
+/// A binding of a cluster-scoped placement.
+pub const CLUSTER_BINDING: Kind = Kind::new(CLUSTER_PLACEMENT.api_version, "ClusterResourceBinding");
+/// A binding of a namespaced placement.
+pub const RESOURCE_BINDING: Kind = Kind::new(CLUSTER_PLACEMENT.api_version, "ResourceBinding");
+/// A policy snapshot of a cluster-scoped placement.
+pub const CLUSTER_SNAPSHOT: Kind =
+    Kind::new(CLUSTER_PLACEMENT.api_version, "ClusterSchedulingPolicySnapshot");
+/// A policy snapshot of a namespaced placement.
+pub const RESOURCE_SNAPSHOT: Kind = Kind::new(CLUSTER_PLACEMENT.api_version, "SchedulingPolicySnapshot");
+
+const PLACEMENT_LABEL: &str = "kubernetes-fleet.io/parent-CRP";
+
+/// The CRDs of bindings and policy snapshots, which [`Crds::KubeFleet`] leaves out.
+pub fn binding_crds() -> Vec<Value> {
+    let scopes = [
+        (CLUSTER_BINDING, "Cluster"),
+        (RESOURCE_BINDING, "Namespaced"),
+        (CLUSTER_SNAPSHOT, "Cluster"),
+        (RESOURCE_SNAPSHOT, "Namespaced"),
+    ];
+    scopes.map(|(kind, scope)| Crds::definition(kind, scope, &["v1beta1"])).into()
+}
 
 /// A joined and healthy cluster with 4 CPUs available, whose agent has just reported.
 pub fn member_cluster(name: &str) -> Value {
@@ -77,4 +103,27 @@ pub fn scheduled(placement: Value, clusters: &[impl AsRef<str>]) -> Value {
     let statuses = clusters.iter().map(|name| json!({ "clusterName": name.as_ref(), "conditions": stages }));
     let statuses: Vec<_> = statuses.collect();
     placement.with(json!({ "status": { "conditions": [scheduled], "placementStatuses": statuses } }))
+}
+
+/// The binding `PLACEMENT-CLUSTER`, made under the placement's first policy snapshot and rolled out.
+pub fn binding(placement: &str, cluster: &str) -> Value {
+    let (namespace, name) = split_key(placement);
+    let kind = if namespace.is_empty() { CLUSTER_BINDING } else { RESOURCE_BINDING };
+    kind.named(&format!("{placement}-{cluster}")).with_label(PLACEMENT_LABEL, name).with(json!({ "spec": {
+        "state": "Bound",
+        "targetCluster": cluster,
+        "schedulingPolicySnapshotName": format!("{name}-0"),
+        "resourceSnapshotName": format!("{name}-0-snapshot"),
+        "clusterDecision": { "clusterName": cluster, "selected": true, "reason": "picked" },
+    }}))
+}
+
+/// The metadata of the placement's latest policy snapshot, `PLACEMENT-INDEX`.
+pub fn policy_snapshot(placement: &str, index: u32) -> Value {
+    let (namespace, name) = split_key(placement);
+    let kind = if namespace.is_empty() { CLUSTER_SNAPSHOT } else { RESOURCE_SNAPSHOT };
+    kind.named(&format!("{placement}-{index}"))
+        .with_label(PLACEMENT_LABEL, name)
+        .with_label("kubernetes-fleet.io/is-latest-snapshot", "true")
+        .with_annotation("kubernetes-fleet.io/CRP-generation", "1")
 }

@@ -15,6 +15,8 @@ pub(crate) enum Trigger {
     NewLeader,
     /// The placement is new, or its Scheduled condition changed.
     Placement,
+    /// The placement's bindings and its status have come to disagree.
+    Bindings,
     /// `POST /v1/queue` named the placement.
     Requested,
     /// A consumer answered `done` with `again`.
