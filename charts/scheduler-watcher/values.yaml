@@ -10,8 +10,11 @@ resources:
 # @schema {enum: [affected, upstream]}
 wake: affected
 # When a leaving cluster wakes every placement: from the start of its deletion, or only when it is gone.
+# With `start`, a scheduler that reads the queue deletes that cluster's workloads at once, so the bridge refuses it.
 # @schema {enum: [start, gone]}
 leaving: start
+# Whether to watch bindings too, to wake and count stuck placements. The role then lets it read them.
+watchBindings: false
 
 # The rest is copied from charts/library/values by `cargo xtask generate`.
 

@@ -453,6 +453,18 @@ groups:
       job: scheduler-watcher
       namespace: fleet-hubside
       severity: warning
+  - alert: HubsidePlacementsStuck
+    annotations:
+      summary: >-
+        fleet-hubside/scheduler-watcher sees {{ $value }} placements that need another
+        scheduling cycle.
+    expr: >-
+      max(hubside_watcher_stuck_placements{job="scheduler-watcher",namespace="fleet-hubside"}) > 0
+    for: 15m
+    labels:
+      job: scheduler-watcher
+      namespace: fleet-hubside
+      severity: warning
   - alert: HubsideClaimsFailing
     annotations:
       summary: fleet-hubside/scheduler-watcher sees more than 10% of its claims fail or expire.

@@ -1,3 +1,4 @@
 wake: upstream
 leaving: gone
 apiAuth: none
+watchBindings: true

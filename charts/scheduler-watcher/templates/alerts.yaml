@@ -6,6 +6,11 @@
   for: 5m
   severity: warning
   summary: has placements that no consumer claims.
+- alert: HubsidePlacementsStuck
+  expr: max(hubside_watcher_stuck_placements{ {{- $ours -}} }) > 0
+  for: 15m
+  severity: warning
+  summary: sees {{ "{{ $value }}" }} placements that need another scheduling cycle.
 - alert: HubsideClaimsFailing
   expr: >-
     sum(rate(hubside_watcher_claim_retries_total{ {{- $ours -}} }[10m]) + rate(hubside_watcher_claim_expiries_total{ {{- $ours -}} }[10m]))

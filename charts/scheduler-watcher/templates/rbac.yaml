@@ -5,6 +5,11 @@
 - apiGroups: [placement.kubernetes-fleet.io]
   resources: [clusterresourceplacements, resourceplacements]
   verbs: [get, list, watch]
+{{- if .Values.watchBindings }}
+- apiGroups: [placement.kubernetes-fleet.io]
+  resources: [clusterresourcebindings, resourcebindings]
+  verbs: [list, watch]
+{{- end }}
 {{- end }}
 
 {{- $callers := dict
