@@ -24,6 +24,12 @@ pub(super) struct Args {
     /// PickAll placements, each on a group of 20 clusters
     #[arg(long, default_value = "1000")]
     placements: NonZeroUsize,
+    /// Every placement matches every cluster's labels, and asks for its own amount of free CPU
+    #[arg(long)]
+    wide: bool,
+    /// Also create each placement's bindings, for a run with --watch-bindings
+    #[arg(long)]
+    bindings: bool,
 }
 
 impl fmt::Display for Args {
@@ -40,13 +46,29 @@ impl Fleet for Args {
     fn populate(&self, hub: &Hub) -> Result<()> {
         let clusters: Vec<_> = (0..self.clusters.get()).map(cluster_name).collect();
         hub.create_many(clusters.iter().enumerate().map(|(number, name)| {
-            kubefleet::member_cluster(name).with_label("group", &(number / CLUSTERS_PER_GROUP).to_string())
+            let group = (number / CLUSTERS_PER_GROUP).to_string();
+            kubefleet::member_cluster(name).with_label("env", "prod").with_label("group", &group)
         }))?;
-        let groups = clusters.chunks(CLUSTERS_PER_GROUP).enumerate().cycle();
-        hub.create_many((0..self.placements.get()).zip(groups).map(|(number, (group, members))| {
-            let policy = kubefleet::pick_all(&[("group", &group.to_string())]);
-            kubefleet::scheduled(kubefleet::placement(&format!("app-{number:06}"), &policy), members)
-        }))
+        let group_size = if self.wide { clusters.len() } else { CLUSTERS_PER_GROUP };
+        let placements = || {
+            let groups = clusters.chunks(group_size).enumerate().cycle();
+            (0..self.placements.get()).zip(groups).map(|(number, (group, members))| (number, group, members))
+        };
+        hub.create_many(placements().map(|(number, group, members)| {
+            let policy = if self.wide {
+                wide_policy(number)
+            } else {
+                kubefleet::pick_all(&[("group", &group.to_string())])
+            };
+            kubefleet::scheduled(kubefleet::placement(&placement_name(number), &policy), members)
+        }))?;
+        if self.bindings {
+            hub.install_crds(&kubefleet::binding_crds())?;
+            hub.create_many(placements().flat_map(|(number, _, members)| {
+                members.iter().map(move |cluster| kubefleet::binding(&placement_name(number), cluster))
+            }))?;
+        }
+        Ok(())
     }
 
     fn visitors(name: &str) -> Vec<Value> {
@@ -82,4 +104,17 @@ impl Fleet for Args {
         report("wake-ups", format!("{ours}, where KubeFleet's rule makes {upstream}"));
         Ok(())
     }
+}
+
+fn placement_name(number: usize) -> String {
+    format!("app-{number:06}")
+}
+
+/// No two are equal, and every cluster fits them all.
+fn wide_policy(number: usize) -> Value {
+    let cpu = json!({ "name": "resources.kubernetes-fleet.io/available-cpu", "operator": "Ge", "values": [format!("{number}u")] });
+    kubefleet::pick_all_where(&json!({
+        "labelSelector": { "matchLabels": { "env": "prod" } },
+        "propertySelector": { "matchExpressions": [cpu] },
+    }))
 }
