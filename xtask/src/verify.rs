@@ -5,6 +5,7 @@
 
 mod alerts;
 mod bench;
+mod bridge;
 mod charts;
 mod collector;
 mod crds;
@@ -46,6 +47,7 @@ const CHECKS: &[Check] = &[
     ("values", "Each chart value has an effect, and each flag has a value", Alone(values::check)),
     ("alerts", "Each alert fires, stays quiet, and has a section in the manual", Alone(alerts::check)),
     ("releases", "Each service works as its chart runs it, and Prometheus scrapes it", Alone(releases::check)),
+    ("bridge", "The Go bridge passes gofmt, go vet and its tests, also with scheduler-watcher on a hub", Alone(bridge::check)),
     ("interface", "The release's flags, routes, metrics and chart values still exist", Alone(interface::check)),
     ("semver", "hubside-core's API is compatible with the release's", Alone(semver::check)),
     ("memory", "Each service's peak memory stays under its ceiling", Alone(memory::check)),

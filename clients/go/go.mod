@@ -1,0 +1,3 @@
+module hubside/bridge
+
+go 1.24
