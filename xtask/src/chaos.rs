@@ -1,11 +1,10 @@
 //! `cargo xtask chaos`: two replicas of each controller on a real hub, under seeded churn and faults.
 //!
-//! A seed runs each row of `scenario::SCENARIOS`. Safety is checked on what etcd and the proxies recorded,
+//! A seed runs each row of [`SCENARIOS`]. Safety is checked on what etcd and the proxies recorded,
 //! and liveness with `wait::within_bound`, so a slow machine makes a run longer but not wrong.
 
 mod addons;
 mod agents;
-mod calls;
 mod churn;
 mod controllers;
 mod counts;
@@ -30,11 +29,25 @@ use clap::builder::PossibleValuesParser;
 use hubside_testhub::{Crds, Hub};
 use parking_lot::Mutex;
 
+use self::controllers::TAINT;
 use self::counts::Counts;
 use self::faults::Fault;
-use self::scenario::{SCENARIOS, Scenario};
+use self::scenario::Scenario;
+use self::scenario::Sharing::{Alone, Together};
 use self::wait::joined;
 use crate::cargo::Binaries;
+
+#[rustfmt::skip]
+const SCENARIOS: &[Scenario] = &[
+    Scenario::new("mixed", Alone, &[], mixed::run),
+    Scenario::new("full-etcd", Alone, &[], taints::full_etcd),
+    Scenario::new("slow-hub", Together, &[], taints::slow_hub),
+    Scenario::new("rate-limit", Together, &[], taints::rate_limit),
+    Scenario::new("dropping-out", Together, &[], addons::dropping_out),
+    Scenario::new("churning-decisions", Together, &[], addons::churning_decisions),
+    Scenario::new("brake", Together, &[(TAINT, "--brake-threshold")], taint_protection::brake),
+    Scenario::new("delays", Together, &[(TAINT, "--taint-after")], taint_protection::delays),
+];
 
 /// A run of this many seeds fails unless every fault has occurred.
 const SEEDS_FOR_EVERY_FAULT: u64 = 30;

@@ -4,6 +4,7 @@
 
 mod call;
 mod faults;
+mod reply;
 mod server;
 mod watch;
 

@@ -1,6 +1,8 @@
 //! The mixed scenario: all three controllers meet a rolling replacement and then random faults, each under
 //! churn. After each, the hub must reach the model's state within a bound.
 
+mod inject;
+
 use std::ops::RangeInclusive;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
@@ -13,14 +15,13 @@ use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 
 use super::agents::{Agents, RENEW_EVERY};
-use super::calls;
 use super::churn::{CLUSTERS, Churn};
 use super::controllers::{ADDON, TAINT, WATCHER};
 use super::counts::Counts;
 use super::faults::Fault;
 use super::history::{self, OwnChanges};
 use super::model::Snapshot;
-use super::replicas::Pair;
+use super::replicas::{Pair, calls};
 use super::scenario::Context;
 use super::scheduler::Scheduler;
 use super::wait::{BOUND, Task, joined, with_background, within_bound};
@@ -32,17 +33,17 @@ const QUIET: Duration = Duration::from_secs(2);
 /// A watch that is silent for good takes 65 s to be replaced.
 const BOUND_WITH_SILENT_WATCHES: Duration = Duration::from_mins(2);
 
-pub(super) struct MixedRun<'a> {
+struct MixedRun<'a> {
     seed: u64,
-    pub(super) hub: &'a Hub,
-    pub(super) counts: &'a Counts,
-    pub(super) churn: Churn<'a>,
-    pub(super) agents: Agents,
+    hub: &'a Hub,
+    counts: &'a Counts,
+    churn: Churn<'a>,
+    agents: Agents,
     scheduler: Scheduler,
     pairs: [Pair<'a>; 3],
     /// Written while the API server is away, and read by a fault that cannot do without it.
-    pub(super) outage: RwLock<()>,
-    pub(super) crd_removals: Mutex<Vec<RangeInclusive<u64>>>,
+    outage: RwLock<()>,
+    crd_removals: Mutex<Vec<RangeInclusive<u64>>>,
     notes: Mutex<Vec<String>>,
 }
 
@@ -150,7 +151,6 @@ impl MixedRun<'_> {
             self.apply_fault(fault, pair, &mut rng.fork()).with_context(|| format!("{fault:?}"))?;
             sleep(Duration::from_millis(rng.u64(..500)));
         }
-        // Last, because a standby reads its token again only after most of a minute.
         if self.seed % 5 == 4 { self.revoke_token(pair) } else { Ok(()) }
     }
 
@@ -201,7 +201,7 @@ impl MixedRun<'_> {
         self.scheduler.check()
     }
 
-    pub(super) fn note(&self, what: &str) {
+    fn note(&self, what: &str) {
         self.notes.lock().push(format!("{:.3} {what}", Timestamp::now()));
     }
 }

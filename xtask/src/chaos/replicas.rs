@@ -1,5 +1,7 @@
 //! Two replicas of a controller, kept running as a Deployment would keep them.
 
+pub(super) mod calls;
+
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,7 +14,6 @@ use hubside_testhub::{Hub, Kind, Proxy, Service, Signal, workspace};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::calls;
 use super::controllers::Controller;
 use super::scenario::Context;
 use super::wait::{BOUND, Task, with_background, within_bound};

@@ -1,4 +1,4 @@
-//! The scenarios of a seed, and how they share a hub.
+//! What a scenario is, and how several share a hub.
 
 use std::thread;
 
@@ -7,22 +7,12 @@ use fastrand::Rng;
 use hubside_testhub::{Hub, Kind, docs, objects::key};
 use serde_json::Value;
 
-use self::Sharing::{Alone, Together};
-use super::controllers::{Controller, TAINT};
-use super::{addons, counts::Counts, mixed, model::KINDS, taint_protection, taints, wait::joined};
+use self::Sharing::Together;
+use super::controllers::Controller;
+use super::counts::Counts;
+use super::model::KINDS;
+use super::wait::joined;
 use crate::cargo::Binaries;
-
-#[rustfmt::skip]
-pub(super) const SCENARIOS: &[Scenario] = &[
-    Scenario::new("mixed", Alone, &[], mixed::run),
-    Scenario::new("full-etcd", Alone, &[], taints::full_etcd),
-    Scenario::new("slow-hub", Together, &[], taints::slow_hub),
-    Scenario::new("rate-limit", Together, &[], taints::rate_limit),
-    Scenario::new("dropping-out", Together, &[], addons::dropping_out),
-    Scenario::new("churning-decisions", Together, &[], addons::churning_decisions),
-    Scenario::new("brake", Together, &[(TAINT, "--brake-threshold")], taint_protection::brake),
-    Scenario::new("delays", Together, &[(TAINT, "--taint-after")], taint_protection::delays),
-];
 
 pub(super) struct Scenario {
     pub(super) name: &'static str,
@@ -33,7 +23,7 @@ pub(super) struct Scenario {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Sharing {
+pub(super) enum Sharing {
     /// It has the hub to itself.
     Alone,
     /// It keeps to objects, shards and proxies of its own, and runs at the same time as others.
@@ -61,7 +51,7 @@ impl Context<'_> {
 }
 
 impl Scenario {
-    const fn new(
+    pub(super) const fn new(
         name: &'static str,
         sharing: Sharing,
         new_flags: &'static [(Controller, &'static str)],

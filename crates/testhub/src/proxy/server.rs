@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
-use http::{Request, Response, StatusCode, header};
-use http_body_util::combinators::BoxBody;
+use http::{Request, Response, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
@@ -16,19 +15,16 @@ use hyper_util::rt::TokioIo;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
-use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use super::call::{Call, Verb};
 use super::faults::{Fault, State};
+use super::reply::{Body, refusal};
 use super::watch;
 use crate::hub::Setup;
 use crate::tls::provider;
-
-/// An error, in a body or in place of a response, closes the connection.
-pub(super) type Body = BoxBody<Bytes, anyhow::Error>;
 
 /// Each connection to the proxy has its own to the hub, once it needs one.
 type Upstream = Mutex<Option<SendRequest<Full<Bytes>>>>;
@@ -137,31 +133,4 @@ impl Server {
         tokio::spawn(connection);
         Ok(sender)
     }
-}
-
-fn refusal(code: u16, retry_after: Option<u32>) -> Result<Response<Body>> {
-    let mut response = Response::builder().status(code).header(header::CONTENT_TYPE, "application/json");
-    if let Some(seconds) = retry_after {
-        response = response.header(header::RETRY_AFTER, seconds);
-    }
-    Ok(response.body(Full::from(failure(code).to_string()).map_err(Into::into).boxed())?)
-}
-
-/// The `Status` object that an API server sends with `code`.
-pub(super) fn failure(code: u16) -> Value {
-    let phrase = StatusCode::from_u16(code).ok().and_then(|status| status.canonical_reason());
-    let reason = match code {
-        410 => "Expired".to_owned(),
-        500 => "InternalError".to_owned(),
-        _ => phrase.unwrap_or_default().replace(' ', ""),
-    };
-    json!({
-        "apiVersion": "v1",
-        "kind": "Status",
-        "metadata": {},
-        "status": "Failure",
-        "code": code,
-        "reason": reason,
-        "message": "a fault injected by the test proxy",
-    })
 }

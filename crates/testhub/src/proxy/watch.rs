@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::faults::{Ending, Entry, Fault, State};
-use super::server::{Body, failure};
+use super::reply::{Body, failure};
 
 /// Lets what was sent reach the client, before an error closes the connection.
 const FLUSH: Duration = Duration::from_millis(20);

@@ -10,15 +10,15 @@ use hubside_testhub::Signal;
 use hubside_testhub::proxy::{Call, Calls, Fault};
 use serde_json::Value;
 
-use super::controllers::LEASE_DURATION;
-use super::counts::Counts;
-use super::model::text;
-use super::replicas::{Pair, Replica};
+use super::{Pair, Replica};
+use crate::chaos::controllers::LEASE_DURATION;
+use crate::chaos::counts::Counts;
+use crate::chaos::model::text;
 
 /// A backoff from 5 ms makes eight tries in a second, and changes to the object add some.
 const MOST_FAILURES_IN_A_SECOND: usize = 30;
 
-pub(super) fn check(pair: &Pair, counts: &Counts) -> Result<()> {
+pub(in crate::chaos) fn check(pair: &Pair, counts: &Counts) -> Result<()> {
     let mut lease_writes = Vec::new();
     for replica in pair.all() {
         let calls = replica.proxy.calls(&Calls::all());
@@ -40,7 +40,7 @@ fn is_election(call: &Call) -> bool {
 }
 
 /// Whether it is meant to change the fleet. taint-controller probes the hub by creating a Lease that exists.
-pub(super) fn is_fleet_write(call: &Call) -> bool {
+pub(in crate::chaos) fn is_fleet_write(call: &Call) -> bool {
     call.is_write() && call.resource != "leases"
 }
 
