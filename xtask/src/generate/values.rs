@@ -11,6 +11,7 @@ use super::File;
 use crate::chart::{CHARTS, Chart};
 
 const SHARED_FROM_HERE: &str = "# The rest is copied from charts/library/values by `cargo xtask generate`.\n";
+const RESOURCES: &str = "resources";
 const DURATION: &str = r"^(0|([0-9]*[.]?[0-9]+(ns|us|ms|s|m|h))+)$";
 
 /// A key that has a comment.
@@ -117,30 +118,39 @@ fn schema(settings: Vec<Setting>) -> Value {
 pub(super) fn page() -> Result<File> {
     let mut page = String::from(
         "# Chart values\n\n\
-         Every value of the four charts. One that a chart does not have fails the install.\n\
-         `cargo xtask generate` makes this page from the comments in the values files.\n",
+         `helm show values charts/SERVICE` prints every value with its whole description. A value that a chart \
+         does not have fails the install.\n`cargo xtask generate` makes this page from the values files.\n",
     );
     for chart in CHARTS {
-        table(&mut page, chart.name, &own_part(chart)?)?;
+        write!(page, "\n## {}\n\n| Value | Default | Meaning |\n|---|---|---|\n", chart.name)?;
+        let own = settings(&own_part(chart)?)?;
+        own.iter()
+            .filter(|setting| setting.path[0] != RESOURCES)
+            .try_for_each(|setting| row(&mut page, setting))?;
     }
-    for (name, charts) in sharing().into_iter().rev() {
-        let names: Vec<_> = charts.iter().map(|chart| chart.name).collect();
-        let title = if charts == CHARTS { "Every chart".to_owned() } else { names.join(", ") };
-        table(&mut page, &title, &shared_part(name)?)?;
+    write!(
+        page,
+        "\n## Shared values\n\nEach chart has its own default for `{RESOURCES}`.\n\n| Charts | Values |\n|---|---|\n"
+    )?;
+    for (name, charts) in sharing() {
+        let users: Vec<_> = charts.iter().map(|chart| chart.name).collect();
+        let users = if charts == CHARTS { "all".to_owned() } else { users.join(", ") };
+        let mut keys: Vec<_> =
+            settings(&shared_part(name)?)?.into_iter().map(|mut it| it.path.swap_remove(0)).collect();
+        keys.dedup();
+        writeln!(page, "| {users} | [`{}`](../charts/library/values/{name}.yaml) |", keys.join("`, `"))?;
     }
     Ok(("docs/chart-values.md".into(), page))
 }
 
-fn table(page: &mut String, title: &str, values: &str) -> Result<()> {
-    write!(page, "\n## {title}\n\n| Value | Default | Meaning |\n|---|---|---|\n")?;
-    for Setting { path, mut about, default, schema } in settings(values)? {
-        if let Some(choices) = schema["enum"].as_array() {
-            let choices: Vec<_> = choices.iter().filter_map(Value::as_str).collect();
-            write!(about, " One of `{}`.", choices.join("`, `"))?;
-        }
-        writeln!(page, "| `{}` | `{default}` | {about} |", path.join("."))?;
+/// It has the first sentence of the value's comment.
+fn row(page: &mut String, Setting { path, about, default, schema }: &Setting) -> Result<()> {
+    let mut meaning = about.split_inclusive(". ").next().unwrap_or_default().trim_end().to_owned();
+    if let Some(choices) = schema["enum"].as_array() {
+        let choices: Vec<_> = choices.iter().filter_map(Value::as_str).collect();
+        write!(meaning, " One of `{}`.", choices.join("`, `"))?;
     }
-    Ok(())
+    Ok(writeln!(page, "| `{}` | `{default}` | {meaning} |", path.join("."))?)
 }
 
 #[cfg(test)]
