@@ -11,6 +11,7 @@ mod collector;
 mod crds;
 mod demo;
 mod images;
+mod imports;
 mod interface;
 mod memory;
 mod packages;
@@ -42,6 +43,7 @@ const CHECKS: &[Check] = &[
     ("crds", "The test hub's CRDs and objects agree with upstream's CRDs", WithShared(crds::check)),
     ("collector", "addon-indexer leaves a deleted add-on to the real garbage collector", Alone(collector::check)),
     ("webhook-config", "Karmada's CRD accepts what webhook-config prints", WithShared(webhook_config::check)),
+    ("imports", "No two modules import each other", Alone(imports::check)),
     ("generated", "What is generated from the charts is up to date", Alone(crate::generate::check)),
     ("charts", "The charts pass helm lint, can be packaged, and refuse mistakes", Alone(charts::check)),
     ("values", "Each chart value has an effect, and each flag has a value", Alone(values::check)),

@@ -1,6 +1,6 @@
 //! What Helm alone can tell about the charts.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use hubside_testhub::tools::HELM;
 use hubside_testhub::{Scratch, command};
 
@@ -43,6 +43,14 @@ pub(super) fn check() -> Result<()> {
 
     for (chart, values, cause) in MISTAKES {
         refused(chart.template()?.args(["--set", values]), cause)?;
+    }
+    for (namespace, is_warned) in [(WATCHER.namespace, false), (TAINT.namespace, true)] {
+        let install = ["install", "--dry-run=client", "--namespace", namespace, WATCHER.name];
+        let report = output(command(&helm).args(install).arg(WATCHER.folder()))?;
+        ensure!(
+            report.contains("WARNING: KubeFleet") == is_warned,
+            "the notes in {namespace} are wrong:\n{report}"
+        );
     }
     println!("{} charts linted and packaged, and {} mistakes refused", CHARTS.len(), MISTAKES.len());
     Ok(())

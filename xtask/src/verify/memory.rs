@@ -5,12 +5,12 @@ use anyhow::{Result, ensure};
 use crate::bench;
 use crate::cargo::Binaries;
 
-/// Arguments of `cargo xtask bench`, and the ceiling in MiB: about 1.5 times what was measured.
+/// Arguments of `cargo xtask bench`, and the ceiling in MiB: about twice what was measured.
 const CEILINGS: [(&[&str], f64); 4] = [
-    (&["taint-controller", "--clusters=1000"], 100.0),
-    (&["addon-indexer", "--clusters=500", "--addons=10"], 100.0),
-    (&["scheduler-watcher", "--clusters=500", "--placements=500"], 100.0),
-    (&["interpreter-service", "--lua", "--object-kib=32"], 100.0),
+    (&["taint-controller", "--clusters=1000"], 9.0),
+    (&["addon-indexer", "--clusters=500", "--addons=10"], 13.0),
+    (&["scheduler-watcher", "--clusters=500", "--placements=500"], 9.0),
+    (&["interpreter-service", "--lua", "--object-kib=32"], 9.0),
 ];
 
 pub(super) fn check() -> Result<()> {
