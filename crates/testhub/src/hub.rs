@@ -18,11 +18,11 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::api::Api;
+use crate::child::{Process, command};
 use crate::guard::Scratch;
 use crate::http::Http;
 use crate::kind::Kind;
 use crate::ports::free_port;
-use crate::process::{Process, command};
 use crate::tls::{Authority, Identity};
 use crate::tools::{ETCD, KUBE_APISERVER, KUBE_CONTROLLER_MANAGER};
 

@@ -10,28 +10,42 @@
 //! eventually("east is tainted", || Ok(hub.object(ocm::CLUSTER, "east")?["spec"]["taints"].is_array()))?;
 //! ```
 
-mod api;
-pub mod docs;
-pub mod fuzz;
-mod guard;
-mod http;
+/// What tests assert with.
+mod check {
+    pub mod docs;
+    pub mod fuzz;
+    pub(crate) mod wait;
+}
+/// Blocking clients for the hub and the services.
+mod client {
+    pub(crate) mod api;
+    pub(crate) mod http;
+    pub(crate) mod kind;
+    pub mod tls;
+}
 mod hub;
-pub mod interrupt;
-mod kind;
-mod metrics;
 pub mod objects;
-mod ports;
-mod process;
+/// Child processes, none of which outlives its parent.
+mod process {
+    pub(crate) mod child;
+    pub(crate) mod guard;
+    pub mod interrupt;
+    pub(crate) mod metrics;
+    pub(crate) mod ports;
+    pub(crate) mod service;
+}
 pub mod proxy;
-mod service;
-pub mod tls;
 pub mod tools;
-mod wait;
 pub mod workspace;
 
 pub use rustix::process::Signal;
 
 pub use crate::api::{Api, ApiError};
+use crate::check::wait;
+pub use crate::check::{docs, fuzz};
+pub use crate::child::{Process, command};
+pub use crate::client::tls;
+use crate::client::{api, http, kind};
 pub use crate::guard::Scratch;
 pub use crate::http::{Http, Lines, Reply};
 pub use crate::hub::Hub;
@@ -42,7 +56,8 @@ pub use crate::kind::Kind;
 pub use crate::metrics::Metrics;
 pub use crate::objects::{With, kubefleet, ocm};
 pub use crate::ports::free_port;
-pub use crate::process::{Process, command};
+pub use crate::process::interrupt;
+use crate::process::{child, guard, metrics, ports, service};
 pub use crate::proxy::Proxy;
 pub use crate::service::Service;
 pub use crate::wait::{Outcome, eventually, eventually_eq, holds_for, within};

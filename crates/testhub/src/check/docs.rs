@@ -9,8 +9,8 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::child::command;
 use crate::metrics::Metrics;
-use crate::process::command;
 use crate::workspace;
 
 /// The page of what all services have in common.

@@ -5,10 +5,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::child::Process;
 use crate::http::Http;
 use crate::metrics::Metrics;
 use crate::ports::free_port;
-use crate::process::Process;
 
 /// A service with its admin port. It derefs to its [`Process`], and a failed test shows the end of its log.
 pub struct Service {
