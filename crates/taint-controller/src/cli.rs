@@ -11,6 +11,8 @@ use hubside_core::{
 };
 use k8s_openapi::jiff::Timestamp;
 
+const PROTECTION: &str = "Protection";
+
 /// Taints Open Cluster Management clusters that are unavailable or unreachable.
 #[derive(Debug, Parser)]
 #[command(version)]
@@ -84,22 +86,21 @@ pub(crate) struct ExplainArgs {
 
 /// The flags that make taints differ from OCM's. `explain` takes them too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Args)]
-#[command(next_help_heading = "Protection")]
 pub(crate) struct Protection {
     /// Add no unreachable taint while more than this share of the untainted clusters, such as 55%, are silent
-    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    #[arg(long, help_heading = PROTECTION, value_name = "PERCENT", value_parser = percent)]
     pub(crate) brake_threshold: Option<f64>,
 
     /// Taint a cluster only after it has been other than Available for this long
-    #[arg(long, default_value = "0", value_name = "DURATION", value_parser = duration)]
+    #[arg(long, help_heading = PROTECTION, default_value = "0", value_name = "DURATION", value_parser = duration)]
     pub(crate) taint_after: Duration,
 
     /// Remove its taint only after it has been Available for this long
-    #[arg(long, default_value = "0", value_name = "DURATION", value_parser = duration)]
+    #[arg(long, help_heading = PROTECTION, default_value = "0", value_name = "DURATION", value_parser = duration)]
     pub(crate) untaint_after: Duration,
 
     /// Keep the first taint of an outage beside the second, so that tolerationSeconds does not start over
-    #[arg(long)]
+    #[arg(long, help_heading = PROTECTION)]
     pub(crate) keep_taints: bool,
 }
 
@@ -114,12 +115,8 @@ pub(crate) struct TargetArgs {
     #[arg(short = 'l', long, value_parser = selector)]
     pub(crate) selector: Option<String>,
 
-    /// Show what would be done, and write nothing
-    #[arg(long)]
-    pub(crate) dry_run: bool,
-
     #[command(flatten)]
-    pub(crate) kubeconfig: KubeconfigArgs,
+    pub(crate) write: WriteArgs,
 }
 
 #[derive(Debug, Args)]
@@ -162,6 +159,13 @@ pub(crate) struct ReleaseBrakeArgs {
     #[arg(short = 'l', long, value_parser = selector)]
     pub(crate) selector: Option<String>,
 
+    #[command(flatten)]
+    pub(crate) write: WriteArgs,
+}
+
+/// The flags of every command that changes clusters.
+#[derive(Debug, Args)]
+pub(crate) struct WriteArgs {
     /// Show what would be done, and write nothing
     #[arg(long)]
     pub(crate) dry_run: bool,

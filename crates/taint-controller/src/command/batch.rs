@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Context, anyhow, ensure};
 use hubside_core::{
     cli::{escape, print},
-    client::{Client, Error, KubeconfigArgs, Patch},
+    client::{Client, Error, Patch},
     label,
     object::{Key, Object},
     source::Source,
@@ -16,7 +16,7 @@ use super::fleet;
 use crate::{
     PROGRAM,
     api::cluster::{CLUSTER, Cluster},
-    cli::TargetArgs,
+    cli::{TargetArgs, WriteArgs},
 };
 
 /// Tries of one write while other writers keep coming first.
@@ -37,13 +37,17 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    pub(super) async fn connect(kubeconfig: &KubeconfigArgs, dry_run: bool) -> anyhow::Result<Self> {
-        Ok(Self { client: kubeconfig.connect(PROGRAM).await?, dry_run, errors: Vec::new() })
+    pub(super) async fn connect(args: &WriteArgs) -> anyhow::Result<Self> {
+        Ok(Self {
+            client: args.kubeconfig.connect(PROGRAM).await?,
+            dry_run: args.dry_run,
+            errors: Vec::new(),
+        })
     }
 
     /// Connects, and reads the clusters that `targets` names.
     pub(super) async fn select(targets: &TargetArgs) -> anyhow::Result<(Self, Vec<Object<Cluster>>)> {
-        let mut batch = Self::connect(&targets.kubeconfig, targets.dry_run).await?;
+        let mut batch = Self::connect(&targets.write).await?;
         if let Some(selector) = &targets.selector {
             let clusters = fleet::clusters(&batch.source(), Some(selector)).await?;
             ensure!(!clusters.is_empty(), "no ManagedCluster matches {selector:?}");

@@ -40,7 +40,7 @@ pub(crate) async fn run(args: &DrainArgs) -> anyhow::Result<()> {
 
 async fn drain(batch: &mut Batch, clusters: Vec<Object<Cluster>>, args: &DrainArgs) -> anyhow::Result<()> {
     preview(&batch.source(), &clusters).await?;
-    let dry_run = args.cordon.targets.dry_run;
+    let dry_run = args.cordon.targets.write.dry_run;
     anyhow::ensure!(
         args.yes || dry_run || confirm(clusters.len())?,
         "nothing was drained: answer yes, or give --yes"

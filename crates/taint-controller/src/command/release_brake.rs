@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub(crate) async fn run(args: &ReleaseBrakeArgs) -> anyhow::Result<()> {
-    let (mut batch, now) = (Batch::connect(&args.kubeconfig, args.dry_run).await?, Timestamp::now());
+    let (mut batch, now) = (Batch::connect(&args.write).await?, Timestamp::now());
     let mut clusters = fleet::clusters(&batch.source(), args.selector.as_deref()).await?;
     let heartbeats = fleet::heartbeats(&batch.source(), None, now).await?;
     let heartbeat_of = |cluster: &Object<Cluster>| heartbeats.get(&cluster.key.name).copied();

@@ -73,15 +73,22 @@ fn due(cluster: &Cluster, heartbeat: Heartbeat, uptime: &Uptime, latency: Signed
     let unbroken = cluster.lease_durations(DURATIONS_TO_RENEW) + requests;
     let mut in_total = cluster.lease_durations(DURATIONS_TO_EXPIRE) + requests;
     let (expiry, mut due) = (heartbeat.expiry(cluster), Timestamp::MAX);
+    let mut counted_to = expiry;
     for period in &uptime.periods {
+        // A stall delays an agent's requests and loses none. But one long stall must not use up the total.
+        if period.follows_stall {
+            let stall = period.start.duration_since(counted_to);
+            in_total -= stall.min(cluster.lease_durations(1)).max(SignedDuration::ZERO);
+        }
         // An agent that has written since the period began needs no time to find the hub again.
         let start = if heartbeat.revision > period.start_revision { heartbeat.at } else { period.start };
         let expired_from = expiry.max(period.start);
-        due = expiry.max(after(start, unbroken)).min(after(expired_from, in_total));
+        due = expiry.max(after(start, unbroken)).min(after(expired_from, in_total.max(SignedDuration::ZERO)));
         if due <= period.end {
             break;
         }
         in_total -= period.end.duration_since(expired_from).max(SignedDuration::ZERO);
+        counted_to = expiry.max(period.end);
     }
     due
 }
@@ -153,6 +160,18 @@ mod tests {
         check("a slow hub", (200, 200), 4, |_| true, Some(254));
         check("so slow that renewals take longer", (200, 200), 14, |_| true, Some(276));
         check("slow, and silent since before our start", (1, 1), 4, |_| true, Some(140));
+    }
+
+    #[test]
+    fn a_hub_that_answers_only_in_bursts_delays_a_mark_by_five_durations_or_five_stalls() {
+        for (seconds, stall, want) in [(10, 4, 100), (1, 14, 70)] {
+            let mut uptime = Uptime::default();
+            let marked = (0..200).step_by(stall).find(|now| {
+                uptime.answered(answer(*now, 0));
+                decide(&cluster(seconds), observed(Some((0, 0)), Some(*now)), &uptime, at(*now)) == EXPIRED
+            });
+            assert_eq!(marked, Some(want), "{seconds}");
+        }
     }
 
     #[test]

@@ -28,6 +28,8 @@ pub(super) struct Period {
     pub(super) start_revision: u64,
     /// When the last successful probe was sent.
     pub(super) end: Timestamp,
+    /// Whether the hub only stalled before `start`: it answered every probe in the end.
+    pub(super) follows_stall: bool,
 }
 
 /// A new period has begun.
@@ -45,6 +47,8 @@ pub(super) struct Uptime {
     pub(super) latency: SignedDuration,
     /// Whether the next answer extends the last period.
     is_open: bool,
+    /// Whether every probe has succeeded since the last period began.
+    all_succeeded: bool,
     /// The highest number among the probes that have ended. The outcome of an older one is out of date.
     newest: u64,
     last_answer: Option<Timestamp>,
@@ -68,18 +72,19 @@ impl Uptime {
             start: answer.at,
             start_revision: answer.revision?,
             end: answer.sent,
+            follows_stall: self.all_succeeded,
         });
         if self.periods.len() > PERIODS_KEPT {
             self.periods.pop_front();
         }
-        self.is_open = true;
+        (self.is_open, self.all_succeeded) = (true, true);
         Some(Resumed { outage_since: self.outage_since.take() })
     }
 
     /// Takes the answer to a read where a write was called for, which a standby may not make.
     pub(super) fn answered_unchecked(&mut self, answer: Answer) {
         if self.hear(answer) {
-            self.is_open = false;
+            (self.is_open, self.all_succeeded) = (false, false);
         }
     }
 
@@ -88,13 +93,17 @@ impl Uptime {
         if number < self.newest {
             return false;
         }
-        self.newest = number;
+        (self.newest, self.all_succeeded) = (number, false);
         self.begin_outage()
     }
 
     /// Returns whether `answer` is the newest outcome.
     fn hear(&mut self, answer: Answer) -> bool {
         if answer.number < self.newest {
+            // On a hub whose speed varies, an overtaken probe still breaks the silence.
+            if self.is_up(answer.at) {
+                self.last_answer = Some(answer.at);
+            }
             return false;
         }
         if self.is_silent(answer.at) {
@@ -139,6 +148,17 @@ pub(super) mod tests {
         assert!((1..=10).all(|second| uptime.answered(answer(second, 12)).is_none()));
         assert_eq!([25, 26].map(|second| uptime.is_up(at(second))), [true, false]);
         assert_eq!(uptime.answered(answer(11, 15)), Some(resumed(Some(22))));
+    }
+
+    #[test]
+    fn answers_out_of_order_are_no_outage() {
+        let mut uptime = Uptime::default();
+        uptime.answered(answer(5, 1));
+        assert!(
+            [answer(1, 7), answer(2, 8), answer(6, 6)]
+                .into_iter()
+                .all(|late| uptime.answered(late).is_none())
+        );
     }
 
     #[test]

@@ -98,8 +98,9 @@ impl Brake {
         heartbeat: Option<Heartbeat>,
         now: Timestamp,
     ) -> Option<Hold> {
-        let was_available =
-            history.reported_true || !(history.is_new || cluster.health_taints().next().is_some());
+        let was_available = history.reported_true
+            || history.found_unknown
+            || !(history.is_new || cluster.health_taints().next().is_some());
         if !was_available || is_released(cluster, heartbeat) {
             return None;
         }

@@ -203,7 +203,7 @@ mod tests {
         let mut brake = Brake::default();
         brake.engaged_since = Some(at(0));
         let slow_to_untaint = Protection { untaint_after: Duration::from_secs(9), ..Protection::default() };
-        for (reports, want) in [("TUUu", "...."), ("-U", "rr"), ("TFU", ".ar"), ("FTU", "aaa")] {
+        for (reports, want) in [("TUUu", "...."), ("-U", "rr"), ("TFU", ".ar"), ("FTUu", "aaaa")] {
             assert_eq!(follow(slow_to_untaint, Some(brake), reports), want, "{reports}");
         }
     }
