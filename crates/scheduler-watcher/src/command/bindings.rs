@@ -5,6 +5,7 @@ use std::{collections::HashMap, path::Path};
 use anyhow::{Context, Result};
 use hubside_core::{
     client::{Client, Filter},
+    label::is_value,
     object::{Key, Kind, Object, View},
     source::objects_of,
 };
@@ -44,7 +45,12 @@ impl Bindings {
     /// The bindings of one placement.
     pub(super) async fn of_placement(client: &Client, key: &Key) -> Result<Self> {
         let mut bindings = Self::default();
-        bindings.read(client, Kinds::of(key), Some(key)).await?;
+        // A name that is too long for a label is in no binding's, and the hub would refuse the selector.
+        if is_value(&key.name) {
+            bindings.read(client, Kinds::of(key), Some(key)).await?;
+        } else {
+            bindings.known.push(Kinds::of(key).binding);
+        }
         Ok(bindings)
     }
 

@@ -81,6 +81,10 @@ pub(super) fn placement_key(text: &str) -> Option<Key> {
 }
 
 pub(super) async fn get_placement(client: &Client, key: &Key) -> Result<Option<Object<Placement>>> {
+    // The hub answers some names that no object can have with a 500.
+    if placement_key(&key.to_string()).as_ref() != Some(key) {
+        return Ok(None);
+    }
     let kind = Kinds::of(key).placement;
     client.get(kind, key).await.with_context(|| format!("reading {} {key}", kind.name))
 }

@@ -68,6 +68,15 @@ fn a_file_is_explained_with_the_bindings_on_the_hub(hub: &Hub) -> Result<()> {
     let policy = pick_all_where(&elsewhere);
     assert_eq!(picks(policy)?, json!([false, true]));
 
+    let long_name = "x".repeat(64);
+    hub.create(&placement(&long_name, &pick_n(1, &[])))?;
+    let odd = placement("odd", &pick_n(1, &[])).with(json!({"metadata": {"name": "../a%b"}}));
+    let odd = hub.scratch().write("odd.json", odd.to_string())?;
+    for argument in [&long_name, odd.to_str().unwrap()] {
+        assert_eq!(column(&json_of(hub, &format!("explain {argument}"))?, "picked"), json!([false, true]));
+    }
+    hub.delete(CLUSTER_PLACEMENT, &long_name)?;
+
     let old = hub.scratch().write("east.json", hub.object(MEMBER_CLUSTER, "east")?.to_string())?;
     let changes = json_of(hub, &format!("check {} --removed", old.display()))?["changes"].take();
     assert_eq!(column(&changes, "loses"), json!([["east"], ["east"]]));
@@ -81,6 +90,7 @@ fn a_disagreement_wakes_the_placement(hub: &Hub, watcher: &Service) -> Result<()
     let mut woken = Vec::new();
     eventually_eq("both are woken", &["shop/one", "web"], || {
         woken.extend(drain(watcher, 1)?);
+        woken.retain(|name| !name.starts_with('x'));
         woken.sort();
         Ok(woken.clone())
     })?;
