@@ -8,12 +8,16 @@ use http::Uri;
 use hubside_core::{
     admin::{AdminArgs, ListenAddress},
     cli::{Output, Shell, duration},
+    client::{KubeconfigArgs, Program},
     label,
     logging::LogArgs,
 };
 use serde_json::{Value, json};
 
-use crate::api::{operation::Operation, request::ROUTE};
+use crate::api::{fix::Fixes, operation::Operation, request::ROUTE};
+
+pub(crate) const PROGRAM: Program =
+    Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
 
 /// Answers Karmada's resource interpreter webhook, natively and from Lua
 #[derive(Parser)]
@@ -27,6 +31,12 @@ pub struct Cli {
 pub(crate) enum Command {
     /// Serve the webhook
     Serve(Box<ServeArgs>),
+    /// Print each answer that is better than Karmada's, with its kind, operation and symptom
+    Fixes(FixesArgs),
+    /// Compare what a live Karmada has recorded with what the webhook would answer. Writes nothing
+    Diff(DiffArgs),
+    /// Run customizations on their test data, laid out as Karmada's bundled ones are
+    Test(TestArgs),
     /// Try customizations and native handlers on files
     Interpret(InterpretArgs),
     /// Print each kind and operation that has an answer, and whether Lua or native code gives it
@@ -65,6 +75,9 @@ pub(crate) struct ServeArgs {
     /// Threads that serve connections and run native handlers
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u16).range(1..=256), value_name = "N")]
     pub(crate) threads: u16,
+
+    #[command(flatten)]
+    pub(crate) fixes: FixArgs,
 
     #[command(flatten)]
     pub(crate) lua: LuaArgs,
@@ -140,6 +153,69 @@ fn lua_timeout(text: &str) -> Result<Duration, String> {
 }
 
 #[derive(Args)]
+pub(crate) struct FixArgs {
+    /// The fixes to switch on: all, or names from the `fixes` command
+    #[arg(long, value_delimiter = ',', value_name = "NAME")]
+    fixes: Vec<Fixes>,
+}
+
+impl FixArgs {
+    pub(crate) fn get(&self) -> Fixes {
+        Fixes::union(&self.fixes)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct FixesArgs {
+    /// How to print them
+    #[arg(short, long, default_value = "table", value_name = "FORMAT")]
+    pub(crate) output: Output,
+}
+
+#[derive(Args)]
+pub(crate) struct DiffArgs {
+    #[command(flatten)]
+    pub(crate) kubeconfig: KubeconfigArgs,
+    /// Only the objects of this namespace
+    #[arg(short, long, value_name = "NAME")]
+    pub(crate) namespace: Option<String>,
+    /// The fixes to compare with: all, none, or names from the `fixes` command
+    #[arg(long, value_delimiter = ',', default_value = "all", value_name = "NAME")]
+    pub(crate) fixes: Vec<Fixes>,
+    /// The folder of scripts that `serve` would be given
+    #[arg(long, value_name = "DIR")]
+    pub(crate) customizations: Option<PathBuf>,
+    /// Exit with 1 if there is a difference
+    #[arg(long)]
+    pub(crate) exit_code: bool,
+    /// How to print the differences
+    #[arg(short, long, default_value = "table", value_name = "FORMAT")]
+    pub(crate) output: Output,
+    #[command(flatten)]
+    pub(crate) limits: LuaLimits,
+}
+
+#[derive(Args)]
+pub(crate) struct TestArgs {
+    /// A folder in which, at any depth, customizations have a folder named testdata beside them
+    #[arg(value_name = "DIR")]
+    pub(crate) folder: PathBuf,
+    #[command(flatten)]
+    pub(crate) fixes: FixArgs,
+    /// How to print the outcome
+    #[arg(short, long, value_enum, default_value_t = TestFormat::Text, value_name = "FORMAT")]
+    pub(crate) output: TestFormat,
+    #[command(flatten)]
+    pub(crate) limits: LuaLimits,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum TestFormat {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
 pub(crate) struct InterpretArgs {
     /// Customizations: a file, a folder, or - for standard input
     #[arg(short, long, value_name = "PATH", value_delimiter = ',', required_if_eq("check", "true"))]
@@ -155,6 +231,8 @@ pub(crate) struct InterpretArgs {
     pub(crate) operation: Option<String>,
     #[command(flatten)]
     pub(crate) inputs: InputArgs,
+    #[command(flatten)]
+    pub(crate) fixes: FixArgs,
     /// How to print the result
     #[arg(short, long, value_enum, default_value_t = Format::Yaml)]
     pub(crate) output: Format,
@@ -206,6 +284,9 @@ pub(crate) struct MatrixArgs {
     /// The folder of scripts that `serve` is given
     #[arg(long, value_name = "DIR")]
     pub(crate) customizations: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) fixes: FixArgs,
 }
 
 #[derive(Args)]
@@ -227,6 +308,10 @@ pub(crate) struct WebhookConfigArgs {
     /// Only these operations
     #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "NAME")]
     pub(crate) operation: Vec<Operation>,
+
+    /// Only the pairs in which the answer differs from Karmada's, and those that a script answers
+    #[arg(long)]
+    pub(crate) fixed_only: bool,
 
     /// Only what a script answers
     #[arg(long)]

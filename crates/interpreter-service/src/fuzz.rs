@@ -5,7 +5,7 @@ use hubside_testhub::fuzz;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    api::{answer::Answer, operation::Operation, request::Request},
+    api::{answer::Answer, fix::Fixes, operation::Operation, request::Request},
     lua::{Script, tests::sandbox},
     native::registry,
     webhook::protocol::{ParsedRequest, Reply},
@@ -17,9 +17,9 @@ fn recorded_requests() -> impl Iterator<Item = Value> {
 }
 
 /// The HTTP status and the body, as far as native handlers answer.
-fn reply(body: &str) -> (u16, String) {
+fn reply(body: &str, fixes: Fixes) -> (u16, String) {
     let Reply { status, json } = match ParsedRequest::read(body.as_bytes()) {
-        Ok(parsed) => Reply::to(&parsed.uid, registry::native(&parsed.request())),
+        Ok(parsed) => Reply::to(&parsed.uid, registry::native(&parsed.request(fixes))),
         Err(refusal) => refusal,
     };
     (status.as_u16(), String::from_utf8(json).unwrap())
@@ -32,8 +32,8 @@ fn request() {
         request["uid"] = "u".into();
         json!({"request": request})
     });
-    let check = |body: &str| {
-        let (status, reply) = reply(body);
+    let check = |body: &str, fixes| {
+        let (status, reply) = reply(body, fixes);
         let is_json = serde_json::from_str::<&RawValue>;
         assert!(
             is_json(&reply).is_ok() && (status == 400 || (status == 200 && is_json(body).is_ok())),
@@ -69,13 +69,14 @@ fn request() {
         }
         true
     };
-    fuzz::json(&bodies.collect::<Vec<_>>(), check).unwrap();
+    fuzz::json(&bodies.collect::<Vec<_>>(), |body| check(body, Fixes::ALL) | check(body, Fixes::default()))
+        .unwrap();
 }
 
 #[test]
 fn a_list_is_no_request() {
     for body in [r#"{"request":["u"]}"#, r#"[null,null,{"uid":"u"}]"#] {
-        let (status, reply) = reply(body);
+        let (status, reply) = reply(body, Fixes::default());
         assert!(status == 400 && reply.contains("expected an object"), "{reply}");
     }
 }
@@ -142,6 +143,7 @@ fn lua() {
             observed,
             replicas: 0,
             aggregated_status: None,
+            fixes: Fixes::default(),
         };
         let answer = sandbox.answer(&scripts, &request);
         let Ok(both) = serde_json::from_str::<Value>(text) else { return false };

@@ -10,6 +10,7 @@ mod api {
     pub(crate) mod answer;
     pub(crate) mod dependency;
     pub(crate) mod error;
+    pub(crate) mod fix;
     pub(crate) mod go_json;
     pub(crate) mod operation;
     pub(crate) mod patch;
@@ -18,10 +19,15 @@ mod api {
 mod cli;
 /// A module for each subcommand, and those that several of them share.
 mod command {
+    pub(crate) mod diff;
+    mod difference;
+    mod evaluate;
+    pub(crate) mod fixes;
     pub(crate) mod interpret;
     pub(crate) mod kinds;
     mod matrix;
     pub(crate) mod serve;
+    pub(crate) mod test;
     pub(crate) mod webhook_config;
 }
 #[cfg(test)]
@@ -34,13 +40,16 @@ mod webhook;
 pub use self::cli::Cli;
 use self::{
     cli::Command,
-    command::{interpret, kinds, serve, webhook_config},
+    command::{diff, fixes, interpret, kinds, serve, test, webhook_config},
 };
 
 /// Runs the command that `cli` names.
 pub fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Serve(args) => serve::run(&args),
+        Command::Fixes(args) => fixes::run(&args),
+        Command::Diff(args) => diff::run(&args),
+        Command::Test(args) => test::run(&args),
         Command::Interpret(args) => interpret::run(&args),
         Command::Kinds(args) => kinds::run(&args),
         Command::WebhookConfig(args) => webhook_config::run(&args),

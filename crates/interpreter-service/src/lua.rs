@@ -5,8 +5,10 @@ pub(crate) mod customizations;
 mod diff;
 mod empties;
 mod from_json;
+mod host;
 mod key_order;
 mod kube;
+mod native;
 mod operations;
 mod queue;
 mod sandbox;
@@ -58,7 +60,7 @@ impl Scripts {
         &self,
         request: &Request,
     ) -> Option<impl Future<Output = Result<Answer, Error>> + Send> {
-        let scripts = self.current().find(request)?.clone();
+        let scripts = self.current().find(request.api_version, request.kind, request.operation)?.clone();
         Some(self.workers.answer(scripts, *request))
     }
 }

@@ -3,6 +3,7 @@
 //! A handler declares just the fields that it reads. The rest of the object is skipped, and a
 //! patch never touches it.
 
+mod conditions;
 mod counters;
 mod kinds {
     pub(super) mod autoscaler;
@@ -22,6 +23,7 @@ mod path;
 mod references;
 pub(crate) mod registry;
 mod requirements;
+mod retain;
 mod status;
 mod time;
 
@@ -32,6 +34,7 @@ use crate::api::{
     answer::{Answer, Requirements},
     dependency::Dependency,
     error::Error,
+    fix::Fixes,
     go_json,
 };
 
@@ -39,9 +42,9 @@ use crate::api::{
 pub(crate) type Outcome = Result<Answer, Error>;
 
 /// What one pod made from `template` needs from a node.
-pub(crate) fn pod_requirements(template: &RawValue) -> Result<Option<Requirements>, Error> {
+pub(crate) fn pod_requirements(template: &RawValue, fixes: Fixes) -> Result<Option<Requirements>, Error> {
     let template: WithSpec<requirements::PodSpec> = go_json::read_any_case(template, "template")?;
-    template.spec.requirements()
+    template.spec.requirements(fixes)
 }
 
 /// The objects that a pod made from `template` refers to.

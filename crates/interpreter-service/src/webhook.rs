@@ -22,7 +22,7 @@ use self::{
     protocol::{ParsedRequest, Reply},
 };
 use crate::{
-    api::request::ROUTE,
+    api::{fix::Fixes, request::ROUTE},
     cli::HttpLimits,
     lua::Scripts,
     metrics::{GaugeGuard, METRICS, Series},
@@ -35,14 +35,20 @@ const MANY_CONNECTIONS: i64 = 256;
 
 pub(crate) struct Webhook {
     scripts: Arc<Scripts>,
+    fixes: Fixes,
     limits: HttpLimits,
     bodies: Bodies,
     stopping: CancellationToken,
 }
 
 impl Webhook {
-    pub(crate) fn new(scripts: Arc<Scripts>, limits: HttpLimits, stopping: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { scripts, limits, bodies: Bodies::new(&limits), stopping })
+    pub(crate) fn new(
+        scripts: Arc<Scripts>,
+        fixes: Fixes,
+        limits: HttpLimits,
+        stopping: CancellationToken,
+    ) -> Arc<Self> {
+        Arc::new(Self { scripts, fixes, limits, bodies: Bodies::new(&limits), stopping })
     }
 
     async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
@@ -94,7 +100,9 @@ impl Webhook {
 
     async fn interpret(&self, body: &[u8]) -> Reply {
         match ParsedRequest::read(body) {
-            Ok(parsed) => Reply::to(&parsed.uid, dispatch::answer(&self.scripts, &parsed.request()).await),
+            Ok(parsed) => {
+                Reply::to(&parsed.uid, dispatch::answer(&self.scripts, &parsed.request(self.fixes)).await)
+            }
             Err(refusal) => {
                 Series::MALFORMED.record(false, Duration::ZERO);
                 refusal

@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::{error::Error, operation::Operation};
+use super::{error::Error, fix::Fixes, operation::Operation};
 
 /// The API version of requests, customizations and the webhook's configuration.
 pub(crate) const API_VERSION: &str = "config.karmada.io/v1alpha1";
@@ -24,6 +24,8 @@ pub(crate) struct Request<'a> {
     pub(crate) replicas: i32,
     /// The list of `{clusterName, status, ...}`, for `AggregateStatus`. It may be empty.
     pub(crate) aggregated_status: Option<&'a RawValue>,
+    /// The fixes to answer with.
+    pub(crate) fixes: Fixes,
 }
 
 impl<'a> Request<'a> {

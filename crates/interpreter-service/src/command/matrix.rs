@@ -31,7 +31,7 @@ pub(super) fn rows(args: &MatrixArgs) -> Result<Vec<Row>> {
     for warning in &scripts.warnings {
         warn(warning);
     }
-    let native = registry::pairs().map(|pair| (pair, Source::Native));
+    let native = registry::pairs(args.fixes.get()).map(|pair| (pair, Source::Native));
     let mut kinds = BTreeMap::<_, BTreeMap<_, _>>::new();
     for ((api_version, kind, operation), source) in
         native.chain(scripts.pairs().map(|pair| (pair, Source::Lua)))

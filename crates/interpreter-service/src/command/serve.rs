@@ -3,30 +3,30 @@
 use std::{sync::Arc, thread, time::Duration};
 
 use anyhow::{Context, Result};
-use hubside_core::{admin::Admin, cli, client::Program, limits::raise_open_files, shutdown};
+use hubside_core::{admin::Admin, cli, limits::raise_open_files, shutdown};
 
 use crate::{
-    cli::{HttpLimits, ServeArgs},
+    cli::{HttpLimits, PROGRAM, ServeArgs},
     lua::Scripts,
     webhook::{Webhook, certificate::Certificate, dispatch},
 };
 
-const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
 /// File descriptors that are kept free for the probes, the metrics and the reloads.
 const RESERVED_FILES: u32 = 64;
 
 pub(crate) fn run(args: &ServeArgs) -> Result<()> {
     args.log.init()?;
+    let fixes = args.fixes.get();
     let certificate = Arc::new(Certificate::load(&args.tls_cert_file, &args.tls_private_key_file)?);
     let scripts = Arc::new(Scripts::start(&args.lua)?);
-    dispatch::create_series(&scripts);
+    dispatch::create_series(&scripts, fixes);
     let tls = Arc::clone(&certificate).server_config()?;
 
     let reloaded = Arc::clone(&scripts);
     repeat("certificate", args.reload_interval, move || certificate.reread())?;
     repeat("customizations", args.reload_interval, move || {
         reloaded.reread();
-        dispatch::create_series(&reloaded);
+        dispatch::create_series(&reloaded, fixes);
     })?;
 
     // The webhook has threads of its own, so that no load on it can hold up the probes.
@@ -41,8 +41,9 @@ pub(crate) fn run(args: &ServeArgs) -> Result<()> {
     cli::block_on(async {
         let stopping = shutdown::on_signal()?;
         let admin = Admin::bind(PROGRAM, &args.admin, stopping.clone()).await?;
-        tracing::info!(listen = %listener.local_addr()?, "serving the webhook");
-        let webhook = Webhook::new(scripts, within_open_files(args.limits), stopping);
+        let names: Vec<_> = fixes.iter().map(|description| description.name).collect();
+        tracing::info!(listen = %listener.local_addr()?, fixes = names.join(","), "serving the webhook");
+        let webhook = Webhook::new(scripts, fixes, within_open_files(args.limits), stopping);
         let served = workers.spawn(webhook.serve(listener, tls, args.shutdown_delay));
         let mut outcome = Ok(());
         admin.serve(axum::Router::new(), async { outcome = served.await }).await;

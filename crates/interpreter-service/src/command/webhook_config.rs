@@ -57,8 +57,16 @@ impl WebhookConfigArgs {
     fn narrow(&self, mut rows: Vec<Row>) -> Result<Vec<Row>> {
         rows.retain_mut(|row| {
             row.operations.retain(|operation, source| {
+                let is_fixed = || {
+                    self.matrix
+                        .fixes
+                        .get()
+                        .iter()
+                        .any(|fix| fix.covers(&row.api_version, &row.kind, *operation))
+                };
                 (self.operation.is_empty() || self.operation.contains(operation))
                     && (!self.lua_only || *source == Source::Lua)
+                    && (!self.fixed_only || *source == Source::Lua || is_fixed())
             });
             !row.operations.is_empty() && self.wants(row)
         });

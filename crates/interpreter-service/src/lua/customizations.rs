@@ -11,9 +11,12 @@ use anyhow::{Context, Result, anyhow, bail};
 use hubside_core::manifest::{self, Document, File, Origin};
 
 use super::Script;
-use crate::api::{operation::Operation, request::Request};
+use crate::api::operation::Operation;
 
-pub(crate) use self::{folder::Folder, resource::Customization};
+pub(crate) use self::{
+    folder::Folder,
+    resource::{Customization, Target},
+};
 
 type ByOperation = BTreeMap<Operation, Arc<[Script]>>;
 
@@ -46,6 +49,8 @@ impl Customizations {
         for file in files {
             for Document { value, origin } in manifest::parse(&file.name, &file.text)? {
                 match Customization::skip_reason(&value) {
+                    // The cases of `test` lie beside the scripts.
+                    Some(_) if value.get("kind").is_none() && value.get("operation").is_some() => {}
                     Some(reason) => set.warnings.push(format!("{origin}: skipped: {reason}")),
                     None => {
                         found
@@ -58,26 +63,28 @@ impl Customizations {
         set.count = found.len();
 
         let mut candidates = BTreeMap::<_, Vec<Candidate>>::new();
-        for (Customization { name, api_version, kind, sources }, origin) in &found {
+        for (Customization { name, targets, sources }, origin) in &found {
             for (&operation, source) in sources {
                 let key = resource::key(operation);
                 let script = Script::compile(name, source)
                     .map_err(|error| anyhow!("{origin}: {name}: {key}: {error}"))?;
-                let earlier = candidates.entry((kind, api_version, operation)).or_default();
-                match earlier.last() {
-                    Some(same_name) if same_name.script.name == *name && same_name.source == source => {}
-                    Some(same_name) if same_name.script.name == *name => {
-                        bail!(
-                            "{origin}: {name}: {key} differs from that of the same name at {}",
-                            same_name.origin
-                        );
+                for Target { api_version, kind } in targets {
+                    let earlier = candidates.entry((kind, api_version, operation)).or_default();
+                    match earlier.last() {
+                        Some(same_name) if same_name.script.name == *name && same_name.source == source => {}
+                        Some(same_name) if same_name.script.name == *name => {
+                            bail!(
+                                "{origin}: {name}: {key} differs from that of the same name at {}",
+                                same_name.origin
+                            );
+                        }
+                        Some(winner) if operation != Operation::InterpretDependency => {
+                            let winner = &winner.script.name;
+                            set.warnings
+                                .push(format!("{origin}: {name}: {key} is not used: {winner} sorts first"));
+                        }
+                        _ => earlier.push(Candidate { script: script.clone(), source, origin }),
                     }
-                    Some(winner) if operation != Operation::InterpretDependency => {
-                        let winner = &winner.script.name;
-                        set.warnings
-                            .push(format!("{origin}: {name}: {key} is not used: {winner} sorts first"));
-                    }
-                    _ => earlier.push(Candidate { script, source, origin }),
                 }
             }
         }
@@ -89,8 +96,8 @@ impl Customizations {
     }
 
     /// The scripts that answer a request: one, or any number for `InterpretDependency`.
-    pub(crate) fn find(&self, request: &Request) -> Option<&Arc<[Script]>> {
-        self.scripts.get(request.kind)?.get(request.api_version)?.get(&request.operation)
+    pub(crate) fn find(&self, api_version: &str, kind: &str, operation: Operation) -> Option<&Arc<[Script]>> {
+        self.scripts.get(kind)?.get(api_version)?.get(&operation)
     }
 
     /// Every API version, kind and operation that has a script.

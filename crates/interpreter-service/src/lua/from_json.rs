@@ -18,7 +18,18 @@ pub(super) fn from_json(
     json: &str,
     empties: Option<&mut Empties>,
 ) -> mlua::Result<Value> {
-    let mut reader = Reader { lua, budget, path: Path::default(), empties };
+    from_json_at(lua, budget, json, Path::default(), empties)
+}
+
+/// As [`from_json`], for a value that is at `path` in its object.
+pub(super) fn from_json_at(
+    lua: &Lua,
+    budget: &Budget,
+    json: &str,
+    path: Path,
+    empties: Option<&mut Empties>,
+) -> mlua::Result<Value> {
+    let mut reader = Reader { lua, budget, path, empties };
     reader.deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(mlua::Error::runtime)
 }
 

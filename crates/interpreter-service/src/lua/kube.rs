@@ -1,19 +1,20 @@
 //! The library that a script gets from `require("kube")`.
 
 use hubside_core::quantity::Quantity;
-use mlua::{Error, IntoLua, Lua, Result, Table, Value, Variadic};
+use mlua::{Error, IntoLua, Lua, Result, Table, Value};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
-    budget::{Budget, describe},
+    budget::Budget,
     empties::{Empties, Empty},
     from_json::from_json,
+    host::{Host, unexpected},
     to_json::to_json,
 };
 use crate::native;
 
-type Function = fn(&Lua, &Budget, &[Value]) -> Result<Value>;
+type Function = fn(&Lua, &Host, &[Value]) -> Result<Value>;
 
 const FUNCTIONS: [(&str, Function); 4] = [
     ("resourceAdd", resource_add),
@@ -22,23 +23,18 @@ const FUNCTIONS: [(&str, Function); 4] = [
     ("getPodDependencies", pod_dependencies),
 ];
 
-/// Each function returns its result, or nil and a message for the prelude to raise.
-pub(super) fn library(lua: &Lua, budget: &Budget) -> Result<Table> {
+pub(super) fn library(lua: &Lua, host: &Host) -> Result<Table> {
     let library = lua.create_table()?;
-    for (name, function) in FUNCTIONS {
-        let budget = budget.clone();
-        let call = move |lua: &Lua, arguments: Variadic<Value>| {
-            Ok(match function(lua, &budget, &arguments) {
-                Ok(result) => (result, None),
-                Err(error) => (Value::Nil, Some(describe(error))),
-            })
-        };
-        library.set(name, lua.create_function(call)?)?;
+    for (name, body) in FUNCTIONS {
+        library.set(
+            name,
+            host.function(lua, move |lua, host, arguments| Ok((body(lua, host, arguments)?, Value::Nil)))?,
+        )?;
     }
     Ok(library)
 }
 
-fn resource_add(lua: &Lua, budget: &Budget, arguments: &[Value]) -> Result<Value> {
+fn resource_add(lua: &Lua, Host { budget, .. }: &Host, arguments: &[Value]) -> Result<Value> {
     let mut sum = Quantity::default();
     for argument in arguments {
         budget.check_time()?;
@@ -47,7 +43,7 @@ fn resource_add(lua: &Lua, budget: &Budget, arguments: &[Value]) -> Result<Value
     sum.to_string().into_lua(lua)
 }
 
-fn resource_quantity(_: &Lua, _: &Budget, arguments: &[Value]) -> Result<Value> {
+fn resource_quantity(_: &Lua, _: &Host, arguments: &[Value]) -> Result<Value> {
     let [argument] = arguments else { return Err(Error::runtime("expected one argument")) };
     match quantity(argument)?.to_f64() {
         number if number < 0.0 => Err(Error::runtime("the quantity is negative")),
@@ -56,13 +52,14 @@ fn resource_quantity(_: &Lua, _: &Budget, arguments: &[Value]) -> Result<Value> 
     }
 }
 
-fn pod_requirements(lua: &Lua, budget: &Budget, arguments: &[Value]) -> Result<Value> {
+fn pod_requirements(lua: &Lua, Host { budget, call }: &Host, arguments: &[Value]) -> Result<Value> {
     let [template] = arguments else { return Err(Error::runtime("expected one argument")) };
-    let requirements = native::pod_requirements(&pod_template(template, budget)?).map_err(Error::runtime)?;
+    let requirements = native::pod_requirements(&pod_template(template, budget)?, call.lock().fixes)
+        .map_err(Error::runtime)?;
     to_lua(lua, budget, &requirements)
 }
 
-fn pod_dependencies(lua: &Lua, budget: &Budget, arguments: &[Value]) -> Result<Value> {
+fn pod_dependencies(lua: &Lua, Host { budget, .. }: &Host, arguments: &[Value]) -> Result<Value> {
     let [template, namespace] = arguments else { return Err(Error::runtime("expected two arguments")) };
     let namespace = match lua.coerce_string(namespace.clone())? {
         Some(text) => text.to_string_lossy(),
@@ -89,10 +86,4 @@ fn pod_template(value: &Value, budget: &Budget) -> Result<Box<RawValue>> {
 
 fn to_lua(lua: &Lua, budget: &Budget, value: &impl Serialize) -> Result<Value> {
     from_json(lua, budget, &serde_json::to_string(value).map_err(Error::runtime)?, None)
-}
-
-pub(super) fn unexpected(expected: &str, value: &Value) -> Error {
-    // mlua tells integers from other numbers, which Lua does not.
-    let found = if value.is_integer() { "number" } else { value.type_name() };
-    Error::runtime(format!("expected {expected}, got {found}"))
 }

@@ -1,5 +1,7 @@
 //! What each operation passes to its function, and what it takes back.
 
+use std::mem;
+
 use mlua::{Error, Result, Value};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -8,8 +10,9 @@ use super::{
     Sandbox, Script,
     diff::diff,
     empties::{Empties, Empty},
-    kube::unexpected,
+    host::{Call, replica_count, unexpected},
     sandbox::Failure,
+    script::function_name,
     to_json::to_json,
 };
 use crate::api::{
@@ -20,19 +23,6 @@ use crate::api::{
     request::Request,
 };
 
-pub(super) fn function_name(operation: Operation) -> &'static str {
-    match operation {
-        Operation::InterpretReplica => "GetReplicas",
-        Operation::InterpretComponent => "GetComponents",
-        Operation::InterpretStatus => "ReflectStatus",
-        Operation::InterpretDependency => "GetDependencies",
-        Operation::Retain
-        | Operation::ReviseReplica
-        | Operation::AggregateStatus
-        | Operation::InterpretHealth => operation.name(),
-    }
-}
-
 impl Sandbox {
     /// Only `InterpretDependency` has more than one script, and their answers are united.
     /// The scripts share one time limit.
@@ -41,7 +31,7 @@ impl Sandbox {
         scripts: &[Script],
         request: &Request,
     ) -> std::result::Result<Answer, Failure> {
-        self.budget.restart();
+        self.host.budget.restart();
         let mut united = Vec::new();
         for script in scripts {
             match self.attempt(&script.name, |sandbox| sandbox.ask(script, request))? {
@@ -55,11 +45,12 @@ impl Sandbox {
     }
 
     fn ask(&mut self, script: &Script, request: &Request) -> Result<Answer> {
-        let Request { operation, object, .. } = *request;
+        let Request { operation, object, fixes, .. } = *request;
         let function = function_name(operation);
-        let mut empties = Empties::default();
-        let is_reference = matches!(operation, Operation::Retain | Operation::ReviseReplica);
-        let mut argument = |json: &RawValue| self.argument(json.get(), is_reference.then_some(&mut empties));
+        // Karmada lets only these two operations keep the empty members of their arguments.
+        let keeps_empties = matches!(operation, Operation::Retain | Operation::ReviseReplica);
+        let (mut empties, records) = (Empties::default(), keeps_empties || script.names_native);
+        let mut argument = |json: &RawValue| self.argument(json.get(), records.then_some(&mut empties));
         let first = argument(object)?;
         let second = match operation {
             Operation::Retain => Some(argument(request.require_observed().map_err(Error::runtime)?)?),
@@ -67,21 +58,26 @@ impl Sandbox {
             Operation::AggregateStatus => Some(request.aggregated_status.map_or(Ok(Value::Nil), argument)?),
             _ => None,
         };
-        let (result, extra) = match second {
-            Some(second) => self.call(script, function, (first, second))?,
-            None => self.call(script, function, first)?,
+        *self.host.call.lock() = Call { fixes, empties, has_called_native: false };
+        let returned = match second {
+            Some(second) => self.call(script, function, (first, second)),
+            None => self.call(script, function, first),
         };
+        let call = mem::take(&mut *self.host.call.lock());
+        let (result, extra) = returned?;
+        // A native answer that a script passes on must come out as it went in.
+        let empties = if keeps_empties || call.has_called_native { call.empties } else { Empties::default() };
 
         Ok(match operation {
             Operation::InterpretReplica => Answer::Replicas {
-                replicas: count(&result)?,
+                replicas: replica_count(&result)?,
                 requirements: (!extra.is_nil())
-                    .then(|| self.typed(&extra, "requirements", Empty::Object))
+                    .then(|| self.typed(&extra, "requirements", &empties, Empty::Object))
                     .transpose()?,
             },
             Operation::InterpretComponent => Answer::Components(self.components(&result)?),
             Operation::InterpretDependency => {
-                let found: Vec<Dependency> = self.typed(&result, "dependencies", Empty::List)?;
+                let found: Vec<Dependency> = self.typed(&result, "dependencies", &empties, Empty::List)?;
                 found.iter().try_for_each(Dependency::validate).map_err(Error::runtime)?;
                 Answer::Dependencies(found)
             }
@@ -91,7 +87,7 @@ impl Sandbox {
             ),
             Operation::Retain | Operation::ReviseReplica | Operation::AggregateStatus => {
                 let returned = self.json(&result, &empties, Empty::Object)?;
-                Answer::Patch(diff(object, &returned, &self.budget)?)
+                Answer::Patch(diff(object, &returned, &self.host.budget)?)
             }
         })
     }
@@ -100,7 +96,8 @@ impl Sandbox {
         if result.is_nil() {
             return Ok(Vec::new());
         }
-        let mut components: Vec<Component> = self.typed(result, "components", Empty::List)?;
+        let mut components: Vec<Component> =
+            self.typed(result, "components", &Empties::default(), Empty::List)?;
         for requirements in
             components.iter_mut().filter_map(|component| component.replica_requirements.as_mut())
         {
@@ -111,22 +108,16 @@ impl Sandbox {
 
     fn json(&self, result: &Value, empties: &Empties, whole: Empty) -> Result<Box<RawValue>> {
         let table = result.as_table().ok_or_else(|| unexpected("a table as the result", result))?;
-        to_json(table, &self.budget, empties, whole)
+        to_json(table, &self.host.budget, empties, whole)
     }
 
-    fn typed<T: DeserializeOwned>(&self, result: &Value, what: &str, whole: Empty) -> Result<T> {
-        go_json::read_any_case(&self.json(result, &Empties::default(), whole)?, what).map_err(Error::runtime)
+    fn typed<T: DeserializeOwned>(
+        &self,
+        result: &Value,
+        what: &str,
+        empties: &Empties,
+        whole: Empty,
+    ) -> Result<T> {
+        go_json::read_any_case(&self.json(result, empties, whole)?, what).map_err(Error::runtime)
     }
-}
-
-/// A fraction is dropped, as in Karmada. A count that Karmada would wrap around fails.
-#[expect(clippy::cast_possible_truncation, reason = "the cast saturates, and the range is checked after it")]
-fn count(result: &Value) -> Result<i32> {
-    let whole = match *result {
-        Value::Integer(whole) => whole,
-        Value::Number(number) if number.is_nan() => i64::MAX,
-        Value::Number(number) => number as i64,
-        _ => return Err(unexpected("a number of replicas", result)),
-    };
-    whole.try_into().map_err(|_| Error::runtime("the number of replicas does not fit in 32 bits"))
 }

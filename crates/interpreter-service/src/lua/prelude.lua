@@ -204,28 +204,37 @@ function clock.date(template, time)
 end
 
 -- The host returns its errors, so that `pcall` gives a script a string.
-local kube = {}
+local kube, native = {}, {}
 for name, call in host.kube do
   kube[name] = function(...)
-    local result, failure = call(...)
+    local failure, result = call(...)
     if failure then error(name .. ": " .. failure, 2) end
     return result
+  end
+end
+for name, call in host.native do
+  native[name] = function(...)
+    local failure, first, second = call(...)
+    if failure then error("native." .. name .. ": " .. failure, 2) end
+    if second == nil then return first end
+    return first, second
   end
 end
 
 local string_metatable = getmetatable("")
 local function open_kube() return clone(kube) end
+local function open_native() return clone(native) end
 
 -- Everything that a script can reach and change is a copy.
 local function new_environment()
   local globals = clone(base)
   local loaded = { _G = globals, math = clone(maths), os = clone(clock), string = clone(strings), table = clone(tables) }
-  local preload = { kube = open_kube }
+  local preload = { kube = open_kube, native = open_native }
   loaded.package = { loaded = loaded, preload = preload }
   for name, library in loaded do globals[name] = library end
   function globals.require(name)
     if not loaded[name] then
-      if not preload[name] then error(format("module %s not found: there is only kube", tostring(name)), 2) end
+      if not preload[name] then error(format("module %s not found: there are only kube and native", tostring(name)), 2) end
       loaded[name] = preload[name](name) or true
     end
     return loaded[name]

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
+    sync::Arc,
     time::Duration,
 };
 
@@ -15,7 +16,8 @@ use super::{
     budget::{Budget, describe},
     empties::Empties,
     from_json::from_json,
-    kube,
+    host::Host,
+    kube, native,
 };
 use crate::cli::LuaLimits;
 
@@ -42,7 +44,7 @@ pub(crate) enum Print {
 
 pub(crate) struct Sandbox {
     pub(super) lua: Lua,
-    pub(super) budget: Budget,
+    pub(super) host: Host,
     /// What `prelude.lua` returns.
     run: Function,
     loaded: HashMap<u64, Function>,
@@ -58,29 +60,33 @@ impl Sandbox {
         let lua = Lua::new_with(libraries, LuaOptions::new())?;
         let budget = Budget::new(limits.time, limits.mebibytes.get());
 
-        let host = lua.create_table_from([("kube", kube::library(&lua, &budget)?)])?;
+        let host = Host { budget: budget.clone(), call: Arc::default() };
+        let exports = lua.create_table_from([
+            ("kube", kube::library(&lua, &host)?),
+            ("native", native::library(&lua, &host)?),
+        ])?;
         if print == Print::StandardError {
             let print = |_: &Lua, line: LuaString| {
                 eprintln!("{}", hubside_core::cli::escape(&line.to_string_lossy().replace('\t', " ")));
                 Ok(())
             };
-            host.set("print", lua.create_function(print)?)?;
+            exports.set("print", lua.create_function(print)?)?;
         }
         // No script sees or changes these globals, so the prelude may use Luau's fast paths.
         lua.globals().set_safeenv(true);
         let prelude = lua.load(include_str!("prelude.lua")).set_name("=prelude");
-        let run = prelude.set_compiler(Compiler::new().set_debug_level(0)).call(host)?;
+        let run = prelude.set_compiler(Compiler::new().set_debug_level(0)).call(exports)?;
 
         // Once the time is up this fails at every call, return and loop, so `pcall` cannot outlast it.
         let watched = budget.clone();
         lua.set_interrupt(move |_| watched.check_time().map(|()| VmState::Continue));
         lua.set_memory_limit(budget.bytes)?;
-        Ok(Self { lua, budget, run, loaded: HashMap::new() })
+        Ok(Self { lua, host, run, loaded: HashMap::new() })
     }
 
     /// Whether to reuse this state. Dropping a large one frees a past call's memory, and replaced scripts.
-    pub(super) fn is_worth_keeping(&self) -> bool {
-        self.lua.used_memory() < MAX_IDLE_BYTES.min(self.budget.bytes / 4)
+    pub(crate) fn is_worth_keeping(&self) -> bool {
+        self.lua.used_memory() < MAX_IDLE_BYTES.min(self.host.budget.bytes / 4)
     }
 
     /// Does `work`, and describes its failure under the customization's `name`.
@@ -90,13 +96,13 @@ impl Sandbox {
         work: impl FnOnce(&mut Self) -> mlua::Result<T>,
     ) -> Result<T, Failure> {
         work(self).map_err(|error| {
-            if self.budget.check_time().is_err() {
-                return Failure::Timeout(name.into(), self.budget.time);
+            if self.host.budget.check_time().is_err() {
+                return Failure::Timeout(name.into(), self.host.budget.time);
             }
             let message = describe(error);
             let message: String = message.chars().take(MAX_MESSAGE_CHARS).collect();
             Failure::Other(if message.contains("not enough memory") {
-                format!("{name}: {message} (the limit is {} MiB)", self.budget.bytes >> 20)
+                format!("{name}: {message} (the limit is {} MiB)", self.host.budget.bytes >> 20)
             } else {
                 format!("{name}: {message}")
             })
@@ -106,11 +112,11 @@ impl Sandbox {
     /// Turns `json` into a Lua value, and records its empty lists and objects in `empties`.
     pub(super) fn argument(&self, json: &str, empties: Option<&mut Empties>) -> mlua::Result<Value> {
         // Under a memory limit mlua makes a protected call for every value, which costs more than the value.
-        let limit = self.budget.bytes;
+        let limit = self.host.budget.bytes;
         if json.len() <= limit / UNMETERED_SHARE {
             self.lua.set_memory_limit(0)?;
         }
-        let value = from_json(&self.lua, &self.budget, json, empties);
+        let value = from_json(&self.lua, &self.host.budget, json, empties);
         self.lua.set_memory_limit(limit)?;
         value
     }
@@ -125,7 +131,8 @@ impl Sandbox {
         let loaded = match self.loaded.entry(script.id) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let chunk = self.lua.load(&script.bytecode).set_mode(ChunkMode::Binary).set_name("=<string>");
+                let chunk =
+                    self.lua.load(&*script.bytecode).set_mode(ChunkMode::Binary).set_name("=<string>");
                 // Luau would otherwise bind the script's globals to the prelude's as it loads.
                 entry.insert(chunk.set_environment(self.lua.create_table()?).into_function()?)
             }

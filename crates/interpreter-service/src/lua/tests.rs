@@ -1,6 +1,7 @@
 mod conversion;
 mod libraries;
 mod limits;
+mod native_handlers;
 mod results;
 
 use std::{num::NonZeroU16, time::Duration};
@@ -11,7 +12,10 @@ use serde_json::{
 };
 
 use super::*;
-use crate::{api::operation::Operation, cli::LuaLimits};
+use crate::{
+    api::{fix::Fixes, operation::Operation},
+    cli::LuaLimits,
+};
 
 /// Generous, so that a loaded machine fails no test that is not about time.
 const LIMITS: LuaLimits =
@@ -30,6 +34,7 @@ fn request(operation: Operation, object: &RawValue) -> Request<'_> {
         observed: None,
         replicas: 7,
         aggregated_status: None,
+        fixes: Fixes::default(),
     }
 }
 
@@ -46,14 +51,18 @@ fn ask(
     let request =
         Request { observed: Some(&other), aggregated_status: Some(&other), ..request(operation, &raw) };
     let answer = sandbox.answer(&[Script::compile("sample", source)?], &request);
-    Ok(match answer.map_err(|failure| failure.to_string())? {
+    Ok(as_value(answer.map_err(|failure| failure.to_string())?, &raw))
+}
+
+fn as_value(answer: Answer, object: &RawValue) -> Value {
+    match answer {
         Answer::Replicas { replicas, requirements } => json!([replicas, requirements]),
         Answer::Components(components) => json!(components),
         Answer::Dependencies(dependencies) => json!(dependencies),
         Answer::Status(status) => serde_json::from_str(status.get()).unwrap(),
         Answer::Healthy(healthy) => json!(healthy),
-        Answer::Patch(patch) => patch.apply(&raw).unwrap(),
-    })
+        Answer::Patch(patch) => patch.apply(object).unwrap(),
+    }
 }
 
 /// What a `ReflectStatus` with this body gives.

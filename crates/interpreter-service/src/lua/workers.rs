@@ -36,7 +36,7 @@ impl Workers {
         scripts: Arc<[Script]>,
         request: Request<'_>,
     ) -> Result<Answer, Error> {
-        let Request { operation, replicas, .. } = request;
+        let Request { operation, replicas, fixes, .. } = request;
         let running = self.wait_for_worker(scripts.first().map_or(0, |script| script.id)).await?;
 
         // Copied only now, so that a waiting request takes no more room than its body.
@@ -57,6 +57,7 @@ impl Workers {
                 observed,
                 replicas,
                 aggregated_status,
+                fixes,
             };
             workers.run(&scripts, &request).map_err(|failure| Error::Script(failure.to_string()))
         });

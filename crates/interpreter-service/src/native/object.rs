@@ -8,6 +8,8 @@ use smol_str::SmolStr;
 
 use crate::api::{error::Error, go_json, request::Request};
 
+/// The annotation in which Karmada tells a member which generation of the template it was sent.
+pub(super) const TEMPLATE_GENERATION: &str = "resourcetemplate.karmada.io/generation";
 /// Kubernetes' limit on any name.
 const MAX_NAME_BYTES: usize = 253;
 /// What the copies of one name may add to an answer.
@@ -64,13 +66,34 @@ pub(super) struct WithTemplate<PodSpec: Default> {
 }
 
 /// The members of a JSON object, each still as text.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(transparent)]
 pub(super) struct Fields<'a>(#[serde(borrow)] BTreeMap<SmolStr, &'a RawValue>);
 
 impl<'a> Fields<'a> {
     pub(super) fn get(&self, name: &str) -> Option<&'a RawValue> {
         self.0.get(name).copied()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Sets a member, or removes it for `None`.
+    pub(super) fn set(&mut self, name: &str, value: Option<&'a RawValue>) {
+        match value {
+            Some(value) => self.0.insert(name.into(), value),
+            None => self.0.remove(name),
+        };
+    }
+
+    /// A copy in which each of these members is set or removed.
+    pub(super) fn with(&self, changes: &'a [(&str, Option<Box<RawValue>>)]) -> Self {
+        let mut copy = self.clone();
+        for (name, value) in changes {
+            copy.set(name, value.as_deref());
+        }
+        copy
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&SmolStr, &'a RawValue)> {

@@ -3,9 +3,12 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use smol_str::SmolStr;
 
 use super::{Outcome, object::Fields};
 use crate::api::{answer::Answer, error::Error, go_json, patch::Patch, request::Request};
+
+const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
 
 /// One of a request's objects, to read from.
 pub(super) struct Source<'a> {
@@ -111,6 +114,18 @@ pub(super) fn revise(request: &Request<'_>, path: &'static str) -> Outcome {
     let mut edit = Edit::of(request)?;
     if edit.desired.get::<i64>(path)?.is_some() {
         edit.set(path, &request.replicas)?;
+    }
+    Ok(edit.finish())
+}
+
+/// Adds a step to `steps` that keeps the member's replica count at `path`, if the object's label asks for it.
+pub(super) fn retain_replicas(request: &Request<'_>, path: &'static str, steps: Patch) -> Outcome {
+    let mut edit = Edit { patch: steps, ..Edit::of(request)? };
+    let labels = edit.desired.string_map("metadata.labels")?.unwrap_or_default();
+    if labels.read::<SmolStr>(RETAIN_REPLICAS, "object.metadata.labels")? == "true" {
+        let observed = Source::observed(request)?;
+        let missing = || observed.error(path, &format!("is missing, but {RETAIN_REPLICAS} asks for it"));
+        edit.set(path, &observed.get::<i64>(path)?.ok_or_else(missing)?)?;
     }
     Ok(edit.finish())
 }

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::api::{
     error::Error,
+    fix::{Fix, Fixes},
     operation::Operation::{
         self, AggregateStatus, InterpretDependency, InterpretHealth, InterpretReplica, InterpretStatus,
         Retain, ReviseReplica,
@@ -34,6 +35,7 @@ const KINDS: &[Row] = &[
         (InterpretDependency, workload::dependencies),
     ]),
     ("apps/v1", "ReplicaSet", &[
+        (Retain,              workload::retain_replicas),
         (InterpretReplica,    workload::replicas),
         (ReviseReplica,       workload::revise),
         (InterpretStatus,     |request| REPLICA_SET.status(request)),
@@ -42,6 +44,7 @@ const KINDS: &[Row] = &[
         (InterpretDependency, workload::dependencies),
     ]),
     ("apps/v1", "StatefulSet", &[
+        (Retain,              workload::retain_replicas),
         (InterpretReplica,    workload::replicas),
         (ReviseReplica,       workload::revise),
         (InterpretStatus,     |request| STATEFUL_SET.status(request)),
@@ -61,6 +64,7 @@ const KINDS: &[Row] = &[
         (ReviseReplica,       job::revise),
         (InterpretStatus,     job::status),
         (AggregateStatus,     job::aggregate),
+        (InterpretHealth,     job::health),
         (InterpretDependency, workload::dependencies),
     ]),
     ("batch/v1", "CronJob", &[
@@ -122,23 +126,36 @@ const KINDS: &[Row] = &[
     ]),
 ];
 
-/// Every API version, kind and operation in the table.
-pub(crate) fn pairs<'a>() -> impl Iterator<Item = (&'a str, &'a str, Operation)> {
-    KINDS.iter().flat_map(|&(api_version, kind, handlers)| {
-        handlers.iter().map(move |&(operation, _)| (api_version, kind, operation))
-    })
+/// The pairs in the table that Karmada has no handler for. Each is answered only with its fix.
+const ADDED: [(&str, Operation, Fix); 3] = [
+    ("ReplicaSet", Retain, Fix::RetainReplicas),
+    ("StatefulSet", Retain, Fix::RetainReplicas),
+    ("Job", InterpretHealth, Fix::JobHealth),
+];
+
+fn is_answered(kind: &str, operation: Operation, fixes: Fixes) -> bool {
+    ADDED.iter().all(|added| added.1 != operation || added.0 != kind || fixes.has(added.2))
 }
 
-/// The table's handler for the request's kind and operation.
-pub(crate) fn listed(request: &Request<'_>) -> Option<Handler> {
-    let (.., handlers) = KINDS.iter().find(|row| row.1 == request.kind && row.0 == request.api_version)?;
-    handlers.iter().find(|(operation, _)| *operation == request.operation).map(|&(_, handler)| handler)
+/// Every API version, kind and operation that has a handler.
+pub(crate) fn pairs<'a>(fixes: Fixes) -> impl Iterator<Item = (&'a str, &'a str, Operation)> {
+    let all = KINDS.iter().flat_map(|&(api_version, kind, handlers)| {
+        handlers.iter().map(move |&(operation, _)| (api_version, kind, operation))
+    });
+    all.filter(move |&(_, kind, operation)| is_answered(kind, operation, fixes))
+}
+
+/// The table's handler for a kind and operation.
+pub(crate) fn listed(api_version: &str, kind: &str, operation: Operation, fixes: Fixes) -> Option<Handler> {
+    let (.., handlers) = KINDS.iter().find(|row| row.1 == kind && row.0 == api_version)?;
+    let &(_, handler) = handlers.iter().find(|(listed, _)| *listed == operation)?;
+    is_answered(kind, operation, fixes).then_some(handler)
 }
 
 /// Answers from the table. `InterpretStatus` also works for a kind that is not in it.
 pub(crate) fn native(request: &Request<'_>) -> Outcome {
-    let Request { api_version, kind, operation, .. } = *request;
-    match listed(request) {
+    let Request { api_version, kind, operation, fixes, .. } = *request;
+    match listed(api_version, kind, operation, fixes) {
         Some(handler) => handler(request),
         None if operation == InterpretStatus => status::whole(request),
         None => Err(Error::Unsupported(format!(

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::{
-    api::{answer::Answer, error::Error, operation::Operation, request::Request},
+    api::{answer::Answer, error::Error, fix::Fixes, operation::Operation, request::Request},
     lua::Scripts,
     metrics::{OTHER, Series},
     native::registry,
@@ -11,11 +11,11 @@ use crate::{
 
 /// A script's failure is final: native code is not tried after it.
 pub(crate) async fn answer(scripts: &Scripts, request: &Request<'_>) -> Result<Answer, Error> {
-    let Request { operation, kind, .. } = *request;
+    let Request { api_version, kind, operation, fixes, .. } = *request;
     let start = Instant::now();
     let (series, outcome) = if let Some(call) = scripts.call(request) {
         (lua_series(operation, kind), call.await)
-    } else if let Some(handler) = registry::listed(request) {
+    } else if let Some(handler) = registry::listed(api_version, kind, operation, fixes) {
         (native_series(operation, kind), handler(request))
     } else {
         (unlisted_series(operation), registry::native(request))
@@ -25,8 +25,8 @@ pub(crate) async fn answer(scripts: &Scripts, request: &Request<'_>) -> Result<A
 }
 
 /// Creates the series of every pair that has none yet. It is called again after each reload of the scripts.
-pub(crate) fn create_series(scripts: &Scripts) {
-    registry::pairs().for_each(|(_, kind, operation)| native_series(operation, kind).create());
+pub(crate) fn create_series(scripts: &Scripts, fixes: Fixes) {
+    registry::pairs(fixes).for_each(|(_, kind, operation)| native_series(operation, kind).create());
     scripts.current().pairs().for_each(|(_, kind, operation)| lua_series(operation, kind).create());
     Operation::ALL.into_iter().map(unlisted_series).for_each(Series::create);
     Series::MALFORMED.create();

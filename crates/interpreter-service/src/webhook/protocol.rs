@@ -11,6 +11,7 @@ use smol_str::{SmolStr, format_smolstr};
 use self::object::Object;
 use crate::api::{
     error::Error,
+    fix::Fixes,
     operation::Operation,
     request::{API_VERSION, Request},
 };
@@ -54,7 +55,7 @@ pub(crate) struct ParsedRequest<'a> {
     pub(crate) uid: String,
     api_version: SmolStr,
     kind: SmolStr,
-    /// The request, with `api_version` and `kind` still empty.
+    /// The request, with `api_version`, `kind` and `fixes` still empty.
     rest: Request<'a>,
 }
 
@@ -89,6 +90,7 @@ impl<'a> ParsedRequest<'a> {
             observed: shaped(request.observed_object, "observedObject", '{')?,
             replicas: request.replicas.unwrap_or_default(),
             aggregated_status: shaped(request.aggregated_status, "aggregatedStatus", '[')?,
+            fixes: Fixes::default(),
         };
         if operation == Operation::Retain {
             rest.require_observed()?;
@@ -97,8 +99,8 @@ impl<'a> ParsedRequest<'a> {
         Ok(Self { uid: request.uid, api_version, kind, rest })
     }
 
-    pub(crate) fn request(&self) -> Request<'_> {
-        Request { api_version: &self.api_version, kind: &self.kind, ..self.rest }
+    pub(crate) fn request(&self, fixes: Fixes) -> Request<'_> {
+        Request { api_version: &self.api_version, kind: &self.kind, fixes, ..self.rest }
     }
 }
 

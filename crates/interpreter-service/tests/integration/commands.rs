@@ -67,8 +67,12 @@ fn claims(arguments: &[&str]) -> BTreeSet<Cell> {
 
 #[test]
 fn exactly_what_is_claimed_is_answered() {
-    let (server, claimed) = (Webhook::start(&[]), claims(&["--include-secrets"]));
-    assert_eq!(claimed, cells(&[]));
+    ["--fixes=none", "--fixes=job-health", "--fixes=all"].into_iter().for_each(assert_claims_are_answered);
+}
+
+fn assert_claims_are_answered(fixes: &str) {
+    let (server, claimed) = (Webhook::start(&[fixes]), claims(&["--include-secrets", fixes]));
+    assert_eq!(claimed, cells(&[fixes]));
     let operations: BTreeSet<_> = claimed.iter().map(|cell| &*cell.2).chain(["InterpretComponent"]).collect();
     for (api_version, kind) in claimed.iter().map(|cell| (&cell.0, &cell.1)).collect::<BTreeSet<_>>() {
         let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}});
@@ -100,6 +104,30 @@ fn the_claim_can_be_narrowed() {
     for (flags, keeps) in cases {
         let want: BTreeSet<_> = all.iter().filter(|cell| keeps(&cell.1, &cell.2)).cloned().collect();
         assert_eq!(claims(&[&[EXAMPLES], flags].concat()), want, "{flags:?}");
+    }
+}
+
+#[test]
+fn fixed_only_claims_what_differs_from_karmada_and_what_a_script_answers() {
+    let pairs = |flags: &[&str]| -> BTreeSet<_> {
+        let claims = claims(&[&["--fixed-only"], flags].concat());
+        claims.into_iter().map(|(_, kind, operation)| format!("{kind}/{operation}")).collect()
+    };
+    let always = "Job/AggregateStatus StatefulSet/InterpretStatus StatefulSet/AggregateStatus Ingress/InterpretDependency";
+    let all = "Pod/Retain PersistentVolumeClaim/Retain Service/Retain Job/Retain ReplicaSet/Retain StatefulSet/Retain \
+        Job/InterpretHealth Deployment/InterpretStatus Deployment/AggregateStatus Deployment/InterpretReplica \
+        ReplicaSet/InterpretReplica StatefulSet/InterpretReplica Job/InterpretReplica Pod/InterpretReplica";
+    for (flag, more) in [
+        ("--fixes=none", ""),
+        ("--fixes=job-health,claim-retain", "Job/InterpretHealth PersistentVolumeClaim/Retain"),
+        ("--fixes=all", all),
+        (
+            "--customizations=examples/scripts",
+            "Service/Retain CachePool/InterpretHealth QueuePool/InterpretHealth",
+        ),
+    ] {
+        let want = always.split(' ').chain(more.split_whitespace()).map(str::to_owned).collect();
+        assert_eq!(pairs(&[flag]), want, "{flag}");
     }
 }
 

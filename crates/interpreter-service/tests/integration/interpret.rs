@@ -36,7 +36,7 @@ fn results(arguments: &str, input: &str) -> Value {
 fn the_manual_shows_real_output() {
     let page = fs::read_to_string(workspace::root().join("docs/lua.md")).unwrap().replace("\\\n", "");
     let examples: Vec<_> = page.split("$ interpreter-service interpret").skip(1).collect();
-    assert_eq!(examples.len(), 3);
+    assert_eq!(examples.len(), 2);
     for example in examples {
         let (arguments, shown) = example.split_once("```").unwrap().0.split_once('\n').unwrap();
         let outcome = interpret(arguments, "");

@@ -4,7 +4,9 @@
 mod certificates;
 mod commands;
 mod connections;
+mod diff;
 mod failed_job;
+mod fixes;
 mod interpret;
 mod manual;
 mod properties;
@@ -12,6 +14,9 @@ mod recorded;
 mod refusals;
 mod rollout;
 mod scripts;
+mod statuses;
+mod test_command;
+mod updates;
 mod volume;
 mod webhook;
 

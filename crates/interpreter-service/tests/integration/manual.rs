@@ -10,8 +10,17 @@ const PAGE: &str = "docs/interpreter-service.md";
 
 #[test]
 fn flags() {
-    let commands: [&[&str]; 6] =
-        [&[], &["serve"], &["interpret"], &["kinds"], &["webhook-config"], &["completions"]];
+    let commands: [&[&str]; 9] = [
+        &[],
+        &["serve"],
+        &["fixes"],
+        &["diff"],
+        &["test"],
+        &["interpret"],
+        &["kinds"],
+        &["webhook-config"],
+        &["completions"],
+    ];
     insta::assert_snapshot!(commands.map(|command| docs::help(BINARY, command).unwrap()).join("\n---\n\n"));
     docs::check_flags(PAGE, BINARY).unwrap();
 }
@@ -36,10 +45,11 @@ fn routes() {
 }
 
 #[test]
-fn the_matrix_in_the_manual_is_what_kinds_prints() {
-    let (page, table) = (fs::read_to_string(workspace::root().join(PAGE)).unwrap(), run(&["kinds"]).unwrap());
-    assert!(
-        page.contains(&format!("$ interpreter-service kinds\n{table}```")),
-        "{PAGE} should show:\n{table}"
-    );
+fn the_manual_lists_exactly_the_fixes() {
+    let page = fs::read_to_string(workspace::root().join(PAGE)).unwrap();
+    let section = page.split("\n## ").find(|section| section.starts_with("What it fixes")).unwrap();
+    let listed: Vec<_> =
+        section.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
+    let table = run(&["fixes"]).unwrap();
+    assert_eq!(listed, table.lines().skip(1).filter_map(|row| row.split(' ').next()).collect::<Vec<_>>());
 }

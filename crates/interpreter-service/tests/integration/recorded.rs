@@ -10,7 +10,7 @@ use crate::{
     webhook::{Webhook, apply, request},
 };
 
-fn cases() -> Vec<Value> {
+pub(crate) fn cases() -> Vec<Value> {
     include_str!("../data/native.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 

@@ -14,7 +14,7 @@ use crate::{
     cli::Format,
     lua::{
         Script,
-        customizations::{Customization, Customizations},
+        customizations::{Customization, Customizations, Target},
     },
 };
 
@@ -29,14 +29,10 @@ struct Report {
     error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     target: Option<Target>,
+    /// Every target. `target` is the first of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    targets: Vec<Target>,
     rules: Vec<Rule>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Target {
-    api_version: String,
-    kind: String,
 }
 
 #[derive(Serialize)]
@@ -74,7 +70,7 @@ impl Report {
         match Customization::read(value) {
             _ if report.skipped.is_some() => report,
             Err(error) => Self { error: Some(format!("{error:#}")), ..report },
-            Ok(Customization { name, api_version, kind, sources }) => {
+            Ok(Customization { name, targets, sources }) => {
                 let rule =
                     |operation| match sources.get(&operation).map(|source| Script::compile(&name, source)) {
                         None => Rule { operation, result: "UNSET", error: None },
@@ -82,7 +78,8 @@ impl Report {
                         Some(Err(error)) => Rule { operation, result: "ERROR", error: Some(error) },
                     };
                 Self {
-                    target: Some(Target { api_version, kind }),
+                    target: targets.first().cloned(),
+                    targets,
                     rules: Operation::ALL.map(rule).into(),
                     ..report
                 }
@@ -97,8 +94,11 @@ impl fmt::Display for Report {
         if let Some(reason) = self.skipped.as_ref().or(self.error.as_ref()) {
             writeln!(f, "{}", escape(reason))?;
         }
-        if let Some(Target { api_version, kind }) = &self.target {
-            writeln!(f, "TARGET: {} {}\nRULERS:", escape(api_version), escape(kind))?;
+        for Target { api_version, kind } in &self.targets {
+            writeln!(f, "TARGET: {} {}", escape(api_version), escape(kind))?;
+        }
+        if !self.rules.is_empty() {
+            writeln!(f, "RULERS:")?;
         }
         for Rule { operation, result, error } in &self.rules {
             let cause = error.as_ref().map(|error| format!(": {}", escape(error))).unwrap_or_default();

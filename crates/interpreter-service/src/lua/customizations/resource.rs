@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::to_raw_value};
 
 use crate::api::{go_json, operation::Operation, request::API_VERSION};
@@ -26,8 +26,8 @@ pub(crate) fn key(operation: Operation) -> &'static str {
 
 pub(crate) struct Customization {
     pub(crate) name: String,
-    pub(crate) api_version: String,
-    pub(crate) kind: String,
+    /// At least one.
+    pub(crate) targets: Vec<Target>,
     /// The script for each operation. An empty script is left out.
     pub(crate) sources: BTreeMap<Operation, String>,
 }
@@ -36,15 +36,17 @@ pub(crate) struct Customization {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Spec {
-    target: Target,
+    target: Option<Target>,
+    /// Our addition to Karmada's format, for scripts that serve several kinds.
+    targets: Vec<Target>,
     customizations: BTreeMap<String, Rule>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Target {
-    api_version: String,
-    kind: String,
+pub(crate) struct Target {
+    pub(crate) api_version: String,
+    pub(crate) kind: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -85,7 +87,11 @@ impl Customization {
         let name = object["metadata"]["name"].as_str().filter(|name| !name.is_empty());
         let name = name.context("metadata.name is not set")?.to_owned();
         let spec: Spec = go_json::read(&to_raw_value(&object["spec"])?, "spec")?;
-        spec.target.validate("spec.target")?;
+        for (index, target) in spec.targets.iter().enumerate() {
+            target.validate(&format!("spec.targets[{index}]"))?;
+        }
+        let target = spec.target.or_else(|| spec.targets.is_empty().then(Target::default));
+        target.iter().try_for_each(|target| target.validate("spec.target"))?;
 
         let mut sources = BTreeMap::new();
         for (member, rule) in spec.customizations {
@@ -100,6 +106,6 @@ impl Customization {
                 sources.insert(operation, rule.lua_script);
             }
         }
-        Ok(Self { name, api_version: spec.target.api_version, kind: spec.target.kind, sources })
+        Ok(Self { name, targets: target.into_iter().chain(spec.targets).collect(), sources })
     }
 }

@@ -50,6 +50,14 @@ fn a_broken_customization_is_named_with_its_cause() {
         (edited("v1alpha1", "v2"), "a.json:1: apiVersion must be config.karmada.io/v1alpha1"),
         (edited("\"a\"", "null"), "a.json:1: metadata.name is not set"),
         (edited("\"K\"", "\"\""), "a.json:1: spec.target.kind is not set"),
+        (
+            edited(r#""target":{"apiVersion":"v1","kind":"K"}"#, r#""targets":[]"#),
+            "a.json:1: spec.target.kind is not set",
+        ),
+        (
+            edited(r#""target":"#, r#""targets":[{"apiVersion":"v1","kind":"*"}],"target":"#),
+            "a.json:1: spec.targets[0] is v1 *",
+        ),
         (edited("\"K\"", "\"*\""), "a.json:1: spec.target is v1 *, but takes no wildcard"),
         (edited("\"v1\"", "\"*/v1\""), "a.json:1: spec.target is */v1 K, but takes no wildcard"),
         (edited("\"K\"", "\"K,L\""), "a.json:1: spec.target is \"v1\" \"K,L\", which is no API version"),

@@ -3,7 +3,7 @@ use Operation::*;
 use super::*;
 
 fn result(operation: Operation, returned: &str, other: &Value) -> Result<Value, String> {
-    let function = operations::function_name(operation);
+    let function = script::function_name(operation);
     let source = format!("function {function}(obj, other) return {returned} end");
     ask(&mut sandbox(), operation, &source, &json!({"kind": "K"}), other)
 }

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    api::{answer::Answer, error::Error, patch::Patch, request::Request},
+    api::{answer::Answer, error::Error, fix::Fix, patch::Patch, request::Request},
     native::{
         Outcome,
         counters::{self, Counters},
         object::{self, Fields, Member, Object, Unread, WithSpec},
         path::{self, Edit, Source},
-        requirements,
+        requirements, retain,
         status::{self, Status},
         time::Time,
     },
@@ -60,15 +60,34 @@ pub(crate) fn replicas(request: &Request<'_>) -> Outcome {
         template: WithSpec<requirements::PodSpec>,
     }
     let Object::<Spec> { spec, .. } = Object::of(request)?;
-    spec.template.spec.replicas_answer(spec.parallelism.min(spec.completions.unwrap_or(i32::MAX)))
+    spec.template
+        .spec
+        .replicas_answer(spec.parallelism.min(spec.completions.unwrap_or(i32::MAX)), request.fixes)
 }
 
 pub(crate) fn revise(request: &Request<'_>) -> Outcome {
     path::revise(request, "spec.parallelism")
 }
 
-/// The member cluster generates the selector and its labels, and they cannot change.
 pub(crate) fn retain(request: &Request<'_>) -> Outcome {
+    match retain::with_fix(request, retain_selector(request)?, Fix::JobRetain, retain::job::retain)? {
+        Answer::Patch(patch) if request.fixes.has(Fix::RetainReplicas) => {
+            path::retain_replicas(request, "spec.parallelism", patch)
+        }
+        answer => Ok(answer),
+    }
+}
+
+/// `job-health`: a Job is healthy until it is sure to fail.
+pub(crate) fn health(request: &Request<'_>) -> Outcome {
+    let Object::<Unread, Fields<'_>> { status, .. } = Object::of(request)?;
+    let conditions: Vec<Condition> = status.read("conditions", "object.status")?;
+    let has_failed = true_conditions(&conditions).any(|name| matches!(name, FAILED | FAILURE_TARGET));
+    Ok(Answer::Healthy(!has_failed))
+}
+
+/// The member cluster generates the selector and its labels, and they cannot change.
+fn retain_selector(request: &Request<'_>) -> Outcome {
     let (mut edit, observed) = (Edit::of(request)?, Source::observed(request)?);
     for path in ["spec.selector.matchLabels", "spec.template.metadata.labels"] {
         if let Some(labels) = observed.string_map(path)? {
@@ -102,9 +121,17 @@ fn aggregate_at(request: &Request<'_>, now: Time) -> Outcome {
         return Ok(Answer::Patch(Patch::default()));
     }
     let members = object::members(request)?;
-    let reports: Vec<Report<'_>> = members.iter().map(Report::of).collect::<Result<_, _>>()?;
-
+    let is_fixed = request.fixes.has(Fix::JobStatus);
+    let mut reports: Vec<Report<'_>> = members.iter().map(Report::of).collect::<Result<_, _>>()?;
     let mut status = COUNTERS.sum(Status::default(), &members)?;
+    if is_fixed {
+        // An older Kubernetes leaves `active` as it was when the Job finished.
+        reports
+            .iter_mut()
+            .filter(|report| terminal_condition(&report.conditions).is_some())
+            .for_each(|report| report.active = 0);
+        status.set_or_omit("active", &reports.iter().map(|report| i64::from(report.active)).sum::<i64>())?;
+    }
     // The API server refuses a lower count, which is what a member that leaves would cause.
     for name in ["succeeded", "failed"] {
         let sum = counters::sum(name, &members)?;
@@ -112,22 +139,38 @@ fn aggregate_at(request: &Request<'_>, now: Time) -> Outcome {
     }
     // Nor can FailureTarget be taken back, so a Job that has it can only fail.
     conditions.retain(|condition| condition.is_true() && condition.r#type == FAILURE_TARGET);
-    add_terminal_conditions(&mut conditions, &reports, now);
+    add_terminal_conditions(&mut conditions, &reports, now, is_fixed);
 
-    let starts = reports.iter().map(|report| report.start);
-    let start = match terminal_condition(&conditions) {
-        // A finished Job needs a start time, even if a member never started it.
-        Some(FAILED) => starts.flatten().min().or(Some(now)),
-        // `None` sorts first, so this is a time only if every member has one.
-        _ => starts.min().flatten(),
-    };
-    let completions: Option<Vec<Time>> = reports.iter().map(|report| report.completion).collect();
-    let completion =
-        completions.into_iter().flatten().max().filter(|_| terminal_condition(&conditions) != Some(FAILED));
-    status.set_or_omit("startTime", &own_start.or(start))?;
+    let (start, completion) = times(terminal_condition(&conditions), own_start, &reports, now, is_fixed);
+    status.set_or_omit("startTime", &start)?;
     status.set_or_omit("completionTime", &completion)?;
     status.set_or_omit("conditions", &conditions)?;
     status.replace(&own)
+}
+
+/// The start and the completion time of a Job whose terminal condition is `end`.
+fn times(
+    end: Option<&str>,
+    own_start: Option<Time>,
+    reports: &[Report<'_>],
+    now: Time,
+    is_fixed: bool,
+) -> (Option<Time>, Option<Time>) {
+    let earliest = reports.iter().filter_map(|report| report.start).min();
+    let latest = reports.iter().filter_map(|report| report.completion).max();
+    match end {
+        // A finished Job needs a start time, even if a member never started it.
+        Some(FAILED) => (own_start.or(earliest).or(Some(now)), None),
+        // A complete Job needs both, in order, whatever the members' clocks say.
+        Some(_) if is_fixed => {
+            let start = own_start.or(earliest).or(latest).or(Some(now));
+            (start, latest.or(Some(now)).max(start))
+        }
+        _ => (
+            own_start.or(earliest.filter(|_| reports.iter().all(|report| report.start.is_some()))),
+            latest.filter(|_| !is_fixed && reports.iter().all(|report| report.completion.is_some())),
+        ),
+    }
 }
 
 /// What one member cluster says of its Job.
@@ -153,7 +196,12 @@ impl<'a> Report<'a> {
 
 /// Adds the conditions of a Job that has finished. Until then it adds none: they are final, and a
 /// member that has failed may yet leave the Job.
-fn add_terminal_conditions(conditions: &mut Vec<Condition>, reports: &[Report<'_>], now: Time) {
+fn add_terminal_conditions(
+    conditions: &mut Vec<Condition>,
+    reports: &[Report<'_>],
+    now: Time,
+    is_fixed: bool,
+) {
     let has_failure_target = !conditions.is_empty();
     let mut add = |name: &str, reason: &str, message: &str| {
         conditions.push(Condition {
@@ -180,9 +228,11 @@ fn add_terminal_conditions(conditions: &mut Vec<Condition>, reports: &[Report<'_
         }
     } else if !reports.is_empty() && ended(COMPLETE).count() == reports.len() {
         add(COMPLETE, "Completed", "Job completed");
-        if reports
-            .iter()
-            .all(|report| true_conditions(&report.conditions).any(|name| name == SUCCESS_CRITERIA_MET))
+        // The API server refuses Complete without this, but a member before Kubernetes 1.31 never reports it.
+        if is_fixed
+            || reports
+                .iter()
+                .all(|report| true_conditions(&report.conditions).any(|name| name == SUCCESS_CRITERIA_MET))
         {
             add(SUCCESS_CRITERIA_MET, "CompletionsReached", "All member clusters have met success criteria");
         }

@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    api::{answer::Answer, dependency::Dependency, patch::Patch, request::Request},
+    api::{answer::Answer, dependency::Dependency, fix::Fix, patch::Patch, request::Request},
     native::{
         Outcome,
         object::{self, Fields, Member, Object, Unread},
         path::{Edit, Source},
         references::WithSecretName,
+        retain,
         status::{self, Status},
     },
 };
@@ -60,8 +61,12 @@ struct Port {
     protocol: SmolStr,
 }
 
-/// The member cluster allocates these, and they cannot change.
 pub(crate) fn retain_service(request: &Request<'_>) -> Outcome {
+    retain::with_fix(request, retain_allocated(request)?, Fix::ServiceRetain, retain::service::retain)
+}
+
+/// The member cluster allocates these, and they cannot change.
+fn retain_allocated(request: &Request<'_>) -> Outcome {
     let (mut edit, observed) = (Edit::of(request)?, Source::observed(request)?);
     if let Some(port) = observed.get::<i64>("spec.healthCheckNodePort")?.filter(|port| *port > 0) {
         edit.set("spec.healthCheckNodePort", &port)?;

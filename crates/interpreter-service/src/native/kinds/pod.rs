@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    api::{answer::Answer, error::Error, go_json, patch::Patch, request::Request},
+    api::{answer::Answer, error::Error, fix::Fix, go_json, patch::Patch, request::Request},
     native::{
         Outcome,
         object::{self, Fields, Member, Object, Unread, WithSpec},
-        references, requirements,
+        references, requirements, retain,
         status::{self, Status},
         time::Time,
     },
 };
 
 pub(crate) fn replicas(request: &Request<'_>) -> Outcome {
-    Object::<requirements::PodSpec>::of(request)?.spec.replicas_answer(1)
+    Object::<requirements::PodSpec>::of(request)?.spec.replicas_answer(1, request.fixes)
 }
 
 pub(crate) fn dependencies(request: &Request<'_>) -> Outcome {
@@ -65,6 +65,10 @@ struct Container<'a> {
 }
 
 pub(crate) fn retain(request: &Request<'_>) -> Outcome {
+    retain::with_fix(request, retain_assigned(request)?, Fix::PodRetain, retain::pod::retain)
+}
+
+fn retain_assigned(request: &Request<'_>) -> Outcome {
     let desired: WithSpec<Option<Assigned<'_>>> = go_json::read(request.object, "object")?;
     let observed: WithSpec<Assigned<'_>> = go_json::read(request.require_observed()?, "observedObject")?;
     let (observed, mut patch) = (observed.spec, Patch::default());

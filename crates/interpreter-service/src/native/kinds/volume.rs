@@ -4,11 +4,12 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{answer::Answer, go_json, request::Request},
+    api::{answer::Answer, fix::Fix, go_json, request::Request},
     native::{
         Outcome,
         object::{self, Fields, Member, Object, Unread},
         path::{Edit, Source},
+        retain,
         status::{self, Status},
     },
 };
@@ -30,8 +31,12 @@ pub(crate) fn retain_volume(request: &Request<'_>) -> Outcome {
     Ok(edit.finish())
 }
 
-/// The member cluster binds the claim to a volume.
 pub(crate) fn retain_claim(request: &Request<'_>) -> Outcome {
+    retain::with_fix(request, retain_volume_name(request)?, Fix::ClaimRetain, retain::claim::retain)
+}
+
+/// The member cluster binds the claim to a volume.
+fn retain_volume_name(request: &Request<'_>) -> Outcome {
     let mut edit = Edit::of(request)?;
     let volume: Option<SmolStr> = Source::observed(request)?.get("spec.volumeName")?;
     if let Some(volume) = volume.filter(|name| !name.is_empty()) {

@@ -6,43 +6,56 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{answer::Answer, request::Request},
+    api::{answer::Answer, fix::Fix, patch::Patch, request::Request},
     native::{
         Outcome,
+        conditions::{self, Condition, Report},
         counters::Counters,
-        object::{self, Fields, Metadata, Object, Unread, WithSpec, WithTemplate},
-        path::{self, Edit, Source},
+        object::{self, Fields, Metadata, Object, TEMPLATE_GENERATION, Unread, WithSpec, WithTemplate},
+        path::{self, Source},
         references, requirements,
         status::{self, Status},
     },
 };
 
-const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
-const TEMPLATE_GENERATION: &str = "resourcetemplate.karmada.io/generation";
+/// A workload kind, given by what its status holds.
+pub(crate) struct Workload {
+    counters: Counters,
+    /// Whether `deployment-conditions` applies.
+    has_conditions: bool,
+}
 
-/// A workload kind, given by the counters of its status.
-pub(crate) struct Workload(Counters);
-
-pub(crate) const DEPLOYMENT: Workload = Workload(Counters {
-    always: &[],
-    unless_zero: &[
-        "replicas",
-        "updatedReplicas",
-        "readyReplicas",
-        "availableReplicas",
-        "unavailableReplicas",
-    ],
-});
-pub(crate) const REPLICA_SET: Workload =
-    Workload(Counters { always: &["replicas"], unless_zero: &["readyReplicas", "availableReplicas"] });
-pub(crate) const STATEFUL_SET: Workload = Workload(Counters {
-    always: &["replicas", "availableReplicas"],
-    unless_zero: &["currentReplicas", "readyReplicas", "updatedReplicas"],
-});
-pub(crate) const DAEMON_SET: Workload = Workload(Counters {
-    always: &["currentNumberScheduled", "desiredNumberScheduled", "numberMisscheduled", "numberReady"],
-    unless_zero: &["numberAvailable", "numberUnavailable", "updatedNumberScheduled"],
-});
+pub(crate) const DEPLOYMENT: Workload = Workload {
+    counters: Counters {
+        always: &[],
+        unless_zero: &[
+            "replicas",
+            "updatedReplicas",
+            "readyReplicas",
+            "availableReplicas",
+            "unavailableReplicas",
+        ],
+    },
+    has_conditions: true,
+};
+pub(crate) const REPLICA_SET: Workload = Workload {
+    counters: Counters { always: &["replicas"], unless_zero: &["readyReplicas", "availableReplicas"] },
+    has_conditions: false,
+};
+pub(crate) const STATEFUL_SET: Workload = Workload {
+    counters: Counters {
+        always: &["replicas", "availableReplicas"],
+        unless_zero: &["currentReplicas", "readyReplicas", "updatedReplicas"],
+    },
+    has_conditions: false,
+};
+pub(crate) const DAEMON_SET: Workload = Workload {
+    counters: Counters {
+        always: &["currentNumberScheduled", "desiredNumberScheduled", "numberMisscheduled", "numberReady"],
+        unless_zero: &["numberAvailable", "numberUnavailable", "updatedNumberScheduled"],
+    },
+    has_conditions: false,
+};
 
 impl Workload {
     /// Besides the counts, a member says which generation of the hub's template it runs.
@@ -57,10 +70,13 @@ impl Workload {
             object.error("metadata.annotations", &cause)
         })?;
 
-        let mut status = self.0.copy(&own)?;
+        let mut status = self.counters.copy(&own)?;
         status.set_or_omit("generation", &metadata.generation)?;
         status.set_or_omit("observedGeneration", &own.read::<i64>("observedGeneration", "object.status")?)?;
         status.set_or_omit("resourceTemplateGeneration", &template_generation)?;
+        if self.writes_conditions(request) {
+            status.set_or_omit("conditions", &own.read::<Vec<Condition>>("conditions", "object.status")?)?;
+        }
         status.report()
     }
 
@@ -69,21 +85,33 @@ impl Workload {
         let object: Object<Unread, Fields<'_>> = Object::of(request)?;
         let members = object::members(request)?;
         // What is overwritten must be of the right type too.
-        self.0.copy(&object.status)?;
+        self.counters.copy(&object.status)?;
         let mut observed: i64 = object.status.read("observedGeneration", "object.status")?;
 
-        let mut all_current = true;
+        let (mut all_current, mut reports) = (true, Vec::new());
         for member in &members {
             let settled = member.read::<i64>("observedGeneration")? >= member.read("generation")?;
             let latest = member.read::<i64>("resourceTemplateGeneration")? >= object.metadata.generation;
-            all_current &= member.status.is_some() && settled && latest;
+            let is_current = member.status.is_some() && settled && latest;
+            all_current &= is_current;
+            if self.writes_conditions(request) {
+                reports.push(Report::of(member, is_current)?);
+            }
         }
         if all_current {
             observed = object.metadata.generation;
         }
-        let mut status = self.0.sum(Status::copy_of(&object.status), &members)?;
+        let mut status = self.counters.sum(Status::copy_of(&object.status), &members)?;
         status.set_or_omit("observedGeneration", &observed)?;
+        if self.writes_conditions(request) {
+            let own: Vec<Condition> = object.status.read("conditions", "object.status")?;
+            status.set_or_omit("conditions", &conditions::aggregate(&own, &reports))?;
+        }
         status.replace(&object.status)
+    }
+
+    fn writes_conditions(&self, request: &Request<'_>) -> bool {
+        self.has_conditions && request.fixes.has(Fix::DeploymentConditions)
     }
 }
 
@@ -103,7 +131,7 @@ pub(crate) fn replicas(request: &Request<'_>) -> Outcome {
         template: WithSpec<requirements::PodSpec>,
     }
     let Object::<Spec> { spec, .. } = Object::of(request)?;
-    spec.template.spec.replicas_answer(spec.replicas)
+    spec.template.spec.replicas_answer(spec.replicas, request.fixes)
 }
 
 pub(crate) fn revise(request: &Request<'_>) -> Outcome {
@@ -112,15 +140,7 @@ pub(crate) fn revise(request: &Request<'_>) -> Outcome {
 
 /// A label leaves the replica count to an autoscaler in the member cluster.
 pub(crate) fn retain_replicas(request: &Request<'_>) -> Outcome {
-    let mut edit = Edit::of(request)?;
-    let labels = edit.desired.string_map("metadata.labels")?.unwrap_or_default();
-    if labels.read::<SmolStr>(RETAIN_REPLICAS, "object.metadata.labels")? == "true" {
-        let observed = Source::observed(request)?;
-        let missing =
-            || observed.error("spec.replicas", &format!("is missing, but {RETAIN_REPLICAS} asks for it"));
-        edit.set("spec.replicas", &observed.get::<i64>("spec.replicas")?.ok_or_else(missing)?)?;
-    }
-    Ok(edit.finish())
+    path::retain_replicas(request, "spec.replicas", Patch::default())
 }
 
 /// For any kind with a pod template at `spec.template`.

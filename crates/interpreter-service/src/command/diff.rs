@@ -1,0 +1,205 @@
+//! The `diff` command: what Karmada has recorded for each propagated object, beside what we would answer.
+//!
+//! It only lists and gets. It never reads a Secret.
+
+mod binding;
+mod compare;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use hubside_core::{
+    cli::{self, Output, Table, escape, warn},
+    client::{Client, Filter},
+    object::{Key, Kind, Object, View},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::{
+    binding::{Binding, CLUSTER_RESOURCE_BINDING, RESOURCE_BINDING},
+    compare::{Comparer, Finding},
+};
+use super::evaluate::Evaluator;
+use crate::{
+    api::fix::Fixes,
+    cli::{DiffArgs, PROGRAM},
+    lua::{Print, customizations::Customizations},
+};
+
+/// Progress is shown after each so many objects.
+const PROGRESS_STEP: usize = 1000;
+const MAX_CELL_CHARS: usize = 48;
+
+/// A resource template, whole.
+#[derive(Debug, Deserialize)]
+#[serde(transparent)]
+struct Template(Value);
+
+impl View for Template {}
+
+/// A binding, and where to read it again.
+struct Located {
+    kind: Kind,
+    key: Key,
+    binding: Binding,
+}
+
+/// Bindings by their template's API version and kind, and then by its key.
+type Bindings = BTreeMap<(String, String), BTreeMap<Key, Located>>;
+
+#[derive(Default, Serialize)]
+struct Report {
+    /// How many objects were compared.
+    compared: usize,
+    /// How many of them have a difference.
+    differing: usize,
+    differences: Vec<Finding>,
+}
+
+struct Diff {
+    client: Client,
+    filter: Filter,
+    comparer: Comparer,
+    report: Report,
+    /// How many bindings, objects and kinds could not be read.
+    unread: usize,
+}
+
+pub(crate) fn run(args: &DiffArgs) -> Result<()> {
+    let customizations = Customizations::load(args.customizations.as_deref())?;
+    customizations.warnings.iter().for_each(|warning| warn(warning));
+    let evaluator = Evaluator::new(customizations, args.limits, Print::Nowhere);
+    let Diff { report, unread, .. } = cli::block_on(async {
+        let mut diff = Diff {
+            client: args.kubeconfig.connect(PROGRAM).await?,
+            filter: Filter { namespace: args.namespace.clone().unwrap_or_default(), ..Filter::default() },
+            comparer: Comparer { evaluator, fixes: Fixes::union(&args.fixes) },
+            report: Report::default(),
+            unread: 0,
+        };
+        for ((api_version, kind), bindings) in diff.list_bindings().await? {
+            if let Err(error) = diff.compare_kind(&api_version, &kind, &bindings).await {
+                warn(&format!("{api_version} {kind} was not compared: {error:#}"));
+                diff.unread += 1;
+            }
+        }
+        Ok(diff)
+    })?;
+
+    if args.output != Output::Table || !report.differences.is_empty() {
+        args.output.print(&report, table)?;
+    }
+    eprintln!("{} of {} objects would change", report.differing, report.compared);
+    ensure!(unread == 0, "the comparison is incomplete: see the warnings");
+    ensure!(!args.exit_code || report.differing == 0, "there are differences");
+    Ok(())
+}
+
+impl Diff {
+    /// The bindings of the kinds that we have an answer for.
+    async fn list_bindings(&mut self) -> Result<Bindings> {
+        let mut bindings = Bindings::new();
+        for kind in [RESOURCE_BINDING, CLUSTER_RESOURCE_BINDING] {
+            if !kind.namespaced && !self.filter.namespace.is_empty() {
+                continue;
+            }
+            eprintln!("listing {}", kind.plural);
+            let mut count = 0;
+            let add = |Object { key, view, deleting, .. }: Object<Binding>| {
+                count += 1;
+                if count % PROGRESS_STEP == 0 {
+                    eprintln!("listed {count} {}", kind.plural);
+                }
+                match view {
+                    Ok(binding) => {
+                        let resource = &binding.spec.resource;
+                        if !deleting && self.comparer.compares(&resource.api_version, &resource.kind) {
+                            let of_kind =
+                                bindings.entry((resource.api_version.clone(), resource.kind.clone()));
+                            of_kind.or_default().insert(resource.key(), Located { kind, key, binding });
+                        }
+                    }
+                    Err(cause) => {
+                        warn(&format!("{} {key} is unreadable: {cause}", kind.name));
+                        self.unread += 1;
+                    }
+                }
+            };
+            let listed = self.client.list_each(kind, &self.filter, add).await;
+            listed
+                .with_context(|| format!("listing {} on what should be Karmada's API server", kind.plural))?;
+        }
+        Ok(bindings)
+    }
+
+    async fn compare_kind(
+        &mut self,
+        api_version: &str,
+        name: &str,
+        bindings: &BTreeMap<Key, Located>,
+    ) -> Result<()> {
+        eprintln!("comparing {} objects of {} {}", bindings.len(), escape(api_version), escape(name));
+        let kind = self.client.find_kind(api_version, name).await?.context("the hub does not serve it")?;
+        let mut differing = Vec::new();
+        let compare = |template: Object<Template>| {
+            let Some(located) = bindings.get(&template.key) else { return };
+            self.report.compared += 1;
+            if self.report.compared.is_multiple_of(PROGRESS_STEP) {
+                eprintln!("compared {} objects", self.report.compared);
+            }
+            if !self.comparer.compare(&located.binding, template).is_ok_and(|findings| findings.is_empty()) {
+                differing.push(located);
+            }
+        };
+        self.client.list_each(kind, &self.filter, compare).await?;
+
+        for (done, located) in differing.iter().enumerate() {
+            if done > 0 && done.is_multiple_of(PROGRESS_STEP / 10) {
+                eprintln!("confirmed {done} of {} differences", differing.len());
+            }
+            match self.confirm(kind, located).await {
+                Ok(findings) => {
+                    self.report.differing += usize::from(!findings.is_empty());
+                    self.report.differences.extend(findings);
+                }
+                Err(error) => {
+                    warn(&format!(
+                        "{name} {} was not compared: {error:#}",
+                        located.binding.spec.resource.key()
+                    ));
+                    self.unread += 1;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Compares an object again on fresh reads. The two lists are of different moments, so an object that
+    /// changed between them only seems to differ.
+    async fn confirm(&mut self, kind: Kind, located: &Located) -> Result<Vec<Finding>> {
+        let binding = self.client.get::<Binding>(located.kind, &located.key).await?;
+        let template = self.client.get(kind, &located.binding.spec.resource.key()).await?;
+        let (Some(binding), Some(template)) = (binding, template) else { return Ok(Vec::new()) };
+        self.comparer.compare(&binding.view.map_err(anyhow::Error::msg)?, template)
+    }
+}
+
+fn table(report: &Report) -> Table {
+    let cell = |value: &Value| {
+        let text = match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        match text.char_indices().nth(MAX_CELL_CHARS) {
+            Some((end, _)) => format!("{}...", &text[..end]),
+            None => text,
+        }
+    };
+    let row = |finding: &Finding| {
+        let Finding { kind, object, field, recorded, answer, fixes, .. } = finding;
+        [kind.clone(), object.to_string(), field.clone(), cell(recorded), cell(answer), fixes.join(",")]
+    };
+    Table::new(["KIND", "OBJECT", "FIELD", "KARMADA", "HUBSIDE", "FIX"], report.differences.iter().map(row))
+}
