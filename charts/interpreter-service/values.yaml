@@ -25,6 +25,10 @@ autoscaling:
   # The autoscaler's `behavior`.
   behavior: {}
 
+# The fixes to switch on: `all`, or a list of names from `interpreter-service fixes`.
+# @schema {type: [array, string], items: {type: string, pattern: "^[a-z-]+$"}, pattern: "^[a-z,-]*$"}
+fixes: []
+
 customizations:
   # Files of ResourceInterpreterCustomizations: the text, by file name. An edit needs no restart.
   # @schema {propertyNames: {pattern: "^[-_a-zA-Z0-9][-._a-zA-Z0-9]*[.](json|yaml|yml)$"}, additionalProperties: {type: string}}

@@ -24,3 +24,4 @@ maxConnections: 2048
 readTimeout: 20s
 idleTimeout: 1m30s
 lua: {workers: 2, backlog: 0, timeout: 500ms, memoryMib: 32}
+fixes: [job-health, pod-retain]

@@ -41,3 +41,8 @@
 {{- end }}
 {{- dict "dnsNames" $names "ipAddresses" $addresses | toYaml }}
 {{- end }}
+
+{{/* The value of --fixes. Empty if there are none, also for the values of a release that has no such key. */}}
+{{- define "interpreter-service.fixes" -}}
+{{ .Values.fixes | default list | join "," }}
+{{- end }}

@@ -17,6 +17,7 @@
   "tls-cert-file" "/etc/hubside/tls/tls.crt"
   "tls-private-key-file" "/etc/hubside/tls/tls.key"
   "customizations" (and $configMap "/etc/hubside/customizations")
+  "fixes" (include "interpreter-service.fixes" .)
   "threads" $values.threads
   "reload-interval" $values.reloadInterval
   "shutdown-delay" $values.shutdownDelay
