@@ -60,9 +60,12 @@ impl<'a> Report<'a> {
             && member.read::<i32>("unavailableReplicas")? == 0
             && member.read::<i32>("updatedReplicas")? >= replicas
             && member.read::<i32>("availableReplicas")? >= replicas;
+        // Only three are kept, as all the conditions of all members could take too much memory.
+        let all: Vec<Condition> = member.read("conditions")?;
+        let first = |name| all.iter().find(|condition| condition.r#type == name).cloned();
         Ok(Self {
             cluster: &member.cluster_name,
-            conditions: member.read("conditions")?,
+            conditions: [AVAILABLE, PROGRESSING, REPLICA_FAILURE].into_iter().filter_map(first).collect(),
             is_current,
             has_all_replicas,
         })

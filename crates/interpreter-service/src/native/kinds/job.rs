@@ -47,8 +47,8 @@ fn true_conditions(conditions: &[Condition]) -> impl Iterator<Item = &str> {
 }
 
 /// `Complete` or `Failed`, whichever holds first.
-fn terminal_condition(conditions: &[Condition]) -> Option<&str> {
-    true_conditions(conditions).find(|name| matches!(*name, COMPLETE | FAILED))
+fn terminal_condition(conditions: &[Condition]) -> Option<&'static str> {
+    true_conditions(conditions).find_map(|name| [COMPLETE, FAILED].into_iter().find(|end| *end == name))
 }
 
 pub(crate) fn replicas(request: &Request<'_>) -> Outcome {
@@ -128,7 +128,7 @@ fn aggregate_at(request: &Request<'_>, now: Time) -> Outcome {
         // An older Kubernetes leaves `active` as it was when the Job finished.
         reports
             .iter_mut()
-            .filter(|report| terminal_condition(&report.conditions).is_some())
+            .filter(|report| report.end.is_some())
             .for_each(|report| report.active = 0);
         status.set_or_omit("active", &reports.iter().map(|report| i64::from(report.active)).sum::<i64>())?;
     }
@@ -179,17 +179,21 @@ struct Report<'a> {
     active: i32,
     start: Option<Time>,
     completion: Option<Time>,
-    conditions: Vec<Condition>,
+    /// `Complete` or `Failed`, once it has finished. The conditions of all members would take too much memory.
+    end: Option<&'static str>,
+    has_met_success_criteria: bool,
 }
 
 impl<'a> Report<'a> {
     fn of(member: &'a Member<Fields<'_>>) -> Result<Self, Error> {
+        let conditions: Vec<Condition> = member.read("conditions")?;
         Ok(Self {
             cluster: &member.cluster_name,
             active: member.read("active")?,
             start: member.read("startTime")?,
             completion: member.read("completionTime")?,
-            conditions: member.read("conditions")?,
+            end: terminal_condition(&conditions),
+            has_met_success_criteria: true_conditions(&conditions).any(|name| name == SUCCESS_CRITERIA_MET),
         })
     }
 }
@@ -214,7 +218,7 @@ fn add_terminal_conditions(
         });
     };
     let ended =
-        |end| reports.iter().filter(move |report| terminal_condition(&report.conditions) == Some(end));
+        |end| reports.iter().filter(move |report| report.end == Some(end));
     let failed: Vec<&str> = ended(FAILED).map(|report| report.cluster).collect();
     if has_failure_target || !failed.is_empty() {
         // The API server refuses Failed while pods are active, and without FailureTarget.
@@ -232,7 +236,7 @@ fn add_terminal_conditions(
         if is_fixed
             || reports
                 .iter()
-                .all(|report| true_conditions(&report.conditions).any(|name| name == SUCCESS_CRITERIA_MET))
+                .all(|report| report.has_met_success_criteria)
         {
             add(SUCCESS_CRITERIA_MET, "CompletionsReached", "All member clusters have met success criteria");
         }
