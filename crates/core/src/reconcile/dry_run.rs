@@ -27,6 +27,9 @@ static DIFFERING: LazyLock<IntGauge> = LazyLock::new(|| {
 #[derive(Debug)]
 pub struct DryRun(Arc<Mutex<Unsent>>);
 
+// The released type has this trait, and a panic leaves the map valid.
+impl std::panic::UnwindSafe for DryRun {}
+
 #[derive(Debug, Default)]
 struct Unsent {
     by_object: HashMap<Key, Vec<Difference>>,
