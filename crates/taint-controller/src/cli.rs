@@ -8,6 +8,7 @@ use hubside_core::{
     client::KubeconfigArgs,
     controller::ControllerArgs,
     source::SourceArgs,
+    write::DryRunArgs,
 };
 use k8s_openapi::jiff::Timestamp;
 
@@ -49,9 +50,8 @@ pub(crate) struct RunArgs {
     #[arg(long, value_name = "SELECTOR")]
     pub(crate) cluster_selector: Option<String>,
 
-    /// Log each write and make none, and take no Lease
-    #[arg(long)]
-    pub(crate) dry_run: bool,
+    #[command(flatten)]
+    pub(crate) writes: DryRunArgs,
 
     #[command(flatten)]
     pub(crate) protection: Protection,

@@ -58,9 +58,9 @@ async fn control(args: &RunArgs) -> anyhow::Result<()> {
         "--brake-threshold needs --monitor-leases"
     );
     let shard = args.cluster_selector.as_deref().map(str::trim).filter(|selector| !selector.is_empty());
-    let mut controller =
-        Controller::start(PROGRAM, &args.controller, Role { shard, dry_run: args.dry_run }).await?;
-    let writer = Writer::new(metrics::WRITES, &[taints::ACTIONS, leases::ACTIONS].concat(), args.dry_run);
+    let dry_run = args.writes.dry_run;
+    let mut controller = Controller::start(PROGRAM, &args.controller, Role { shard, dry_run }).await?;
+    let writer = Writer::new(metrics::WRITES, &[taints::ACTIONS, leases::ACTIONS].concat(), dry_run);
     let clusters = Cache::new(api::cluster::watch(shard), Store::default());
 
     let (monitor, recorder) =

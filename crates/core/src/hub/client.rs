@@ -197,11 +197,6 @@ impl Client {
         self.patch_at(&format!("{}/status", object_path(kind, key)), patch).await
     }
 
-    /// Asks whether the hub would accept the patch. It passes authorization and admission, and is not stored.
-    pub async fn probe_write(&self, kind: Kind, key: &Key, patch: &Patch) -> Result<Reply, Error> {
-        self.patch_at(&format!("{}?dryRun=All", object_path(kind, key)), patch).await
-    }
-
     /// Deletes the object with this `uid`, and never a later one of the same name.
     pub async fn delete(&self, kind: Kind, key: &Key, uid: &str) -> Result<Reply, Error> {
         let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid}});
@@ -261,11 +256,7 @@ impl Client {
     ) -> Result<Reply, Error> {
         let request = Request::builder()
             .method(method)
-            .uri(format!(
-                "{path}{}fieldManager={}",
-                if path.contains('?') { '&' } else { '?' },
-                self.program.field_manager()
-            ))
+            .uri(format!("{path}?fieldManager={}", self.program.field_manager()))
             .header(header::CONTENT_TYPE, content_type)
             .header(header::ACCEPT, JSON)
             .body(Bytes::from(body.to_string()))?;

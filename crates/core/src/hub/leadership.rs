@@ -13,7 +13,6 @@ pub struct Leadership(Arc<Mutex<Status>>);
 pub(super) struct Status {
     pub(super) mode: Mode,
     pub(super) holder: Option<String>,
-    pub(super) last_renewal: Option<Instant>,
     pub(super) last_failed_write: Option<Instant>,
 }
 
@@ -47,11 +46,6 @@ impl Leadership {
     /// The identity in the Lease when we last read it: `<hostname>_<uuid>`.
     pub fn holder(&self) -> Option<String> {
         self.status().holder.clone()
-    }
-
-    /// When this replica sent its last successful write of the Lease.
-    pub fn last_renewal(&self) -> Option<Instant> {
-        self.status().last_renewal
     }
 
     /// When this replica last failed to read or write the Lease, lost races aside.

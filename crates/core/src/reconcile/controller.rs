@@ -18,7 +18,7 @@ use crate::{
     client::{Client, ClientArgs, Program},
     leader::{Election, LeaderArgs, Leadership},
     logging::LogArgs,
-    object::{Key, View},
+    object::View,
     queue::{Next, Queue},
     shutdown::{self, CancellationToken},
 };
@@ -98,11 +98,6 @@ impl Controller {
     /// Like [`Self::client`], but outside `--kube-api-qps`, for the few requests that must not wait for it.
     pub fn unthrottled_client(&self) -> Client {
         self.direct.fenced(self.leadership(), None)
-    }
-
-    /// The Lease of the election, if one is held. The election leaves its labels and annotations alone.
-    pub fn election_lease(&self) -> Option<Key> {
-        self.election.as_ref().map(Election::lease)
     }
 
     /// Who leads.

@@ -3,7 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hubside_testhub::{Proxy, Service, Signal, eventually, proxy::Calls};
+use hubside_testhub::{
+    Kind, Proxy, Service, Signal, eventually,
+    proxy::{Call, Calls},
+};
+use serde_json::json;
 
 use crate::{HUB, UNAVAILABLE, cluster, expect_taints, report, start_behind_proxy};
 
@@ -76,5 +80,29 @@ fn a_leader_that_was_paused_past_its_lease_writes_nothing_more() -> Result<()> {
     leader.signal(Signal::CONT)?;
     assert_eq!(leader.wait_for_exit()?.code(), Some(1));
     assert_eq!(leader_proxy.calls(&Calls::all().writes()).len(), 0);
+    Ok(())
+}
+
+#[test]
+fn a_leader_renews_without_a_read_and_outlives_an_edit_and_a_deletion_of_its_lease() -> Result<()> {
+    let (leader, proxy) = start_behind_proxy("edited", &["--leader-elect-retry-period=200ms"])?;
+    eventually("it leads", || leader.is_leader())?;
+    let renew_twice = || {
+        proxy.clear_calls();
+        let renewals = || proxy.calls(&Calls::to("leases").writes());
+        eventually("it renews", || {
+            Ok(renewals().iter().filter(|call| call.status == Some(200)).count() >= 2)
+        })?;
+        anyhow::Ok(renewals().remove(0).key)
+    };
+    let lease = renew_twice()?;
+    assert!(proxy.calls(&Calls::to("leases")).iter().all(Call::is_write));
+
+    HUB.patch(Kind::LEASE, &lease, &json!({"metadata": {"labels": {"team": "a"}}}))?;
+    renew_twice()?;
+    assert_eq!(HUB.object(Kind::LEASE, &lease)?["metadata"]["labels"]["team"], "a");
+    HUB.delete(Kind::LEASE, &lease)?;
+    renew_twice()?;
+    assert!(leader.is_leader()?);
     Ok(())
 }

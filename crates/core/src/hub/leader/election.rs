@@ -61,10 +61,6 @@ impl Election {
         self.leadership.clone()
     }
 
-    pub(crate) fn lease(&self) -> Key {
-        self.key.clone()
-    }
-
     pub(crate) async fn win(&mut self) {
         tracing::info!(lease = %self.key, identity = self.identity, "standing for election");
         while self.attempt().await != Some(true) {
@@ -122,9 +118,7 @@ impl Election {
 
     /// Whether we hold the Lease now, or `None` if the hub did not tell.
     async fn attempt(&mut self) -> Option<bool> {
-        // Half the deadline, so that one hung connection leaves time to try another.
-        let limit = self.args.renew_deadline / 2;
-        let outcome = timeout(limit, self.claim()).await.unwrap_or(Err(Error::TimedOut(limit)));
+        let outcome = self.claim().await;
         match &outcome {
             Err(error) if !error.is_conflict() => {
                 self.leadership.status().last_failed_write = Some(Instant::now());
@@ -136,28 +130,45 @@ impl Election {
     }
 
     async fn claim(&mut self) -> Result<bool, Error> {
-        let stored = self.client.get_whole(Kind::LEASE, &self.key).await?;
+        // The leader renews the version that it wrote last, which saves a read unless the hub refuses it.
+        if let Some(ours) = self.seen.as_ref().filter(|seen| seen.holder() == Some(&self.identity)) {
+            match self.write(Some(ours.lease.clone())).await {
+                Err(error) if error.is_conflict() || error.is_not_found() => {}
+                outcome => return outcome.map(|()| true),
+            }
+        }
+        let stored = self.in_time(self.client.get_whole(Kind::LEASE, &self.key)).await?;
         if let Some(lease) = &stored {
             self.observe(lease.clone());
         }
         // A Lease that was deleted under its holder is honoured as we last saw it.
-        let asked_at = Instant::now();
-        if self.seen.as_ref().is_some_and(|seen| !seen.is_open_to(&self.identity, asked_at)) {
+        if self.seen.as_ref().is_some_and(|seen| !seen.is_open_to(&self.identity, Instant::now())) {
             return Ok(false);
         }
+        self.write(stored).await.map(|()| true)
+    }
+
+    /// Puts our name in the `stored` Lease, or in a new one.
+    async fn write(&mut self, stored: Option<Value>) -> Result<(), Error> {
+        let asked_at = Instant::now();
         let claim =
             |lease| record::claimed(lease, &self.identity, self.args.lease_duration, Timestamp::now());
         let reply = if let Some(lease) = stored {
-            self.client.replace(Kind::LEASE, &self.key, &claim(lease)).await?
+            self.in_time(self.client.replace(Kind::LEASE, &self.key, &claim(lease))).await?
         } else {
             let lease = json!({"apiVersion": Kind::LEASE.api_version(), "kind": "Lease", "metadata": {"name": self.key.name}});
-            self.client.create(Kind::LEASE, &self.key.namespace, &claim(lease)).await?
+            self.in_time(self.client.create(Kind::LEASE, &self.key.namespace, &claim(lease))).await?
         };
         self.observe(reply.parse()?);
         self.deadline = asked_at + self.args.renew_deadline;
-        let mut status = self.leadership.status();
-        (status.mode, status.last_renewal) = (Mode::LeaderUntil(self.deadline), Some(asked_at));
-        Ok(true)
+        self.leadership.status().mode = Mode::LeaderUntil(self.deadline);
+        Ok(())
+    }
+
+    /// A request gets half the renew deadline, so that one hung connection leaves time to try another.
+    async fn in_time<T>(&self, request: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let limit = self.args.renew_deadline / 2;
+        timeout(limit, request).await.unwrap_or(Err(Error::TimedOut(limit)))
     }
 
     fn observe(&mut self, lease: Value) {
