@@ -126,10 +126,7 @@ fn aggregate_at(request: &Request<'_>, now: Time) -> Outcome {
     let mut status = COUNTERS.sum(Status::default(), &members)?;
     if is_fixed {
         // An older Kubernetes leaves `active` as it was when the Job finished.
-        reports
-            .iter_mut()
-            .filter(|report| report.end.is_some())
-            .for_each(|report| report.active = 0);
+        reports.iter_mut().filter(|report| report.end.is_some()).for_each(|report| report.active = 0);
         status.set_or_omit("active", &reports.iter().map(|report| i64::from(report.active)).sum::<i64>())?;
     }
     // The API server refuses a lower count, which is what a member that leaves would cause.
@@ -217,8 +214,7 @@ fn add_terminal_conditions(
             r#type: name.into(),
         });
     };
-    let ended =
-        |end| reports.iter().filter(move |report| report.end == Some(end));
+    let ended = |end| reports.iter().filter(move |report| report.end == Some(end));
     let failed: Vec<&str> = ended(FAILED).map(|report| report.cluster).collect();
     if has_failure_target || !failed.is_empty() {
         // The API server refuses Failed while pods are active, and without FailureTarget.
@@ -233,11 +229,7 @@ fn add_terminal_conditions(
     } else if !reports.is_empty() && ended(COMPLETE).count() == reports.len() {
         add(COMPLETE, "Completed", "Job completed");
         // The API server refuses Complete without this, but a member before Kubernetes 1.31 never reports it.
-        if is_fixed
-            || reports
-                .iter()
-                .all(|report| report.has_met_success_criteria)
-        {
+        if is_fixed || reports.iter().all(|report| report.has_met_success_criteria) {
             add(SUCCESS_CRITERIA_MET, "CompletionsReached", "All member clusters have met success criteria");
         }
     }
