@@ -24,9 +24,9 @@ pub(super) struct Args {
     /// PickAll placements, each on a group of 20 clusters
     #[arg(long, default_value = "1000")]
     placements: NonZeroUsize,
-    /// Every placement matches every cluster's labels, and asks for its own amount of free CPU
-    #[arg(long)]
-    wide: bool,
+    /// Every placement matches every cluster's labels, and asks for one of this many amounts of free CPU
+    #[arg(long, value_name = "AMOUNTS")]
+    wide: Option<NonZeroUsize>,
     /// Also create each placement's bindings, for a run with --watch-bindings
     #[arg(long)]
     bindings: bool,
@@ -49,14 +49,14 @@ impl Fleet for Args {
             let group = (number / CLUSTERS_PER_GROUP).to_string();
             kubefleet::member_cluster(name).with_label("env", "prod").with_label("group", &group)
         }))?;
-        let group_size = if self.wide { clusters.len() } else { CLUSTERS_PER_GROUP };
+        let group_size = if self.wide.is_some() { clusters.len() } else { CLUSTERS_PER_GROUP };
         let placements = || {
             let groups = clusters.chunks(group_size).enumerate().cycle();
             (0..self.placements.get()).zip(groups).map(|(number, (group, members))| (number, group, members))
         };
         hub.create_many(placements().map(|(number, group, members)| {
-            let policy = if self.wide {
-                wide_policy(number)
+            let policy = if let Some(amounts) = self.wide {
+                wide_policy(number % amounts)
             } else {
                 kubefleet::pick_all(&[("group", &group.to_string())])
             };
@@ -110,9 +110,9 @@ fn placement_name(number: usize) -> String {
     format!("app-{number:06}")
 }
 
-/// No two are equal, and every cluster fits them all.
-fn wide_policy(number: usize) -> Value {
-    let cpu = json!({ "name": "resources.kubernetes-fleet.io/available-cpu", "operator": "Ge", "values": [format!("{number}u")] });
+/// The amount is so small that every cluster has it.
+fn wide_policy(micro_cpus: usize) -> Value {
+    let cpu = json!({ "name": "resources.kubernetes-fleet.io/available-cpu", "operator": "Ge", "values": [format!("{micro_cpus}u")] });
     kubefleet::pick_all_where(&json!({
         "labelSelector": { "matchLabels": { "env": "prod" } },
         "propertySelector": { "matchExpressions": [cpu] },
