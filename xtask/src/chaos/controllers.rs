@@ -6,11 +6,11 @@ use hubside_testhub::{Kind, kubefleet, ocm, rule};
 use serde_json::Value;
 
 /// Of the controllers' own Leases. It must agree with [`QUICK_ELECTION`].
-pub(super) const LEASE_DURATION: Duration = Duration::from_secs(3);
+pub(super) const LEASE_DURATION: Duration = Duration::from_secs(5);
 const QUICK_ELECTION: &[&str] = &[
-    "--leader-elect-lease-duration=3s",
-    "--leader-elect-renew-deadline=2500ms",
-    "--leader-elect-retry-period=500ms",
+    "--leader-elect-lease-duration=5s",
+    "--leader-elect-renew-deadline=4s",
+    "--leader-elect-retry-period=1s",
 ];
 
 pub(super) struct Controller {

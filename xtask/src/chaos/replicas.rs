@@ -144,7 +144,13 @@ impl<'a> Pair<'a> {
     }
 
     pub(super) fn wait_for_leader(&self) -> Result<Arc<Replica>> {
-        within_bound(BOUND, "a replica leads", || Ok(self.leader()))
+        within_bound(BOUND, "a replica leads", || {
+            // A hub that is too starved for an election must slow the clock of this wait.
+            self.leader().map_or_else(
+                || self.context.hub.get(Kind::NAMESPACE, "default").map(|_| None),
+                |it| Ok(Some(it)),
+            )
+        })
     }
 
     /// Gives it all its permissions, but for reading `revoked`.
