@@ -1,9 +1,14 @@
 //! Open Cluster Management's objects.
 
+use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{With, condition, micro_now};
-use crate::kind::{Kind, split_key};
+use super::{With, condition, key, micro_now, seconds_ago};
+use crate::{
+    api::{Api, ApiError},
+    kind::{Kind, split_key},
+    wait::eventually,
+};
 
 /// A cluster of the fleet.
 pub const CLUSTER: Kind = Kind::new("cluster.open-cluster-management.io/v1", "ManagedCluster");
@@ -15,6 +20,8 @@ pub const DECISION: Kind = Kind::new(PLACEMENT.api_version, "PlacementDecision")
 pub const ADDON: Kind = Kind::new("addon.open-cluster-management.io/v1alpha1", "ClusterManagementAddOn");
 /// An add-on on one cluster, at the version that every hub serves. Its key is `cluster/addon`.
 pub const INSTALLATION: Kind = Kind::new(ADDON.api_version, "ManagedClusterAddOn");
+/// What an add-on's own manager renders for one cluster.
+pub const WORK: Kind = Kind::new("work.open-cluster-management.io/v1", "ManifestWork");
 
 /// The condition that says whether a cluster is up.
 pub const AVAILABLE: &str = "ManagedClusterConditionAvailable";
@@ -91,4 +98,106 @@ pub fn addon(name: &str, placements: &[&str]) -> Value {
 /// An installation, without an owner.
 pub fn installation(cluster: &str, addon: &str) -> Value {
     INSTALLATION.named(&format!("{cluster}/{addon}")).with(json!({ "spec": {} }))
+}
+
+/// The patch that gives an add-on one default config, and rolls it out to one placement by `strategy`.
+pub fn rollout(config: &str, placement: &str, strategy: &Value) -> Value {
+    let (namespace, name) = split_key(placement);
+    let listed = json!({ "namespace": namespace, "name": name, "rolloutStrategy": strategy });
+    let default = json!({ "namespace": "default", "name": config });
+    json!({ "spec": {
+        "supportedConfigs": [{ "group": "", "resource": "configmaps", "defaultConfig": default }],
+        "installStrategy": { "type": "Placements", "placements": [listed] },
+    }})
+}
+
+/// A `Progressive` strategy that tolerates no timeout.
+pub fn progressive(window: usize, deadline: &str) -> Value {
+    json!({ "type": "Progressive", "progressive": { "maxConcurrency": window, "progressDeadline": deadline } })
+}
+
+/// The hash of an installation's first `desiredConfig` or `lastAppliedConfig`. Empty if it has none.
+pub fn config_hash<'a>(installation: &'a Value, field: &str) -> &'a str {
+    installation["status"]["configReferences"][0][field]["specHash"].as_str().unwrap_or_default()
+}
+
+/// The work for the configs that an installation has now, without a status.
+pub fn work(installation: &Value) -> Value {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let entries = installation["status"]["configReferences"].as_array().into_iter().flatten();
+    let hashes = entries.map(|entry| {
+        let (kind, config) =
+            (format!("{}.{}", text(&entry["resource"]), text(&entry["group"])), &entry["desiredConfig"]);
+        let key = [kind.trim_end_matches('.'), &text(&config["namespace"]), &text(&config["name"])].join("/");
+        (key, config["specHash"].clone())
+    });
+    let hashes = hashes.collect::<Value>().to_string();
+    let [cluster, addon] = ["namespace", "name"].map(|field| text(&installation["metadata"][field]));
+    WORK.named(&format!("{cluster}/addon-{addon}-deploy-0"))
+        .with_label("open-cluster-management.io/addon-name", &addon)
+        .with_annotation("open-cluster-management.io/config-spec-hash", &hashes)
+        .with(json!({ "spec": { "renderedFrom": hashes } }))
+}
+
+/// The status in which a cluster's agent says whether this generation of a work is ready.
+pub fn work_status(work: &Value, is_ready: bool) -> Value {
+    let generation = json!({ "observedGeneration": work["metadata"]["generation"] });
+    let status = if is_ready { "True" } else { "False" };
+    json!({ "conditions": (["Applied", "Available"].map(|kind| condition(kind, status).with(generation.clone()))) })
+}
+
+/// What an add-on's own manager and its agents do in a rollout.
+impl Api {
+    /// Changes an object's status, and starts over if another writer comes first.
+    pub fn edit_status(&self, kind: Kind, key: &str, mut change: impl FnMut(&mut Value)) -> Result<()> {
+        loop {
+            let mut object = self.object(kind, key)?;
+            change(&mut object["status"]);
+            match self.request("PUT", &format!("{}/status", kind.path(key)), &object) {
+                Err(error) if ApiError::status_of(&error) == Some(409) => {}
+                outcome => return outcome.map(drop),
+            }
+        }
+    }
+
+    /// Gives the config of a [`rollout`] this hash, once the add-on's status lists it.
+    pub fn publish_hash(&self, addon: &str, hash: &str) -> Result<()> {
+        const ENTRIES: [&str; 2] =
+            ["/defaultconfigReferences/0", "/installProgressions/0/configReferences/0"];
+        eventually("the add-on's status lists its config", || {
+            let object = self.object(ADDON, addon)?;
+            let listed = &object["status"]["installProgressions"][0]["configReferences"][0]["desiredConfig"];
+            Ok(listed["name"] == object["spec"]["supportedConfigs"][0]["defaultConfig"]["name"])
+        })?;
+        self.edit_status(ADDON, addon, |status| {
+            for entry in ENTRIES {
+                if let Some(entry) = status.pointer_mut(entry) {
+                    entry["desiredConfig"]["specHash"] = json!(hash);
+                }
+            }
+        })
+    }
+
+    /// Renders an installation's work, and reports whether it is ready.
+    pub fn deploy(&self, installation: &Value, is_ready: bool) -> Result<()> {
+        let work = self.apply(&work(installation))?;
+        self.patch_status(WORK, &key(&work), &work_status(&work, is_ready))?;
+        self.edit_status(INSTALLATION, &key(installation), |status| {
+            let mut conditions = status["conditions"].as_array().cloned().unwrap_or_default();
+            if conditions.iter().all(|condition| condition["type"] != "ManifestApplied") {
+                conditions.push(condition("ManifestApplied", "True"));
+            }
+            status["conditions"] = conditions.into();
+        })
+    }
+
+    /// Moves an installation's clock a day back, so that its deadline or soak time is over.
+    pub fn backdate(&self, installation: &str) -> Result<()> {
+        self.edit_status(INSTALLATION, installation, |status| {
+            let conditions = status["conditions"].as_array_mut().into_iter().flatten();
+            for condition in conditions.filter(|condition| condition["type"] == "Progressing") {
+                condition["lastTransitionTime"] = json!(seconds_ago(24 * 3600));
+            }
+        })
+    }
 }
