@@ -1,5 +1,6 @@
-# Manages only the add-ons that are handed over to it, and guards them against a mass removal.
+# Manages only the add-ons that are handed over to it, rolls out their configs, and guards them against a mass removal.
 lifecycle: hubside
 maxRemovals: 20
 keepOffline: true
+rollout: true
 replicaCount: 2

@@ -19,6 +19,9 @@ removalWindow: 10m
 keepOffline: false
 # Copy a cluster's add-on annotations to its installations, as OCM does from 1.3 on.
 copyAnnotations: true
+# Also roll out the add-ons' configs and report their progress. This lets it write their status, and read all
+# ManifestWorks, which may hold Secrets. While OCM's add-on manager runs, set `lifecycle` too.
+rollout: false
 # Manage only the add-ons whose lifecycle annotation has this value. Each value has its own Lease.
 # @schema {not: {const: self}}
 lifecycle: ""

@@ -212,6 +212,7 @@ spec:
           - --log-level=info
           - --removal-grace=5s
           - --removal-window=10m
+          - --rollout=false
           - --workers=16
           env:
           - name: LEASE_NAMESPACE

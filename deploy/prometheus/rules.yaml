@@ -340,6 +340,38 @@ groups:
       job: addon-indexer
       namespace: hubside
       severity: warning
+  - alert: HubsideRolloutHalted
+    annotations:
+      summary: >-
+        hubside/addon-indexer has halted a rollout of configs, for a timeout or a
+        strategy that it cannot read.
+    expr: >-
+      max(hubside_addon_rollouts{job="addon-indexer",namespace="hubside",state="halted"}) > 0
+    for: 5m
+    labels:
+      job: addon-indexer
+      namespace: hubside
+      severity: warning
+  - alert: HubsideRolloutStalled
+    annotations:
+      summary: hubside/addon-indexer has a rollout of configs in which no cluster moves.
+    expr: >-
+      max(hubside_addon_rollouts{job="addon-indexer",namespace="hubside",state="stalled"}) > 0
+    for: 15m
+    labels:
+      job: addon-indexer
+      namespace: hubside
+      severity: warning
+  - alert: HubsideSecondAddonManager
+    annotations:
+      summary: hubside/addon-indexer sees another manager write the status of its add-ons.
+    expr: >-
+      sum(increase(hubside_addon_foreign_writes_total{job="addon-indexer",namespace="hubside"}[30m])) > 3
+    for: 5m
+    labels:
+      job: addon-indexer
+      namespace: hubside
+      severity: warning
 - name: scheduler-watcher
   rules:
   - alert: HubsideDown

@@ -5,3 +5,4 @@ workers: 4
 removalWindow: 1m
 keepOffline: true
 copyAnnotations: false
+rollout: true

@@ -5,6 +5,21 @@
   for: 5m
   severity: warning
   summary: holds back removals, as they exceed maxRemovals.
+- alert: HubsideRolloutHalted
+  expr: max(hubside_addon_rollouts{ {{- include "hubside.series" . -}} ,state="halted"}) > 0
+  for: 5m
+  severity: warning
+  summary: has halted a rollout of configs, for a timeout or a strategy that it cannot read.
+- alert: HubsideRolloutStalled
+  expr: max(hubside_addon_rollouts{ {{- include "hubside.series" . -}} ,state="stalled"}) > 0
+  for: 15m
+  severity: warning
+  summary: has a rollout of configs in which no cluster moves.
+- alert: HubsideSecondAddonManager
+  expr: sum(increase(hubside_addon_foreign_writes_total{ {{- include "hubside.series" . -}} }[30m])) > 3
+  for: 5m
+  severity: warning
+  summary: sees another manager write the status of its add-ons.
 {{- end }}
 
 {{- include "hubside.prometheusRule" (dict "root" . "alerts" (include "addon-indexer.alerts" .)) }}

@@ -6,5 +6,6 @@
   "removal-window" .Values.removalWindow
   "keep-offline" .Values.keepOffline
   "copy-annotations" .Values.copyAnnotations
+  "rollout" .Values.rollout
   "workers" .Values.workers
   "lifecycle" .Values.lifecycle)) }}

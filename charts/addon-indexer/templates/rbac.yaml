@@ -5,7 +5,17 @@
 - apiGroups: [addon.open-cluster-management.io]
   resources: [clustermanagementaddons, managedclusteraddons]
   verbs: [get, list, watch]
+{{- if .Values.rollout }}
+- apiGroups: [work.open-cluster-management.io]
+  resources: [manifestworks]
+  verbs: [list, watch]
+{{- end }}
 {{- if not .Values.dryRun }}
+{{- if .Values.rollout }}
+- apiGroups: [addon.open-cluster-management.io]
+  resources: [clustermanagementaddons/status, managedclusteraddons/status]
+  verbs: [patch]
+{{- end }}
 - apiGroups: [addon.open-cluster-management.io]
   resources: [managedclusteraddons]
   verbs: [create, patch, delete]

@@ -1,21 +1,29 @@
 //! The fields that we read of OCM's objects.
 
 mod addon;
+mod addon_configs;
 mod cluster;
+mod config;
 mod decision;
 mod installation;
+mod installation_status;
 pub(crate) mod lifecycle;
 mod placement;
 mod policy;
 pub(crate) mod removal;
+mod work;
 
 pub(crate) use addon::{Addon, Strategy};
+pub(crate) use addon_configs::{AddonConfigs, AddonReference, AddonStatus, ListedPlacement, Progression};
 pub(crate) use cluster::Cluster;
+pub(crate) use config::{Config, ConfigKind, Referent};
 pub(crate) use decision::{Decision, PLACEMENT_LABEL};
 use hubside_core::{cache::Watch, object::Kind};
 pub(crate) use installation::{Annotation, Installation, Owner};
+pub(crate) use installation_status::{CONFIGURED, ConditionView, InstallationStatus, PROGRESSING, Reference};
 pub(crate) use placement::Placement;
 pub(crate) use policy::Policy;
+pub(crate) use work::{ADDON_LABEL, WORK, Work};
 
 pub(crate) const ADDON_GROUP: &str = "addon.open-cluster-management.io";
 const CLUSTER_GROUP: &str = "cluster.open-cluster-management.io";

@@ -1,11 +1,12 @@
 //! The command line.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, builder::RangedU64ValueParser};
 use hubside_core::{
     auth::AuthArgs,
     cli::{Output, Shell, duration},
+    client::KubeconfigArgs,
     controller::ControllerArgs,
     object::Key,
     source::SourceArgs,
@@ -58,6 +59,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         args: QueryArgs,
     },
+    /// Show how an add-on's configs are going out, wait for that to end, or preview an edit
+    Rollout(RolloutArgs),
     /// Print the completion script for a shell
     Completions {
         /// The shell
@@ -113,6 +116,35 @@ pub(crate) struct QueryArgs {
 
     #[command(flatten)]
     pub(crate) source: SourceArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct RolloutArgs {
+    /// The add-on
+    pub(crate) addon: SmolStr,
+
+    /// Print each change until the rollout completes, or halts (exit status 1)
+    #[arg(short, long)]
+    pub(crate) watch: bool,
+
+    /// Let --watch give up after this long, with exit status 1 [default: never]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(crate) timeout: Option<Duration>,
+
+    /// Preview the add-on in this file or folder, or - for standard input. The clusters come from the hub,
+    /// unless the files hold decisions or installations. May be repeated
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) filename: Vec<PathBuf>,
+
+    /// How to print the answer
+    #[arg(short, long, default_value = "table", value_name = "FORMAT")]
+    pub(crate) output: Output,
+
+    #[command(flatten)]
+    pub(crate) lifecycle: Lifecycle,
+
+    #[command(flatten)]
+    pub(crate) kubeconfig: KubeconfigArgs,
 }
 
 fn placement(text: &str) -> Result<Key, &'static str> {

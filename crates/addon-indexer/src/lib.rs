@@ -8,12 +8,16 @@
 //! pairs, `plan` says what each needs, and `pending` keeps those that need something. `reconcile` then writes.
 //! Before a removal come its grace period (`removals`, `probe`), the limit (`review`), and a check with the API
 //! server that the cache is current (`confirm`).
+//!
+//! With `--rollout`, `rollout` also hands out the add-ons' configs and writes their status.
 
 mod api;
 mod cli;
 /// One file for each subcommand but `run`.
 mod command {
+    pub(crate) mod explain;
     pub(crate) mod query;
+    pub(crate) mod rollout;
 }
 /// The hub's objects, and the indexes that lead from one kind to another.
 mod index {
@@ -38,6 +42,7 @@ mod install {
 }
 mod metrics;
 mod query;
+mod rollout;
 mod routes;
 
 use std::sync::Arc;
@@ -69,8 +74,9 @@ pub fn run(cli: Cli) -> anyhow::Result<()> {
             command::query::run(&args, |query| query.placement(&placement))
         }
         Command::Explain { addon, cluster, args } => {
-            command::query::run(&args, |query| query.explain(&addon, &cluster))
+            hubside_core::cli::block_on(command::explain::run(&addon, &cluster, &args))
         }
+        Command::Rollout(args) => hubside_core::cli::block_on(command::rollout::run(&args)),
         Command::Completions { shell } => hubside_core::cli::completions::<Cli>(shell),
     }
 }
@@ -82,10 +88,18 @@ async fn control(args: RunArgs) -> anyhow::Result<()> {
         Limits { grace: args.removal_grace, max_removals: args.max_removals, window: args.removal_window };
     let caches = Arc::new(Caches::new(args.lifecycle, args.policy));
     let installer = Installer::start(&mut controller, Arc::clone(&caches), limits);
-    let notified = Arc::clone(&installer);
-    caches.watch(&mut controller, move |event| notified.on_change(event));
-    controller.serve(routes::router(Arc::clone(&installer)), &args.auth);
-    let writer = Writer::new(metrics::WRITES, &metrics::ACTIONS, args.writes.dry_run);
+    let writer = Writer::new(metrics::WRITES, &metrics::actions(args.policy.rollout), args.writes.dry_run);
     reconcile::start(&mut controller, &installer, &writer, args.workers);
+    let rollouts = args
+        .policy
+        .rollout
+        .then(|| rollout::start(&mut controller, Arc::clone(&caches), writer, limits.grace, args.workers));
+    controller.serve(routes::router(Arc::clone(&installer), rollouts.clone()), &args.auth);
+    caches.watch(&mut controller, move |event| {
+        installer.on_change(event);
+        if let Some(rollouts) = &rollouts {
+            rollouts.on_change(event);
+        }
+    });
     controller.run_until_stopped().await
 }

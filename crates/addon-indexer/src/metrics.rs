@@ -9,6 +9,14 @@ use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 pub(crate) const WRITES: &str = "hubside_addon_writes_total";
 /// The values of its label `action`.
 pub(crate) const ACTIONS: [&str; 3] = ["create", "update", "delete"];
+pub(crate) const HAND_OUT: &str = "hand-out";
+pub(crate) const PROGRESS: &str = "progress";
+pub(crate) const ADDON_STATUS: &str = "addon-status";
+
+/// The actions of an instance with or without `--rollout`.
+pub(crate) fn actions(rollout: bool) -> Vec<&'static str> {
+    ACTIONS.into_iter().chain([HAND_OUT, PROGRESS, ADDON_STATUS].into_iter().filter(|_| rollout)).collect()
+}
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
@@ -17,6 +25,10 @@ pub(crate) struct Metrics {
     pub(crate) removals_held: IntGauge,
     confirmations: IntCounterVec,
     pub(crate) evaluations: IntCounter,
+    // These have series only under `--rollout`.
+    pub(crate) rollouts: IntGaugeVec,
+    pub(crate) rollout_clusters: IntGaugeVec,
+    pub(crate) foreign_writes: IntCounterVec,
 }
 
 impl Metrics {
@@ -36,6 +48,21 @@ impl Metrics {
             evaluations: counter(
                 "hubside_addon_evaluations_total",
                 "Times that a change made us plan one add-on on one cluster.",
+            ),
+            rollouts: gauges(
+                "hubside_addon_rollouts",
+                "Placements of the managed add-ons, by the state of their rollout.",
+                &["state"],
+            ),
+            rollout_clusters: gauges(
+                "hubside_addon_rollout_clusters",
+                "Clusters in those rollouts.",
+                &["state"],
+            ),
+            foreign_writes: counters(
+                "hubside_addon_foreign_writes_total",
+                "Changes that another writer made to the conditions of a rollout.",
+                &["kind"],
             ),
         };
         for result in ["current", "stale", "error"] {

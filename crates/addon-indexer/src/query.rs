@@ -18,6 +18,7 @@ use crate::{
     },
     index::fleet::Fleet,
     install::plan::{self, State},
+    rollout::report::cluster::ClusterReport,
 };
 
 pub(crate) use installation::{LeaderState, Row};
@@ -84,6 +85,8 @@ pub(crate) struct Explanation {
     #[serde(flatten)]
     row: Row,
     management: Management,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rollout: Option<ClusterReport>,
     warnings: Vec<String>,
 }
 
@@ -137,6 +140,7 @@ impl Query<'_> {
         self.know_cluster(cluster)?;
         Ok(Explanation {
             row: self.row(&plan::pair(addon, cluster)),
+            rollout: None,
             management: Management::of(self.fleet.addon(addon), self.fleet.lifecycle),
             warnings: self.warnings(addon),
         })
@@ -200,7 +204,8 @@ impl Query<'_> {
         let mut warnings =
             Vec::from_iter(self.fleet.addon(addon).and_then(|addon| unreadable("add-on", addon)));
         let Some(view) = self.view(addon) else { return warnings };
-        warnings.extend(lifecycle::warning(view).map(|warning| format!("{addon}: {warning}")));
+        warnings
+            .extend(lifecycle::warning(view, self.fleet.policy).map(|warning| format!("{addon}: {warning}")));
         warnings.extend(self.hold(addon).map(|hold| hold.warning(addon, view)));
         if view.strategy == Strategy::Other {
             warnings.push(format!("{addon}: the strategy type is unknown, and is taken as Manual"));

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     extract::{Path, Request, State, rejection::PathRejection},
     middleware::{self, Next},
     response::Response,
@@ -16,9 +16,12 @@ use tokio::sync::Mutex;
 use crate::{
     install::{installer::Installer, removals::Now},
     query::{LeaderState, Query, Unknown},
+    rollout::{Tracker, report},
 };
 
 type Shared = State<Arc<Installer>>;
+/// `None` without `--rollout`.
+type Rollouts = Extension<Option<Arc<Tracker>>>;
 type Names<T> = Result<Path<T>, PathRejection>;
 
 /// Every route. A test holds the manual against this table.
@@ -30,9 +33,17 @@ fn table() -> Vec<(&'static str, MethodRouter<Arc<Installer>>)> {
     let cluster = async |installer: Shared, name: Names<SmolStr>| {
         answer(&installer, name, |query, name| query.cluster(&name))
     };
-    let explain = async |installer: Shared, names: Names<(SmolStr, SmolStr)>| {
-        answer(&installer, names, |query, (addon, cluster)| query.explain(&addon, &cluster))
-    };
+    let explain =
+        async |installer: Shared, Extension(rollouts): Rollouts, names: Names<(SmolStr, SmolStr)>| {
+            let configs = rollouts.zip(names.as_ref().ok()).and_then(|(rollouts, Path((addon, cluster)))| {
+                report::of_service(&rollouts, addon, |found| found.cluster(cluster)).ok()?
+            });
+            answer(&installer, names, |query, (addon, cluster)| {
+                let mut explanation = query.explain(&addon, &cluster)?;
+                explanation.rollout = configs;
+                Ok(explanation)
+            })
+        };
     let placement = async |installer: Shared, names: Names<(SmolStr, SmolStr)>| {
         answer(&installer, names, |query, (namespace, name)| query.placement(&Key { namespace, name }))
     };
@@ -40,15 +51,19 @@ fn table() -> Vec<(&'static str, MethodRouter<Arc<Installer>>)> {
         ("/v1/addons", get(addons)),
         ("/v1/addons/{addon}", get(addon)),
         ("/v1/addons/{addon}/clusters/{cluster}", get(explain)),
+        ("/v1/addons/{addon}/rollout", get(rollout)),
         ("/v1/clusters/{cluster}", get(cluster)),
         ("/v1/placements/{namespace}/{name}", get(placement)),
     ]
 }
 
-pub(crate) fn router(installer: Arc<Installer>) -> Router {
+pub(crate) fn router(installer: Arc<Installer>, rollouts: Option<Arc<Tracker>>) -> Router {
     let router = table().into_iter().fold(Router::new(), |router, (path, route)| router.route(path, route));
     let next_turn = Arc::new(Mutex::new(Instant::now()));
-    router.route_layer(middleware::from_fn_with_state(next_turn, take_turns)).with_state(installer)
+    router
+        .route_layer(middleware::from_fn_with_state(next_turn, take_turns))
+        .layer(Extension(rollouts))
+        .with_state(installer)
 }
 
 /// Runs one query at a time, and then pauses for as long as it took. Queries share one thread with the
@@ -60,6 +75,16 @@ async fn take_turns(State(next_turn): State<Arc<Mutex<Instant>>>, request: Reque
     let response = next.run(request).await;
     *next_turn = Instant::now() + started.elapsed();
     response
+}
+
+async fn rollout(
+    Extension(rollouts): Rollouts,
+    name: Names<SmolStr>,
+) -> Result<Json<report::Report>, ApiError> {
+    let Path(addon) = name.map_err(|rejection| ApiError::bad_request(rejection.body_text()))?;
+    let rollouts = rollouts.ok_or_else(|| ApiError::not_found("this instance runs without --rollout"))?;
+    let found = report::of_service(&rollouts, &addon, report::whole);
+    found.map(Json).map_err(|cause| ApiError::not_found(cause.to_string()))
 }
 
 fn answer<N, T>(

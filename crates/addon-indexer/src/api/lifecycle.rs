@@ -4,7 +4,7 @@ use hubside_core::object::Object;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::api::{Addon, Strategy};
+use crate::api::{Addon, Policy, Strategy};
 
 const STOCK: &str = "addon-manager";
 
@@ -87,10 +87,10 @@ pub(crate) fn is_self_managed(addon: &Addon) -> bool {
 }
 
 /// What the add-on loses by having been taken from the stock manager, if it loses anything.
-pub(crate) fn warning(addon: &Addon) -> Option<&'static str> {
-    (addon.declares_configs && !stock_manages(addon) && !is_self_managed(addon)).then_some(
-        "the add-on declares configs, but the stock manager skips it: nothing rolls them out or sets the \
-         Configured condition, without which some add-ons never deploy their agent",
+pub(crate) fn warning(addon: &Addon, policy: Policy) -> Option<&'static str> {
+    (addon.declares_configs && !policy.rollout && !stock_manages(addon) && !is_self_managed(addon)).then_some(
+        "the add-on declares configs, but the stock manager skips it: without --rollout nothing rolls them \
+         out or sets the Configured condition, without which some add-ons never deploy their agent",
     )
 }
 

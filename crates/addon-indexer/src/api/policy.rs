@@ -9,10 +9,14 @@ pub(crate) struct Policy {
     /// Copy a cluster's add-on annotations to its installations, as OCM does from 1.3 on
     #[arg(long, default_value_t = true)]
     pub(crate) copy_annotations: bool,
+
+    /// Also roll out the add-ons' configs, and report their progress in their status
+    #[arg(long)]
+    pub(crate) rollout: bool,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { keep_offline: false, copy_annotations: true }
+        Self { keep_offline: false, copy_annotations: true, rollout: false }
     }
 }

@@ -21,12 +21,16 @@ pub(crate) fn run<A: Answer>(
     let stores = cli::block_on(async { load(&args.source.open(PROGRAM).await?).await })?;
     let answer =
         ask(&Query { fleet: &Fleet { policy: args.policy, ..stores.fleet(&args.lifecycle) }, leader: None })?;
-    if args.output == Output::Table {
+    print(&answer, args.output)
+}
+
+pub(super) fn print<A: Answer>(answer: &A, output: Output) -> anyhow::Result<()> {
+    if output == Output::Table {
         for warning in BTreeSet::from_iter(answer.warnings()) {
             cli::warn(warning);
         }
     }
-    args.output.print(&answer, A::table)
+    output.print(answer, A::table)
 }
 
 pub(crate) async fn load(source: &Source) -> anyhow::Result<Stores> {

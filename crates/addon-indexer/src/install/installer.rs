@@ -16,7 +16,7 @@ use smol_str::SmolStr;
 use crate::{
     api::{
         Addon, Installation,
-        lifecycle::{self, Lifecycle, Management},
+        lifecycle::{self, Management},
     },
     index::{
         caches::{Caches, Event},
@@ -101,7 +101,7 @@ impl Installer {
     pub(crate) fn on_change(&self, event: Event) {
         match event {
             Event::Addon(change) if affected::matters(change) => {
-                warn_of_lost_configs(&self.caches.lifecycle, change);
+                warn_of_lost_configs(&self.caches, change);
                 self.review_soon(change.key().name);
             }
             Event::Installation(change) => self.on_installation(change),
@@ -172,10 +172,10 @@ impl Installer {
     }
 }
 
-fn warn_of_lost_configs(ours: &Lifecycle, change: &Change<Addon>) {
+fn warn_of_lost_configs(caches: &Caches, change: &Change<Addon>) {
     let [before, after] = [&change.old, &change.new].map(|addon| {
         let addon = addon.as_ref()?.view.as_ref().ok()?;
-        lifecycle::warning(addon).filter(|_| ours.manages(addon))
+        lifecycle::warning(addon, caches.policy).filter(|_| caches.lifecycle.manages(addon))
     });
     if let (None, Some(warning)) = (before, after) {
         tracing::warn!(addon = %change.key(), "{warning}");

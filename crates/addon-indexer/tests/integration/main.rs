@@ -10,6 +10,8 @@ mod offline;
 mod old_hub;
 mod outages;
 mod queries;
+mod rollout;
+mod rollout_command;
 mod scene;
 mod shards;
 mod stale;

@@ -10,7 +10,7 @@ const PAGE: &str = "docs/addon-indexer.md";
 #[test]
 fn flags_are_pinned_and_listed() -> Result<()> {
     insta::assert_snapshot!("help", docs::help(BINARY, &[])?);
-    for command in ["run", "addon", "cluster", "placement", "explain", "completions"] {
+    for command in ["run", "addon", "cluster", "placement", "explain", "rollout", "completions"] {
         insta::assert_snapshot!(format!("help_{command}"), docs::help(BINARY, &[command])?);
     }
     docs::check_flags(PAGE, BINARY)
@@ -18,8 +18,8 @@ fn flags_are_pinned_and_listed() -> Result<()> {
 
 #[test]
 fn routes_and_metrics_are_pinned_and_listed() -> Result<()> {
-    let scene = Scene::new("manual", "a", "a")?;
-    let service = scene.start(&[])?;
+    let scene = Scene::with_config("manual", "a", "a")?;
+    let service = scene.start(&["--rollout"])?;
     let routes = Vec::from_iter(docs::listed(PAGE, "/v1/")?);
     for route in &routes {
         let path = route.replace("{cluster}", "manual-a").replace("{namespace}", "default");

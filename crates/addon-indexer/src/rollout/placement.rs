@@ -1,0 +1,131 @@
+//! One placement's part of a rollout: what it hands out, and which clusters it selects.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
+
+use hubside_core::object::Key;
+use k8s_openapi::jiff::Timestamp;
+use smol_str::SmolStr;
+
+use crate::{
+    api::Config,
+    index::fleet::Fleet,
+    rollout::{
+        pacer::Pacer,
+        strategy::{Group, Stage, Strategy},
+    },
+};
+
+/// A `Manual` add-on has one of these too, which hands the defaults to all its installations at once.
+#[derive(Debug)]
+pub(super) struct PlacementRollout {
+    /// `None` for a `Manual` add-on.
+    pub(super) key: Option<Key>,
+    pub(super) configs: Vec<Config>,
+    pub(super) pacer: Pacer,
+    /// Its clusters whose deadline or soak time is running.
+    pub(super) timers: BTreeSet<(Timestamp, SmolStr)>,
+    /// The latest clock of its clusters.
+    pub(super) last_moved: Option<Timestamp>,
+    selected: BTreeMap<SmolStr, Group>,
+    /// The selected clusters that have left its decisions, and when they did. Decisions are written one
+    /// after another, so a cluster that moves between two is in none for a moment.
+    departed: BTreeMap<SmolStr, Instant>,
+}
+
+impl PlacementRollout {
+    pub(super) fn new(key: Option<Key>, configs: Vec<Config>, strategy: Result<Strategy, String>) -> Self {
+        Self {
+            key,
+            configs,
+            pacer: Pacer::new(strategy),
+            timers: BTreeSet::new(),
+            last_moved: None,
+            selected: BTreeMap::new(),
+            departed: BTreeMap::new(),
+        }
+    }
+
+    /// Takes over the clusters of the same placement under an earlier spec, with their grace periods.
+    pub(super) fn inherit(&mut self, earlier: &Self) {
+        for (cluster, group) in &earlier.selected {
+            self.set_group(cluster, Some(group.clone()));
+        }
+        self.departed.clone_from(&earlier.departed);
+    }
+
+    /// Reads the decisions again, and returns the clusters that joined or changed their group.
+    pub(super) fn reselect(&mut self, fleet: &Fleet, now: Instant) -> Vec<SmolStr> {
+        let decided = self.key.as_ref().map(|key| groups(fleet, key)).unwrap_or_default();
+        self.departed.retain(|cluster, _| !decided.contains_key(cluster));
+        for cluster in self.selected.keys().filter(|cluster| !decided.contains_key(cluster)) {
+            self.departed.entry(cluster.clone()).or_insert(now);
+        }
+        let mut changed = Vec::new();
+        for (cluster, group) in decided {
+            if self.selected.get(cluster) != Some(&group) {
+                self.set_group(cluster, Some(group));
+                changed.push(cluster.clone());
+            }
+        }
+        changed
+    }
+
+    pub(super) fn first_departure(&self) -> Option<Instant> {
+        self.departed.values().min().copied()
+    }
+
+    /// Stops selecting the departed clusters whose grace period `is_over`, and returns them.
+    pub(super) fn release(&mut self, is_over: impl Fn(Instant) -> bool) -> Vec<SmolStr> {
+        let released: Vec<SmolStr> =
+            self.departed.extract_if(.., |_, since| is_over(*since)).map(|(cluster, _)| cluster).collect();
+        for cluster in &released {
+            self.set_group(cluster, None);
+        }
+        released
+    }
+
+    pub(super) fn restart_grace(&mut self, now: Instant) {
+        self.departed.values_mut().for_each(|since| *since = now);
+    }
+
+    pub(super) fn clusters(&self) -> impl Iterator<Item = &SmolStr> {
+        self.selected.keys()
+    }
+
+    /// `None` unless it selects the cluster.
+    pub(super) fn stage_of(&self, cluster: &str) -> Option<Stage> {
+        self.selected.get(cluster).map(|group| self.stage(group))
+    }
+
+    fn stage(&self, group: &Group) -> Stage {
+        self.pacer.strategy.as_ref().map_or(Stage::Rest, |strategy| strategy.stage_of(group))
+    }
+
+    fn set_group(&mut self, cluster: &SmolStr, group: Option<Group>) {
+        if let Some(old) = self.selected.remove(cluster) {
+            self.pacer.deselect(&self.stage(&old));
+        }
+        if let Some(group) = group {
+            self.pacer.select(&self.stage(&group));
+            self.selected.insert(cluster.clone(), group);
+        }
+    }
+}
+
+/// The group of each cluster that the placement's decisions name. Of two, the earlier counts.
+fn groups<'a>(fleet: &'a Fleet, placement: &Key) -> BTreeMap<&'a SmolStr, Group> {
+    let mut groups = BTreeMap::new();
+    let decisions = fleet.decisions_of(placement).filter(|_| fleet.placement(placement).is_some());
+    for decision in decisions.filter_map(|decision| decision.view.as_ref().ok()) {
+        let group = Group { index: decision.group_index, name: decision.group_name.clone() };
+        for cluster in decision.clusters() {
+            if groups.get(cluster).is_none_or(|other| group < *other) {
+                groups.insert(cluster, group.clone());
+            }
+        }
+    }
+    groups
+}

@@ -1,0 +1,55 @@
+//! Decides an installation's `Progressing` condition from its works.
+
+use std::collections::BTreeMap;
+
+use smol_str::{SmolStr, format_smolstr};
+
+use crate::api::{ConditionView, InstallationStatus, PROGRESSING, Reference, Work};
+
+pub(super) const COMPLETED: &str = "Completed";
+
+/// `references` are the entries that the installation has, or is being handed.
+pub(super) fn decide(
+    installation: &InstallationStatus,
+    references: &[Reference],
+    works: &[&Work],
+) -> ConditionView {
+    let mut own_kinds = installation.own_configs.iter().map(|config| &config.kind);
+    if let Some(kind) = own_kinds.find(|kind| !installation.supported_kinds.contains(kind)) {
+        let (group, resource) = (&kind.group, &kind.resource);
+        let message =
+            format_smolstr!("Configuration with gvr {group}/{resource} is not supported for this addon");
+        return progressing("False", "ConfigurationUnsupported".into(), message);
+    }
+    let hosted = installation.hosting_cluster.as_ref().map(|_| "HostingManifestApplied");
+    let mut needed = ["ManifestApplied"].into_iter().chain(hosted);
+    if let Some(absent) = needed.find(|r#type| installation.condition(r#type).is_none()) {
+        let message = format_smolstr!("Waiting for ManagedClusterAddOn {absent} condition");
+        return progressing("False", format_smolstr!("WaitingFor{absent}"), message);
+    }
+    let desired = hashes(references);
+    let message = if works.is_empty() {
+        "progressing... no addon works"
+    } else if desired.is_none() || works.iter().any(|work| work.hashes.as_deref() != desired.as_deref()) {
+        "progressing... mca and work configs mismatch"
+    } else if works.iter().any(|work| !work.ready) {
+        "progressing... work is not ready"
+    } else {
+        return progressing("False", COMPLETED.into(), SmolStr::new_static("completed with no errors."));
+    };
+    progressing("True", PROGRESSING.into(), SmolStr::new_static(message))
+}
+
+fn progressing(status: &str, reason: SmolStr, message: SmolStr) -> ConditionView {
+    ConditionView { r#type: PROGRESSING.into(), status: status.into(), reason, message }
+}
+
+/// What the annotation of a work that was rendered from these configs holds, sorted by key.
+fn hashes(references: &[Reference]) -> Option<Vec<(SmolStr, SmolStr)>> {
+    let pairs = references.iter().map(|reference| {
+        let desired = reference.desired_config.as_ref()?;
+        let key = format_smolstr!("{}/{}/{}", reference.kind, desired.namespace, desired.name);
+        Some((key, desired.spec_hash.clone()))
+    });
+    Some(pairs.collect::<Option<BTreeMap<_, _>>>()?.into_iter().collect())
+}

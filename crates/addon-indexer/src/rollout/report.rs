@@ -1,0 +1,247 @@
+//! Says how a rollout stands, for the `rollout` and `explain` commands and their routes.
+
+pub(crate) mod cluster;
+mod reason;
+pub(crate) mod waves;
+#[cfg_attr(not(test), expect(dead_code, reason = "for the handover command"))]
+pub(super) mod writes;
+
+use std::{sync::Arc, time::Duration};
+
+use hubside_core::object::{Key, Object};
+use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
+use smol_str::SmolStr;
+
+use crate::{
+    api::{AddonConfigs, Config, PROGRESSING},
+    rollout::{
+        addon::{Now, Rollout},
+        pacer::{Counts, State},
+        placement::PlacementRollout,
+        stores::Objects,
+        strategy::Type,
+        tracker::Tracker,
+        update::describe,
+    },
+};
+
+/// A rollout in which no cluster has moved for this long, and no timer is running, has stalled.
+const STALLED_AFTER: Duration = Duration::from_mins(30);
+
+/// How a placement's rollout stands. An add-on's is the last of its placements' in this order.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Phase {
+    /// It wins no cluster.
+    Empty,
+    Completed,
+    Progressing,
+    Stalled,
+    /// Only a change, or a timed-out cluster that finishes, moves it on.
+    Halted,
+}
+
+impl Phase {
+    pub(super) const ALL: [Self; 5] =
+        [Self::Empty, Self::Completed, Self::Progressing, Self::Stalled, Self::Halted];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Empty => "empty",
+            Self::Completed => "completed",
+            Self::Progressing => "progressing",
+            Self::Stalled => "stalled",
+            Self::Halted => "halted",
+        }
+    }
+
+    pub(super) fn of(
+        placement: &PlacementRollout,
+        addon: Option<&Arc<Object<AddonConfigs>>>,
+        now: Timestamp,
+    ) -> Self {
+        let pacer = &placement.pacer;
+        let total = pacer.counts.total();
+        let only_timeouts_remain = total > 0 && pacer.counts.of(&[State::Done, State::TimedOut]) == total;
+        if pacer.is_completed() {
+            Self::Completed
+        } else if pacer.strategy.is_err() || pacer.halt().is_some() || only_timeouts_remain {
+            Self::Halted
+        } else if total == 0 {
+            Self::Empty
+        } else if !pacer.has_admitted()
+            && placement.timers.is_empty()
+            && idle_for(placement, addon, now).is_some_and(|idle| idle > STALLED_AFTER)
+        {
+            Self::Stalled
+        } else {
+            Self::Progressing
+        }
+    }
+}
+
+/// The time since a cluster's clock last moved, or since the placement's condition said that it had begun.
+fn idle_for(
+    placement: &PlacementRollout,
+    addon: Option<&Arc<Object<AddonConfigs>>>,
+    now: Timestamp,
+) -> Option<Duration> {
+    let began = match &placement.key {
+        None => None,
+        Some(key) => {
+            let mut progressions = addon?.view.as_ref().ok()?.status.progressions.iter();
+            let own = progressions.find(|own| own.namespace == key.namespace && own.name == key.name)?;
+            let condition = own.conditions.iter().find(|c| c.r#type == PROGRESSING && c.status == "True")?;
+            condition.last_transition_time.as_ref()?.parse().ok()
+        }
+    };
+    now.duration_since(placement.last_moved.max(began)?).try_into().ok()
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub(crate) struct Report {
+    pub(crate) addon: SmolStr,
+    pub(crate) state: Phase,
+    /// Whether an instance with this `--lifecycle` writes its status.
+    managed: bool,
+    pub(crate) placements: Vec<PlacementReport>,
+    /// Only in a preview.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) waves: Option<Vec<waves::Wave>>,
+    pub(crate) warnings: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub(crate) struct PlacementReport {
+    /// `None` for a `Manual` add-on.
+    pub(crate) placement: Option<Key>,
+    /// `None` if it cannot be read.
+    strategy: Option<Type>,
+    configs: Vec<Config>,
+    pub(crate) state: Phase,
+    selected: usize,
+    counts: Counts,
+    pub(crate) reason: String,
+}
+
+impl PlacementReport {
+    pub(crate) fn configs(&self) -> String {
+        describe(&self.configs)
+    }
+
+    /// Done, soaking, under way, timed out, waiting, and not installed.
+    pub(crate) fn counts(&self) -> [usize; 6] {
+        State::ALL.map(|state| self.counts.of(&[state]))
+    }
+}
+
+/// Why there is no report.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NoReport {
+    #[error("there is no add-on {0:?}")]
+    Unknown(SmolStr),
+    #[error("add-on {0} is unreadable: {1}")]
+    Unreadable(SmolStr, Box<str>),
+}
+
+/// One add-on's rollout at one moment, to ask questions of.
+pub(crate) struct Snapshot<'a> {
+    rollout: &'a Rollout,
+    addon: &'a Arc<Object<AddonConfigs>>,
+    view: &'a AddonConfigs,
+    objects: &'a Objects<'a>,
+    now: Timestamp,
+}
+
+/// Works a rollout out from the objects alone, whoever manages the add-on.
+pub(crate) fn of_objects<T>(
+    objects: &Objects,
+    addon: &SmolStr,
+    now: Timestamp,
+    ask: impl FnOnce(&Snapshot) -> T,
+) -> Result<T, NoReport> {
+    let (object, view) = readable(objects, addon)?;
+    let rollout = Rollout::new(addon, view, objects, Now { time: now, ..Now::read() });
+    Ok(ask(&Snapshot { rollout: &rollout, addon: object, view, objects, now }))
+}
+
+/// The rollout that a running service follows, which also knows grace periods and unanswered writes.
+pub(crate) fn of_service<T>(
+    tracker: &Tracker,
+    addon: &SmolStr,
+    ask: impl Fn(&Snapshot) -> T,
+) -> Result<T, NoReport> {
+    let followed = tracker.with(addon, |tracked, objects, now| {
+        let (object, view) = readable(objects, addon)?;
+        Ok(ask(&Snapshot { rollout: &tracked.rollout, addon: object, view, objects, now: now.time }))
+    });
+    followed.unwrap_or_else(|| tracker.read(|objects| of_objects(objects, addon, Timestamp::now(), &ask)))
+}
+
+fn readable<'a>(
+    objects: &'a Objects,
+    addon: &SmolStr,
+) -> Result<(&'a Arc<Object<AddonConfigs>>, &'a AddonConfigs), NoReport> {
+    let object = objects.addon(addon).ok_or_else(|| NoReport::Unknown(addon.clone()))?;
+    let view = object.view.as_ref().map_err(|cause| NoReport::Unreadable(addon.clone(), cause.clone()))?;
+    Ok((object, view))
+}
+
+/// The question for [`of_objects`] or [`of_service`] whose answer is the whole report.
+pub(crate) fn whole(snapshot: &Snapshot) -> Report {
+    snapshot.report()
+}
+
+impl Snapshot<'_> {
+    pub(crate) fn report(&self) -> Report {
+        let placement = |(index, placement): (usize, &PlacementRollout)| {
+            let state = Phase::of(placement, Some(self.addon), self.now);
+            PlacementReport {
+                placement: placement.key.clone(),
+                strategy: placement.pacer.strategy.as_ref().ok().map(|strategy| strategy.r#type),
+                configs: placement.configs.clone(),
+                state,
+                selected: placement.pacer.selected,
+                counts: placement.pacer.counts,
+                reason: self.reason(index, state),
+            }
+        };
+        let placements: Vec<_> = self.rollout.placements.iter().enumerate().map(placement).collect();
+        let lifecycle = self.objects.fleet.lifecycle;
+        Report {
+            addon: self.rollout.addon.clone(),
+            state: placements.iter().map(|placement| placement.state).max().unwrap_or(Phase::Empty),
+            managed: !self.addon.deleting && lifecycle.accepts(self.view.lifecycle.as_deref()),
+            placements,
+            waves: None,
+            warnings: self.warnings(),
+        }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let (addon, fleet) = (&self.rollout.addon, self.objects.fleet);
+        let mut warnings = Vec::from_iter(self.addon.deleting.then(|| format!("{addon} is being deleted")));
+        for (placement, key) in self.rollout.placements.iter().filter_map(|p| Some((p, p.key.as_ref()?))) {
+            if fleet.placement(key).is_none() {
+                warnings.push(format!("{addon}: placement {key} does not exist"));
+            }
+            if let Some(cause) =
+                placement.pacer.strategy.as_ref().err().filter(|_| placement.pacer.is_completed())
+            {
+                warnings.push(format!("{addon}: the next change will not go out to {key}: {cause}"));
+            }
+            let decisions = fleet.unreadable_decisions(&key.namespace);
+            warnings.extend(decisions.filter_map(|decision| unreadable("decision", decision)));
+        }
+        let installations = self.objects.installations_of(addon);
+        warnings.extend(installations.filter_map(|installation| unreadable("installation", installation)));
+        warnings.sort();
+        warnings.dedup();
+        warnings
+    }
+}
+
+fn unreadable<V>(what: &str, object: &Object<V>) -> Option<String> {
+    object.view.as_ref().err().map(|cause| format!("{what} {} is unreadable: {cause}", object.key))
+}

@@ -1,0 +1,118 @@
+//! One cluster's configs, where each came from, and why it waits.
+
+use hubside_core::object::Key;
+use serde::Serialize;
+use smol_str::SmolStr;
+
+use crate::{
+    api::{Config, InstallationStatus, Reference},
+    rollout::{
+        addon::Member,
+        configs,
+        pacer::State,
+        report::{Phase, Snapshot},
+    },
+};
+
+#[derive(Debug, Serialize)]
+pub(crate) struct ClusterReport {
+    /// The placement that wins the cluster.
+    placement: Option<Key>,
+    /// `None` if no placement selects it.
+    state: Option<State>,
+    pub(crate) reason: String,
+    /// The configs that it should have.
+    pub(crate) configs: Vec<ConfigReport>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ConfigReport {
+    #[serde(flatten)]
+    pub(crate) config: Config,
+    /// `default`, `placement` or `installation`; or `earlier`, if no placement selects the cluster.
+    pub(crate) source: &'static str,
+    pub(crate) handed_out: bool,
+    pub(crate) applied: bool,
+}
+
+impl Snapshot<'_> {
+    /// `None` if there is nothing to say: the cluster has no configs, and is to get none.
+    pub(crate) fn cluster(&self, cluster: &SmolStr) -> Option<ClusterReport> {
+        let installation = self.objects.installations.get(&self.rollout.key(cluster));
+        let installation = installation.and_then(|installation| installation.view.as_ref().ok());
+        let references = installation.map_or(&[][..], |installation| &installation.references);
+        let member = self.rollout.members.get(cluster);
+        let placement = member.map(|member| &self.rollout.placements[member.placement]);
+        let wanted = match (placement, installation) {
+            (Some(placement), Some(installation)) => {
+                configs::wanted(&placement.configs, installation).into_owned()
+            }
+            (Some(placement), None) => placement.configs.clone(),
+            (None, _) => references.iter().filter_map(desired).collect(),
+        };
+        let report = |config: Config| {
+            let entry = references.iter().find(|reference| reference.desires(&config));
+            ConfigReport {
+                source: member.map_or("earlier", |member| self.source(&config, member, installation)),
+                handed_out: entry.is_some(),
+                applied: entry.is_some_and(Reference::is_applied),
+                config,
+            }
+        };
+        (!wanted.is_empty() || !references.is_empty()).then(|| ClusterReport {
+            placement: placement.and_then(|placement| placement.key.clone()),
+            state: member.map(|member| member.entry.state),
+            reason: member.map_or_else(
+                || "no placement selects the cluster, so it keeps the configs that it has".to_owned(),
+                |member| self.cluster_reason(cluster, member),
+            ),
+            configs: wanted.into_iter().map(report).collect(),
+        })
+    }
+
+    fn source(
+        &self,
+        config: &Config,
+        member: &Member,
+        installation: Option<&InstallationStatus>,
+    ) -> &'static str {
+        let names_kind = |configs: &[Config]| configs.iter().any(|other| other.kind == config.kind);
+        let listed = self.view.placements.as_ref().and_then(|listed| listed.get(member.placement));
+        if installation.is_some_and(|installation| names_kind(&installation.own_configs)) {
+            "installation"
+        } else if listed.is_some_and(|listed| names_kind(&listed.configs)) {
+            "placement"
+        } else {
+            "default"
+        }
+    }
+
+    fn cluster_reason(&self, cluster: &SmolStr, member: &Member) -> String {
+        let (cause, left) = (self.cause(cluster), member.due.map(|due| self.time_until(due)));
+        match (member.entry.state, left) {
+            (State::Done, _) => "it has applied its configs".to_owned(),
+            (State::Soaking, Some(left)) => {
+                format!("it has applied its configs, and soaks for another {left}")
+            }
+            (State::Soaking, None) => format!("it soaks once it has recovered: {cause}"),
+            (State::UnderWay, Some(left)) => format!("it has {left} left to apply its configs: {cause}"),
+            (State::UnderWay, None) => format!("it is applying its configs: {cause}"),
+            (State::TimedOut, _) => format!("it has not applied its configs within the deadline: {cause}"),
+            (State::NotInstalled, _) => "it gets its configs once the add-on is installed".to_owned(),
+            (State::Waiting, _) if self.rollout.is_admitted(cluster) => "it is its turn".to_owned(),
+            (State::Waiting, _) => {
+                let phase = Phase::of(&self.rollout.placements[member.placement], Some(self.addon), self.now);
+                format!(
+                    "it waits, as the rollout is {}: {}",
+                    phase.name(),
+                    self.reason(member.placement, phase)
+                )
+            }
+        }
+    }
+}
+
+fn desired(reference: &Reference) -> Option<Config> {
+    Some(Config { kind: reference.kind.clone(), referent: reference.desired_config.clone()? })
+}

@@ -1,0 +1,256 @@
+//! A rollout without a server: objects are JSON, and our patches are applied to them.
+
+mod pacing;
+mod properties;
+mod status;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use hubside_core::object::{Key, Object};
+use hubside_testhub::{With, objects::condition, ocm};
+use serde_json::{Value, json};
+use smol_str::SmolStr;
+
+use crate::{
+    api::lifecycle::Lifecycle,
+    index::fleet,
+    rollout::{
+        addon::{Now, Rollout},
+        addon_status,
+        report::{self, Report},
+        stores::{Objects, Stores},
+    },
+};
+
+const ADDON: SmolStr = SmolStr::new_static("mesh");
+const GRACE: Duration = Duration::from_secs(5);
+const HOUR: Duration = Duration::from_hours(1);
+
+/// Clusters are single letters, and a string of letters is a list of them.
+struct Hub {
+    fleet: fleet::Stores,
+    stores: Stores,
+    addon: Value,
+    /// The truth. The store lacks the changes that wait in `unseen`.
+    installations: BTreeMap<SmolStr, Value>,
+    unseen: Vec<Value>,
+    lags: bool,
+    rollout: Option<Rollout>,
+    now: Now,
+    revision: u64,
+}
+
+fn clusters(letters: &str) -> impl Iterator<Item = SmolStr> {
+    letters.chars().map(|letter| letter.to_string().into())
+}
+
+fn strategy(r#type: &str, fields: Value) -> Value {
+    let block = r#type[..1].to_lowercase() + &r#type[1..];
+    Value::from_iter([("type".to_owned(), json!(r#type)), (block, fields)])
+}
+
+impl Hub {
+    /// An add-on whose hash `1` all clusters applied long ago. A group is `abc` or `name:abc`.
+    fn steady(groups: &[&str], strategy: &Value) -> Self {
+        let mut hub = Self {
+            fleet: fleet::Stores::default(),
+            stores: Stores::default(),
+            addon: ocm::ADDON.named(&ADDON),
+            installations: BTreeMap::new(),
+            unseen: Vec::new(),
+            lags: false,
+            rollout: None,
+            now: Now::read(),
+            revision: 0,
+        };
+        hub.edit_addon(&ocm::rollout("main", "ns/p", &Value::Null));
+        let all: String = groups.iter().filter_map(|group| group.rsplit(':').next()).collect();
+        hub.install(&all);
+        for (index, group) in groups.iter().enumerate() {
+            hub.decide("ns/p", index, group);
+        }
+        hub.publish("1");
+        hub.finish(&all);
+        hub.pass(24 * HOUR);
+        hub.edit_addon(&ocm::rollout("main", "ns/p", strategy));
+        hub.settle();
+        hub
+    }
+
+    fn stamp(&mut self, object: Value) -> Value {
+        self.revision += 1;
+        object.with(json!({ "metadata": { "resourceVersion": self.revision.to_string() } }))
+    }
+
+    fn read<T>(&self, read: impl FnOnce(&Objects) -> T) -> T {
+        read(&self.stores.objects(&self.fleet.fleet(&Lifecycle::default())))
+    }
+
+    fn with<T>(&mut self, visit: impl FnOnce(&mut Rollout, &Objects, Now) -> T) -> T {
+        let (mut rollout, now) = (self.rollout.take().unwrap_or_else(|| self.restarted()), self.now);
+        let result = self.read(|objects| visit(&mut rollout, objects, now));
+        self.rollout = Some(rollout);
+        result
+    }
+
+    fn restarted(&self) -> Rollout {
+        self.read(|objects| {
+            Rollout::new(&ADDON, objects.addon(&ADDON).unwrap().view.as_ref().unwrap(), objects, self.now)
+        })
+    }
+
+    fn edit_addon(&mut self, patch: &Value) {
+        self.addon = self.stamp(self.addon.clone().with(patch.clone()));
+        let addon = Object::from_value(&self.addon).unwrap();
+        self.stores.addons.apply(addon.clone());
+        self.with(|rollout, objects, now| rollout.configure(addon.view.as_ref().unwrap(), objects, now));
+    }
+
+    fn decide(&mut self, placement: &str, index: usize, group: &str) {
+        let (name, letters) = group.split_once(':').unwrap_or(("", group));
+        let decision = ocm::decision(placement, index, &clusters(letters).collect::<Vec<_>>())
+            .with_label("cluster.open-cluster-management.io/decision-group-index", &index.to_string())
+            .with_label("cluster.open-cluster-management.io/decision-group-name", name);
+        self.fleet.placements.apply(Object::from_value(&ocm::placement(placement)).unwrap());
+        self.fleet.decisions.apply(Object::from_value(&decision).unwrap());
+        self.with(|rollout, objects, now| rollout.reselect(&Key::parse(placement), objects, now));
+    }
+
+    fn put(&mut self, cluster: &SmolStr, installation: Value) {
+        let installation = self.stamp(installation);
+        self.installations.insert(cluster.clone(), installation.clone());
+        self.unseen.push(installation);
+        if !self.lags {
+            self.catch_up();
+        }
+    }
+
+    fn catch_up(&mut self) {
+        for installation in std::mem::take(&mut self.unseen) {
+            let installation = Object::from_value(&installation).unwrap();
+            let cluster = installation.key.namespace.clone();
+            self.stores.installations.apply(installation);
+            self.with(|rollout, objects, now| rollout.refresh_each([cluster], objects, now));
+        }
+    }
+
+    fn install(&mut self, letters: &str) {
+        let status = json!({ "status": { "conditions": [condition("ManifestApplied", "True")] } });
+        for cluster in clusters(letters) {
+            self.put(&cluster, ocm::installation(&cluster, &ADDON).with(status.clone()));
+        }
+    }
+
+    fn edit(&mut self, cluster: &str, patch: Value) {
+        self.put(&cluster.into(), self.installations[cluster].clone().with(patch));
+    }
+
+    /// Gives every config in the add-on's status this hash.
+    fn publish(&mut self, hash: &str) {
+        fn fill(value: &mut Value, hash: &str) {
+            match value {
+                Value::Object(entry) if entry.contains_key("desiredConfig") => {
+                    entry["desiredConfig"]["specHash"] = json!(hash);
+                }
+                Value::Object(fields) => fields.values_mut().for_each(|field| fill(field, hash)),
+                Value::Array(items) => items.iter_mut().for_each(|item| fill(item, hash)),
+                _ => {}
+            }
+        }
+        self.write_addon();
+        let mut status = self.addon["status"].clone();
+        fill(&mut status, hash);
+        self.edit_addon(&json!({ "status": status }));
+        self.settle();
+    }
+
+    fn deploy(&mut self, cluster: &str, is_ready: bool) {
+        let work = ocm::work(&self.installations[cluster]);
+        let status = json!({ "status": ocm::work_status(&work, is_ready) });
+        self.stores.works.apply(Object::from_value(&work.with(status)).unwrap());
+    }
+
+    fn finish(&mut self, letters: &str) {
+        clusters(letters).for_each(|cluster| self.deploy(&cluster, true));
+        self.settle();
+    }
+
+    fn pass(&mut self, time: Duration) {
+        self.now = Now { instant: self.now.instant + time, time: self.now.time + time };
+        self.with(|rollout, objects, now| {
+            rollout.tick(objects, now);
+            rollout.release_departed(GRACE, objects, now);
+        });
+        self.settle();
+    }
+
+    /// Makes the write that the installation needs, as the reconciler would. Returns whether there was one.
+    fn write(&mut self, cluster: &SmolStr) -> bool {
+        let patch = self.with(|rollout, objects, now| {
+            let update = rollout.update(cluster, objects)?;
+            rollout.awaited_until(cluster, &update.of.resource_version).is_none().then(|| {
+                rollout.sending(&update, HOUR, objects, now);
+                update.patch(true, now.time)
+            })
+        });
+        let Some(patch) = patch else { return false };
+        let mut installation = self.installations[cluster].clone();
+        if patch[0]["value"] == installation["metadata"]["resourceVersion"] {
+            let patch: json_patch::Patch = serde_json::from_value(patch).unwrap();
+            json_patch::patch(&mut installation, &patch).unwrap();
+            self.put(cluster, installation);
+        }
+        true
+    }
+
+    fn write_addon(&mut self) -> bool {
+        let update = self
+            .with(|rollout, objects, now| addon_status::decide(objects.addon(&ADDON)?, rollout, now.time));
+        update.map(|update| self.edit_addon(&update.patch(true))).is_some()
+    }
+
+    /// Writes until nothing is left to write, and returns how many writes that took.
+    fn settle(&mut self) -> usize {
+        let mut writes = 0;
+        loop {
+            let clusters: Vec<_> = self.installations.keys().cloned().collect();
+            let round = clusters.iter().filter(|cluster| self.write(cluster)).count()
+                + usize::from(self.write_addon());
+            if round == 0 {
+                return writes;
+            }
+            writes += round;
+            assert!(writes < 10 + 10 * clusters.len(), "the writes never end");
+        }
+    }
+
+    /// The clusters whose first config has this hash.
+    fn given(&self, hash: &str) -> String {
+        let given =
+            self.installations.iter().filter(|(_, found)| ocm::config_hash(found, "desiredConfig") == hash);
+        given.map(|(cluster, _)| cluster.as_str()).collect()
+    }
+
+    fn condition(&self, cluster: &str, r#type: &str) -> &Value {
+        let mut conditions =
+            self.installations[cluster]["status"]["conditions"].as_array().into_iter().flatten();
+        conditions.find(|condition| condition["type"] == r#type).unwrap_or(&Value::Null)
+    }
+
+    fn progression(&self, index: usize) -> &Value {
+        &self.addon["status"]["installProgressions"][index]
+    }
+
+    fn message(&self, index: usize) -> &str {
+        self.progression(index)["conditions"][0]["message"].as_str().unwrap()
+    }
+
+    fn report(&self) -> Report {
+        self.read(|objects| report::of_objects(objects, &ADDON, self.now.time, report::whole).unwrap())
+    }
+
+    fn verdict(&self) -> String {
+        let report = self.report();
+        format!("{}: {}", report.state.name(), report.placements[0].reason)
+    }
+}
