@@ -13,6 +13,7 @@ mod history;
 mod mixed;
 mod model;
 mod replicas;
+mod rollouts;
 mod scenario;
 mod scheduler;
 mod taint_protection;
@@ -29,7 +30,7 @@ use clap::builder::PossibleValuesParser;
 use hubside_testhub::{Crds, Hub};
 use parking_lot::Mutex;
 
-use self::controllers::TAINT;
+use self::controllers::{ADDON, TAINT};
 use self::counts::Counts;
 use self::faults::Fault;
 use self::scenario::Scenario;
@@ -40,6 +41,7 @@ use crate::cargo::Binaries;
 #[rustfmt::skip]
 const SCENARIOS: &[Scenario] = &[
     Scenario::new("mixed", Alone, &[], mixed::run),
+    Scenario::new("rollouts", Alone, &[(ADDON, "--rollout")], rollouts::run),
     Scenario::new("full-etcd", Alone, &[], taints::full_etcd),
     Scenario::new("slow-hub", Together, &[], taints::slow_hub),
     Scenario::new("rate-limit", Together, &[], taints::rate_limit),

@@ -3,6 +3,7 @@
 mod addons;
 mod agents;
 mod interpreter;
+mod rollouts;
 mod taints;
 mod wakeups;
 
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 use std::thread;
 
 use anyhow::{Result, bail};
-use hubside_testhub::{Crds, Hub, Service, interrupt, tools};
+use hubside_testhub::{Crds, Hub, Service, interrupt, ocm, tools};
 
 use self::agents::Agents;
 use crate::cargo::Binaries;
@@ -50,7 +51,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         None => Binaries::debug()?,
     };
     let stage = Stage::set(binaries)?;
-    for step in [taints::show, addons::show, wakeups::show, interpreter::show] {
+    for step in [taints::show, addons::show, rollouts::show, wakeups::show, interpreter::show] {
         if let Err(error) = step(&stage) {
             stage.services().iter().for_each(|service| eprintln!("{}", service.log_tail()));
             return Err(error);
@@ -69,12 +70,13 @@ impl Stage {
     fn set(binaries: Binaries) -> Result<Self> {
         println!("Starting etcd and kube-apiserver on loopback");
         let hub = Hub::with_crds(&[Crds::Ocm, Crds::KubeFleet])?;
+        hub.install_crds(&[Crds::definition(ocm::WORK, "Namespaced", &["v1"])])?;
         println!("Starting the four services");
         let start =
             |name, flags: &[&str]| Service::start(hub.command(binaries.path(name)).arg("run").args(flags));
         Ok(Self {
             taint_controller: start("taint-controller", &["--monitor-leases", "--brake-threshold=55%"])?,
-            addon_indexer: start("addon-indexer", &[])?,
+            addon_indexer: start("addon-indexer", &["--rollout"])?,
             scheduler_watcher: start("scheduler-watcher", &[])?,
             webhook: Webhook::start(&binaries, &[])?,
             agents: Agents::start(&hub)?,
