@@ -147,7 +147,7 @@ fn a_config_goes_out_one_cluster_at_a_time_halts_and_completes() -> Result<()> {
     holds_for(MOMENT, "nothing is written at rest", || Ok(scene.status_writes() == writes))?;
 
     HUB.edit_status(ocm::INSTALLATION, &scene.key('a'), |status| {
-        status["conditions"][0]["status"] = json!("Unknown")
+        status["conditions"][0]["status"] = json!("Unknown");
     })?;
     service.wait_for_log("is a second manager running?")?;
     assert_eq!(service.count("hubside_addon_foreign_writes_total", &[("kind", ocm::INSTALLATION.name)])?, 1);
