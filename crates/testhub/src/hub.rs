@@ -4,6 +4,7 @@ pub(crate) mod accounts;
 mod bulk;
 pub(crate) mod crds;
 pub(crate) mod history;
+mod rollout;
 
 use std::ffi::OsStr;
 use std::ops::Deref;
