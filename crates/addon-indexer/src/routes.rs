@@ -36,7 +36,7 @@ fn table() -> Vec<(&'static str, MethodRouter<Arc<Installer>>)> {
     let explain =
         async |installer: Shared, Extension(rollouts): Rollouts, names: Names<(SmolStr, SmolStr)>| {
             let configs = rollouts.zip(names.as_ref().ok()).and_then(|(rollouts, Path((addon, cluster)))| {
-                report::of_service(&rollouts, addon, |found| found.cluster(cluster)).ok()?
+                rollouts.ask(addon, |found| found.cluster(cluster)).ok()?
             });
             answer(&installer, names, |query, (addon, cluster)| {
                 let mut explanation = query.explain(&addon, &cluster)?;
@@ -83,7 +83,7 @@ async fn rollout(
 ) -> Result<Json<report::Report>, ApiError> {
     let Path(addon) = name.map_err(|rejection| ApiError::bad_request(rejection.body_text()))?;
     let rollouts = rollouts.ok_or_else(|| ApiError::not_found("this instance runs without --rollout"))?;
-    let found = report::of_service(&rollouts, &addon, report::whole);
+    let found = rollouts.ask(&addon, report::whole);
     found.map(Json).map_err(|cause| ApiError::not_found(cause.to_string()))
 }
 

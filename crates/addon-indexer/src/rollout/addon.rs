@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use hubside_core::object::Key;
+use hubside_core::{backoff, object::Key};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use smol_str::SmolStr;
@@ -24,6 +24,9 @@ use crate::{
         update::{self, Offer, Update},
     },
 };
+
+/// A missing permission fails the write of every installation, so the queue's quick retries would flood the hub.
+const FORBIDDEN_BACKOFF: (Duration, Duration) = (Duration::from_secs(5), Duration::from_mins(5));
 
 /// One moment on both clocks. Deadlines count from times in objects, and grace periods from our own sight.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +70,8 @@ struct Sent {
     hand_out: Option<Vec<Config>>,
     /// Until then no other write is made on that version.
     awaited_until: Instant,
+    /// How many tries in a row the hub has forbidden.
+    refusals: u32,
 }
 
 impl Rollout {
@@ -271,10 +276,11 @@ impl Rollout {
     /// Counts a write from now on. Its watch event may be late, or overtake its reply.
     pub(super) fn sending(&mut self, update: &Update, patience: Duration, objects: &Objects, now: Now) {
         let cluster = &update.of.key.namespace;
-        let earlier = self.sent.remove(cluster).and_then(|earlier| earlier.hand_out);
+        let earlier = self.sent.remove(cluster);
         let sent = Sent {
             version: update.of.resource_version.clone(),
-            hand_out: update.hand_out.clone().or(earlier),
+            refusals: earlier.as_ref().map_or(0, |earlier| earlier.refusals),
+            hand_out: update.hand_out.clone().or(earlier.and_then(|earlier| earlier.hand_out)),
             awaited_until: now.instant + patience,
         };
         self.sent.insert(cluster.clone(), sent);
@@ -282,10 +288,14 @@ impl Rollout {
     }
 
     /// Allows another try. The write still counts, as one without an answer may have landed.
-    pub(super) fn failed(&mut self, update: &Update, now: Now) {
+    pub(super) fn failed(&mut self, update: &Update, is_forbidden: bool, now: Now) {
         let sent = self.sent.get_mut(&update.of.key.namespace);
         if let Some(sent) = sent.filter(|sent| sent.version == update.of.resource_version) {
-            sent.awaited_until = now.instant;
+            let (first, longest) = FORBIDDEN_BACKOFF;
+            let pause =
+                if is_forbidden { backoff::doubling(first, sent.refusals, longest) } else { Duration::ZERO };
+            sent.awaited_until = now.instant + pause;
+            sent.refusals = sent.refusals.saturating_add(is_forbidden.into());
         }
     }
 

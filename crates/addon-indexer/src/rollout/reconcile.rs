@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Context;
 use hubside_core::{
-    client::{Client, Patch},
+    client::{Client, Error, Patch},
     controller::Controller,
     object::{Key, Kind},
     queue::Next,
@@ -106,7 +106,9 @@ impl Reconciler {
             // The watch brings the newer version, also after a conflict.
             Outcome::Written(_) | Outcome::Conflict => Ok(Next::After(EVENT_TIMEOUT)),
             Outcome::Failed(error) => {
-                self.tracker.with(&key.name, |tracked, _, now| tracked.rollout.failed(&update, now));
+                self.tracker.with(&key.name, |tracked, _, now| {
+                    tracked.rollout.failed(&update, is_forbidden(&error), now);
+                });
                 Err(error).context("cannot write the installation's status")
             }
         }
@@ -161,7 +163,10 @@ impl Reconciler {
             Outcome::DryRun => Ok(Next::Done),
             Outcome::Written(_) | Outcome::Conflict => Ok(Next::After(EVENT_TIMEOUT)),
             Outcome::Failed(error) => {
-                self.tracker.with(&name, |tracked, _, _| tracked.status_sent = None);
+                // A forbidden write is not tried again before the wait for its event is over.
+                if !is_forbidden(&error) {
+                    self.tracker.with(&name, |tracked, _, _| tracked.status_sent = None);
+                }
                 Err(error).context("cannot write the add-on's status")
             }
         }
@@ -226,6 +231,10 @@ impl Reconciler {
         let confirmer = Confirmer { client: &self.client, caches, addons, installations };
         confirmer.confirm(&mut *state.lock().await, basis, afresh).await
     }
+}
+
+fn is_forbidden(error: &Error) -> bool {
+    matches!(error, Error::Refused { code: 403, .. })
 }
 
 fn is_v1alpha1(kind: Kind) -> bool {

@@ -21,7 +21,6 @@ use crate::{
         placement::PlacementRollout,
         stores::Objects,
         strategy::Type,
-        tracker::Tracker,
         update::describe,
     },
 };
@@ -161,22 +160,18 @@ pub(crate) fn of_objects<T>(
     now: Timestamp,
     ask: impl FnOnce(&Snapshot) -> T,
 ) -> Result<T, NoReport> {
-    let (object, view) = readable(objects, addon)?;
-    let rollout = Rollout::new(addon, view, objects, Now { time: now, ..Now::read() });
-    Ok(ask(&Snapshot { rollout: &rollout, addon: object, view, objects, now }))
+    let (_, view) = readable(objects, addon)?;
+    of_rollout(&Rollout::new(addon, view, objects, Now { time: now, ..Now::read() }), objects, now, ask)
 }
 
-/// The rollout that a running service follows, which also knows grace periods and unanswered writes.
-pub(crate) fn of_service<T>(
-    tracker: &Tracker,
-    addon: &SmolStr,
-    ask: impl Fn(&Snapshot) -> T,
+pub(super) fn of_rollout<T>(
+    rollout: &Rollout,
+    objects: &Objects,
+    now: Timestamp,
+    ask: impl FnOnce(&Snapshot) -> T,
 ) -> Result<T, NoReport> {
-    let followed = tracker.with(addon, |tracked, objects, now| {
-        let (object, view) = readable(objects, addon)?;
-        Ok(ask(&Snapshot { rollout: &tracked.rollout, addon: object, view, objects, now: now.time }))
-    });
-    followed.unwrap_or_else(|| tracker.read(|objects| of_objects(objects, addon, Timestamp::now(), &ask)))
+    let (addon, view) = readable(objects, &rollout.addon)?;
+    Ok(ask(&Snapshot { rollout, addon, view, objects, now }))
 }
 
 fn readable<'a>(
@@ -188,7 +183,7 @@ fn readable<'a>(
     Ok((object, view))
 }
 
-/// The question for [`of_objects`] or [`of_service`] whose answer is the whole report.
+/// The question whose answer is the whole report.
 pub(crate) fn whole(snapshot: &Snapshot) -> Report {
     snapshot.report()
 }

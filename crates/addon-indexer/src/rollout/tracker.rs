@@ -31,7 +31,7 @@ use crate::{
         addon::{Now, Rollout},
         confirm::Confirmation,
         pacer::State,
-        report::Phase,
+        report::{self, NoReport, Phase, Snapshot},
         stores::{self, Objects, Stores},
         update::Urgency,
     },
@@ -240,6 +240,15 @@ impl Tracker {
             })
         };
         self.begin_leading().iter().filter_map(of_addon).flatten().collect()
+    }
+
+    /// Asks about the rollout that we follow, which also knows grace periods and unanswered writes. That of
+    /// another manager's add-on is worked out from the objects.
+    pub(crate) fn ask<T>(&self, addon: &SmolStr, ask: impl Fn(&Snapshot) -> T) -> Result<T, NoReport> {
+        self.with(addon, |tracked, objects, now| {
+            report::of_rollout(&tracked.rollout, objects, now.time, &ask)
+        })
+        .unwrap_or_else(|| self.read(|objects| report::of_objects(objects, addon, Now::read().time, &ask)))
     }
 
     fn names(&self) -> Vec<SmolStr> {

@@ -107,6 +107,24 @@ fn a_hand_out_counts_before_the_watch_shows_it() {
 }
 
 #[test]
+fn a_forbidden_hand_out_backs_off_and_keeps_its_place() {
+    let mut hub = Hub::steady(&["bc"], &ocm::progressive(1, "1h"));
+    hub.edit_addon(&ocm::rollout("next", "ns/p", &ocm::progressive(1, "1h")));
+    let pauses = [true, true, false].map(|is_forbidden| {
+        hub.with(|rollout, objects, now| {
+            let update = rollout.update(&"b".into(), objects).unwrap();
+            rollout.sending(&update, HOUR, objects, now);
+            rollout.failed(&update, is_forbidden, now);
+            (rollout.awaited_until("b", &update.of.resource_version).unwrap() - now.instant).as_secs()
+        })
+    });
+    assert_eq!(pauses, [5, 10, 0]);
+    hub.install("a");
+    hub.decide("ns/p", 0, "abc");
+    assert_eq!(hub.with(|rollout, _, _| ["a", "b"].map(|c| rollout.is_admitted(&c.into()))), [false, true]);
+}
+
+#[test]
 fn a_timeout_frees_no_place_while_its_completion_is_unseen() {
     let fields =
         json!({ "maxConcurrency": 1, "progressDeadline": "1m", "maxFailures": 1, "minSuccessTime": "1h" });
