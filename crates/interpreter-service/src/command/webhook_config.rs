@@ -10,7 +10,10 @@ use hubside_core::cli::{print, warn};
 use serde_json::{Value, json};
 
 use super::matrix::{self, Row, Source};
-use crate::{api::request::API_VERSION, cli::WebhookConfigArgs, webhook::certificate};
+use crate::{
+    api::request::API_VERSION, cli::WebhookConfigArgs, lua::customizations::check_target,
+    webhook::certificate,
+};
 
 /// Karmada wants a webhook's name to be a domain of at least three parts.
 const WEBHOOK_NAME: &str = "interpreter.service.hubside";
@@ -22,7 +25,9 @@ pub(crate) fn run(args: &WebhookConfigArgs) -> Result<()> {
     };
     client_config["caBundle"] =
         args.ca_bundle().with_context(|| format!("reading {}", args.ca_file.display()))?.into();
-    let rules: Vec<Value> = args.narrow(matrix::rows(&args.matrix)?)?.iter().map(rule).collect();
+    let rows = args.narrow(matrix::rows(&args.matrix)?)?;
+    rows.iter().try_for_each(|row| check_target(&row.api_version, &row.kind))?;
+    let rules: Vec<Value> = rows.iter().map(rule).collect();
     print(&serde_saphyr::to_string(&json!({
         "apiVersion": API_VERSION,
         "kind": "ResourceInterpreterWebhookConfiguration",

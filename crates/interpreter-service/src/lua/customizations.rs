@@ -15,7 +15,7 @@ use crate::api::operation::Operation;
 
 pub(crate) use self::{
     folder::Folder,
-    resource::{Customization, Target},
+    resource::{Customization, Target, check_target},
 };
 
 type ByOperation = BTreeMap<Operation, Arc<[Script]>>;
@@ -64,6 +64,10 @@ impl Customizations {
 
         let mut candidates = BTreeMap::<_, Vec<Candidate>>::new();
         for (Customization { name, targets, sources }, origin) in &found {
+            // Only a warning, as one script that never runs must not keep the webhook from starting.
+            let unmatchable =
+                targets.iter().filter_map(|target| check_target(&target.api_version, &target.kind).err());
+            set.warnings.extend(unmatchable.map(|error| format!("{origin}: {name}: {error}")));
             for (&operation, source) in sources {
                 let key = resource::key(operation);
                 let script = Script::compile(name, source)

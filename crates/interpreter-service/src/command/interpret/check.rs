@@ -14,7 +14,7 @@ use crate::{
     cli::Format,
     lua::{
         Script,
-        customizations::{Customization, Customizations, Target},
+        customizations::{Customization, Customizations, Target, check_target},
     },
 };
 
@@ -55,11 +55,11 @@ pub(super) fn run(files: &[File], format: Format) -> Result<()> {
     }
     print(&text)?;
 
-    // The verdict is that of `serve`, which also sees how the customizations clash.
+    // The verdict is that of `serve`, which also sees how the customizations clash, and of `webhook-config`.
     let set = Customizations::from_files(files)?;
     ensure!(reports.iter().any(|report| report.target.is_some()), "found no customization");
     super::warn_of_unused(&set);
-    Ok(())
+    set.pairs().try_for_each(|(api_version, kind, _)| check_target(api_version, kind))
 }
 
 impl Report {

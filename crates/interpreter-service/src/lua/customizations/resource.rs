@@ -56,22 +56,24 @@ struct Rule {
 }
 
 impl Target {
-    /// Refuses a target that no request could match, or that would register other kinds than its own.
     fn validate(&self, at: &str) -> Result<()> {
-        let Self { api_version, kind } = self;
-        ensure!(!kind.is_empty(), "{at}.kind is not set");
-        ensure!(!api_version.is_empty(), "{at}.apiVersion is not set");
-        let parts = || api_version.splitn(2, '/').chain([kind.as_str()]);
-        ensure!(
-            !parts().any(|part| part.contains('*')),
-            "{at} is {api_version} {kind}, but takes no wildcard"
-        );
-        let is_name = |part: &str| {
-            !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-        };
-        ensure!(parts().all(is_name), "{at} is {api_version:?} {kind:?}, which is no API version and kind");
+        ensure!(!self.kind.is_empty(), "{at}.kind is not set");
+        ensure!(!self.api_version.is_empty(), "{at}.apiVersion is not set");
         Ok(())
     }
+}
+
+/// Refuses a target that no request could match, or that would register other kinds than its own.
+pub(crate) fn check_target(api_version: &str, kind: &str) -> Result<()> {
+    let parts = || api_version.splitn(2, '/').chain([kind]);
+    ensure!(
+        !parts().any(|part| part.contains('*')),
+        "the target is {api_version} {kind}, but takes no wildcard"
+    );
+    let is_name =
+        |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    ensure!(parts().all(is_name), "the target is {api_version:?} {kind:?}, which is no API version and kind");
+    Ok(())
 }
 
 impl Customization {

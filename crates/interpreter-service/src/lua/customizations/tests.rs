@@ -54,20 +54,31 @@ fn a_broken_customization_is_named_with_its_cause() {
             edited(r#""target":{"apiVersion":"v1","kind":"K"}"#, r#""targets":[]"#),
             "a.json:1: spec.target.kind is not set",
         ),
-        (
-            edited(r#""target":"#, r#""targets":[{"apiVersion":"v1","kind":"*"}],"target":"#),
-            "a.json:1: spec.targets[0] is v1 *",
-        ),
-        (edited("\"K\"", "\"*\""), "a.json:1: spec.target is v1 *, but takes no wildcard"),
-        (edited("\"v1\"", "\"*/v1\""), "a.json:1: spec.target is */v1 K, but takes no wildcard"),
-        (edited("\"K\"", "\"K,L\""), "a.json:1: spec.target is \"v1\" \"K,L\", which is no API version"),
-        (
-            edited("\"v1\"", "\"a/b/v1\""),
-            "a.json:1: spec.target is \"a/b/v1\" \"K\", which is no API version",
-        ),
     ];
     for (file, start) in rows {
         let failure = format!("{:#}", Customizations::from_files(&[good.clone(), file]).err().unwrap());
         assert!(failure.starts_with(start), "{failure}");
+    }
+}
+
+#[test]
+fn a_target_that_no_request_matches_gets_a_warning_and_stops_no_other() {
+    let good = customization("a", "K", &[("retention", "x = 1")]);
+    let cases = [
+        (
+            r#""target":"#,
+            r#""targets":[{"apiVersion":"v1","kind":"*"}],"target":"#,
+            "v1 *, but takes no wildcard",
+        ),
+        ("\"K\"", "\"*\"", "v1 *, but takes no wildcard"),
+        ("\"v1\"", "\"*/v1\"", "*/v1 K, but takes no wildcard"),
+        ("\"K\"", "\"K,L\"", "\"v1\" \"K,L\", which is no API version and kind"),
+        ("\"v1\"", "\"a/b/v1\"", "\"a/b/v1\" \"K\", which is no API version and kind"),
+    ];
+    for (from, to, cause) in cases {
+        let edited = File { text: good.text.replace(from, to), ..good.clone() };
+        let set = Customizations::from_files(&[good.clone(), edited]).unwrap();
+        assert_eq!(set.warnings, [format!("a.json:1: a: the target is {cause}")]);
+        assert!(set.find("v1", "K", Operation::Retain).is_some());
     }
 }
