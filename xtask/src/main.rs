@@ -1,19 +1,22 @@
 //! Hubside's development tasks, run as `cargo xtask TASK`.
 
-mod bench;
 mod cargo;
 mod changes;
-mod chaos;
 mod chart;
-mod demo;
-mod fuzz;
-mod generate;
-mod image;
-mod lint;
 mod program;
 mod release;
-mod test;
-mod verify;
+/// One module for each task. The modules beside it are what several tasks use.
+mod task {
+    pub(crate) mod bench;
+    pub(crate) mod chaos;
+    pub(crate) mod demo;
+    pub(crate) mod fuzz;
+    pub(crate) mod generate;
+    pub(crate) mod image;
+    pub(crate) mod lint;
+    pub(crate) mod test;
+    pub(crate) mod verify;
+}
 mod webhook;
 
 use std::process::ExitCode;
@@ -21,6 +24,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use hubside_testhub::interrupt;
+
+use crate::task::{bench, chaos, demo, fuzz, generate, image, lint, test, verify};
 
 /// Hubside's development tasks
 #[derive(Parser)]

@@ -20,7 +20,7 @@ const RELEASED_BINARIES: &str = "XTASK_RELEASED_BINARIES";
 /// Two of the chart's retry periods, in which a pod that has another Lease would win it.
 const STANDBY: Duration = Duration::from_secs(4);
 
-pub(in crate::verify) fn check() -> Result<()> {
+pub(in crate::task::verify) fn check() -> Result<()> {
     let (cluster, released) = (Cluster::start()?, released_binaries()?);
     for (chart, values) in [
         (TAINT, "monitorLeases=true,clusterSelector=region=east"),

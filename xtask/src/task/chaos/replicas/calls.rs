@@ -18,7 +18,7 @@ use crate::chaos::model::text;
 /// A backoff from 5 ms makes eight tries in a second, and changes to the object add some.
 const MOST_FAILURES_IN_A_SECOND: usize = 30;
 
-pub(in crate::chaos) fn check(pair: &Pair, counts: &Counts) -> Result<()> {
+pub(in crate::task::chaos) fn check(pair: &Pair, counts: &Counts) -> Result<()> {
     let mut lease_writes = Vec::new();
     for replica in pair.all() {
         let calls = replica.proxy.calls(&Calls::all());
@@ -40,7 +40,7 @@ fn is_election(call: &Call) -> bool {
 }
 
 /// Whether it is meant to change the fleet. taint-controller probes the hub by creating a Lease that exists.
-pub(in crate::chaos) fn is_fleet_write(call: &Call) -> bool {
+pub(in crate::task::chaos) fn is_fleet_write(call: &Call) -> bool {
     call.is_write() && call.resource != "leases"
 }
 

@@ -90,7 +90,7 @@ mod tests {
 
     #[test]
     fn an_alert_reads_each_metric_in_which_a_fault_must_show() {
-        let rules = include_str!("../../../deploy/prometheus/rules.yaml");
+        let rules = include_str!("../../../../deploy/prometheus/rules.yaml");
         let writes = [TAINT, ADDON].into_iter().filter_map(|controller| controller.writes_metric);
         for metric in writes.chain(["hubside_watch_healthy", "leader_election_master_status"]) {
             assert!(rules.contains(&format!("{metric}{{")), "{metric}");

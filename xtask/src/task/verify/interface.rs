@@ -16,7 +16,7 @@ use crate::program::output;
 use crate::release;
 use crate::webhook::{Webhook, request, service_pair};
 
-const RELEASED: &str = include_str!("../../released.yaml");
+const RELEASED: &str = include_str!("../../../released.yaml");
 
 #[derive(Deserialize)]
 struct Interface {
