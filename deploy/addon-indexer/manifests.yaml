@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -21,7 +21,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters, placements, placementdecisions]
@@ -52,7 +52,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - nonResourceURLs:
     - /v1/addons
@@ -71,7 +71,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -91,7 +91,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -112,7 +112,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -132,7 +132,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     hubside/job: addon-indexer
 spec:
   selector:
@@ -151,7 +151,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 1
   strategy:
@@ -170,7 +170,7 @@ spec:
         app.kubernetes.io/instance: addon-indexer
         app.kubernetes.io/name: addon-indexer
         app.kubernetes.io/part-of: hubside
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         hubside/job: addon-indexer
     spec:
       serviceAccountName: "addon-indexer"
@@ -192,7 +192,7 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: addon-indexer
-          image: "hubside-addon-indexer:0.1.0"
+          image: "hubside-addon-indexer:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
           - run

@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: interpreter-service
     app.kubernetes.io/name: interpreter-service
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: v1
 kind: Service
@@ -22,7 +22,7 @@ metadata:
     app.kubernetes.io/instance: interpreter-service
     app.kubernetes.io/name: interpreter-service
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     hubside/job: interpreter-service
 spec:
   selector:
@@ -41,7 +41,7 @@ metadata:
     app.kubernetes.io/instance: interpreter-service
     app.kubernetes.io/name: interpreter-service
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   type: ClusterIP
   selector:
@@ -62,7 +62,7 @@ metadata:
     app.kubernetes.io/instance: interpreter-service
     app.kubernetes.io/name: interpreter-service
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
   strategy:
@@ -81,7 +81,7 @@ spec:
         app.kubernetes.io/instance: interpreter-service
         app.kubernetes.io/name: interpreter-service
         app.kubernetes.io/part-of: hubside
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         hubside/job: interpreter-service
     spec:
       serviceAccountName: "interpreter-service"
@@ -107,7 +107,7 @@ spec:
           secretName: interpreter-service-tls
       containers:
         - name: interpreter-service
-          image: "hubside-interpreter-service:0.1.0"
+          image: "hubside-interpreter-service:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
           - serve

@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -21,7 +21,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [cluster.kubernetes-fleet.io]
     resources: [memberclusters]
@@ -45,7 +45,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - nonResourceURLs:
     - /v1/claims
@@ -63,7 +63,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - nonResourceURLs:
     - /v1/changes
@@ -80,7 +80,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -100,7 +100,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -121,7 +121,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -141,7 +141,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     hubside/job: scheduler-watcher
 spec:
   selector:
@@ -160,7 +160,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 1
   strategy:
@@ -179,7 +179,7 @@ spec:
         app.kubernetes.io/instance: scheduler-watcher
         app.kubernetes.io/name: scheduler-watcher
         app.kubernetes.io/part-of: hubside
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         hubside/job: scheduler-watcher
     spec:
       serviceAccountName: "scheduler-watcher"
@@ -201,7 +201,7 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: scheduler-watcher
-          image: "hubside-scheduler-watcher:0.1.0"
+          image: "hubside-scheduler-watcher:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
           - run

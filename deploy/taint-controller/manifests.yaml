@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -21,7 +21,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters]
@@ -41,7 +41,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -61,7 +61,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -82,7 +82,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -102,7 +102,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     hubside/job: taint-controller
 spec:
   selector:
@@ -121,7 +121,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 1
   strategy:
@@ -140,7 +140,7 @@ spec:
         app.kubernetes.io/instance: taint-controller
         app.kubernetes.io/name: taint-controller
         app.kubernetes.io/part-of: hubside
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         hubside/job: taint-controller
     spec:
       serviceAccountName: "taint-controller"
@@ -162,7 +162,7 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: taint-controller
-          image: "hubside-taint-controller:0.1.0"
+          image: "hubside-taint-controller:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
           - run

@@ -6,4 +6,4 @@ resources:
   - manifests.yaml
 images:
   - name: hubside-taint-controller
-    newTag: "0.1.0"
+    newTag: "0.2.0"

@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -29,7 +29,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -40,7 +40,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters]
@@ -73,7 +73,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -93,7 +93,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -114,7 +114,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -134,7 +134,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     hubside/job: taint-controller
 spec:
   selector:
@@ -153,7 +153,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
   strategy:
@@ -172,7 +172,7 @@ spec:
         app.kubernetes.io/instance: taint-controller
         app.kubernetes.io/name: taint-controller
         app.kubernetes.io/part-of: hubside
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         hubside/job: taint-controller
     spec:
       serviceAccountName: "taint-controller"
@@ -194,7 +194,7 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: taint-controller
-          image: "hubside-taint-controller:0.1.0"
+          image: "hubside-taint-controller:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
           - run

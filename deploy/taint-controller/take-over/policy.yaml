@@ -9,7 +9,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -40,7 +40,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: "taint-controller-take-over"
   validationActions: [Deny]
