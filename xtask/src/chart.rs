@@ -66,12 +66,8 @@ impl Chart {
         let files = fs::read_dir(self.folder().join("ci"))?.map(|file| Ok(file?.path()));
         let mut files = files.collect::<Result<Vec<_>>>()?;
         files.sort();
-        files.extend(Some(self.recommended_values()).filter(|file| file.exists()));
+        files.push(self.folder().join("values-recommended.yaml"));
         Ok(files)
-    }
-
-    pub(crate) fn recommended_values(self) -> PathBuf {
-        self.folder().join("values-recommended.yaml")
     }
 
     /// `helm template`, for a release named like the chart.

@@ -1,7 +1,7 @@
 //! Each controller does its whole job with no more than its chart allows it.
 
 use anyhow::{Result, ensure};
-use hubside_testhub::{Http, Hub, Kind, With, eventually, kubefleet, ocm};
+use hubside_testhub::{Crds, Http, Hub, Kind, With, eventually, kubefleet, ocm};
 use serde_json::json;
 
 use super::Cluster;
@@ -87,7 +87,7 @@ pub(super) fn shards(cluster: &Cluster) -> Result<()> {
 
 pub(super) fn taints(cluster: &Cluster) -> Result<Pod> {
     let hub = &cluster.hub;
-    let pod = run(cluster, TAINT, TAINT.name, &["--set=monitorLeases=true"])?;
+    let pod = run(cluster, TAINT, TAINT.name, &["--set=monitorLeases=true,brakeThreshold=55%"])?;
     pod.wait_to_lead()?;
     hub.ensure_namespace("silent")?;
     hub.create(&ocm::cluster("silent", "True").with(json!({ "spec": { "leaseDurationSeconds": 1 } })))?;
@@ -113,13 +113,14 @@ pub(super) fn taints(cluster: &Cluster) -> Result<Pod> {
 
 pub(super) fn addons(cluster: &Cluster) -> Result<Pod> {
     let hub = &cluster.hub;
+    hub.install_crds(&[Crds::definition(ocm::WORK, "Namespaced", &["v1"])])?;
     hub.create(&ocm::installation("east", "logs"))?;
     hub.patch_status(
         ocm::DECISION,
         &ocm::decision_key("default/all", 1),
         &ocm::decision_status(&["down", "east"]),
     )?;
-    let pod = run(cluster, ADDON, ADDON.name, &["--set=removalGrace=1s"])?;
+    let pod = run(cluster, ADDON, ADDON.name, &["--set=removalGrace=1s,rollout=true"])?;
     pod.wait_to_lead()?;
     for installation in ["down/logs", "east/logs"] {
         let is_owned =
@@ -140,9 +141,10 @@ pub(super) fn addons(cluster: &Cluster) -> Result<Pod> {
 
 pub(super) fn wakeups(cluster: &Cluster) -> Result<Pod> {
     let hub = &cluster.hub;
+    hub.install_crds(&kubefleet::binding_crds())?;
     hub.create(&kubefleet::member_cluster("member"))?;
     hub.create(&kubefleet::placement("web", &kubefleet::pick_all(&[])))?;
-    let pod = run(cluster, WATCHER, WATCHER.name, &[])?;
+    let pod = run(cluster, WATCHER, WATCHER.name, &["--set=watchBindings=true"])?;
     pod.wait_to_lead()?;
 
     let (reader, consumer) = (caller(hub, &pod, "reader")?, caller(hub, &pod, "consumer")?);
