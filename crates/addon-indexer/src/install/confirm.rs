@@ -64,9 +64,9 @@ impl<'a> Confirmation<'a> {
         Self { client, caches, repeated, slowest: Duration::ZERO }
     }
 
-    /// For a removal, proves that the cache has seen every change that the decisions had when this began. Their
-    /// present content is not enough: a cluster that came and went unseen needs a new grace period.
-    /// `due` gives, sorted, the clusters whose removal would follow.
+    /// Checks the add-on. For a removal, also checks its placements, and that the watch has delivered every
+    /// change of their decisions so far: a cluster that came and went unseen needs a new grace period.
+    /// `due` gives the sorted clusters that are about to lose the add-on.
     pub(crate) async fn confirm(
         &mut self,
         addon: &SmolStr,
@@ -102,7 +102,7 @@ impl<'a> Confirmation<'a> {
     pub(crate) async fn cluster(&mut self, name: &SmolStr) -> Result<(), Unconfirmed> {
         let (clusters, key) = (&self.caches.clusters, Key::named(name.clone()));
         let live = self.timed(self.client.get::<Cluster>(clusters.kind(), &key)).await?;
-        if live.as_ref().map(essence) == clusters.get(&key).as_deref().map(essence) {
+        if live.as_ref().map(compared_fields) == clusters.get(&key).as_deref().map(compared_fields) {
             Ok(())
         } else {
             Err(self.stale(clusters, &key))
@@ -112,8 +112,9 @@ impl<'a> Confirmation<'a> {
     async fn addon(&mut self, name: &SmolStr) -> Result<Object<Addon>, Unconfirmed> {
         let (client, addons, key) = (self.client, &self.caches.addons, Key::named(name.clone()));
         let live = self.timed(with_fallback(addons.kind(), |kind| client.get::<Addon>(kind, &key))).await?;
-        let is_cached =
-            |live: &Object<Addon>| addons.get(&key).is_some_and(|ours| essence(&ours) == essence(live));
+        let is_cached = |live: &Object<Addon>| {
+            addons.get(&key).is_some_and(|ours| compared_fields(&ours) == compared_fields(live))
+        };
         live.filter(is_cached).ok_or_else(|| self.stale(addons, &key))
     }
 
@@ -226,8 +227,8 @@ fn awaited(fleet: &Fleet, listed: &Listed<Exists>) -> Vec<(Key, Awaited)> {
     awaited
 }
 
-/// All of an object but its version, which every status write changes.
-fn essence<V>(object: &Object<V>) -> (&SmolStr, bool, &Result<V, Box<str>>) {
+/// What is compared of an object. The `resourceVersion` is left out, because every status write changes it.
+fn compared_fields<V>(object: &Object<V>) -> (&SmolStr, bool, &Result<V, Box<str>>) {
     (&object.uid, object.deleting, &object.view)
 }
 
@@ -251,7 +252,7 @@ fn readable<'a, V: View>(cache: &Cache<V>, object: &'a Object<V>) -> Result<&'a 
     })
 }
 
-/// An add-on may list any text. What is no object's name must not reach a path or a selector.
+/// An add-on may list any text as a placement. An invalid name must not reach a path or a selector.
 fn could_exist(placement: &Key) -> bool {
     label::is_domain(&placement.namespace) && label::is_domain(&placement.name)
 }

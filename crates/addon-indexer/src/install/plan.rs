@@ -24,17 +24,17 @@ pub(crate) fn pair(addon: &SmolStr, cluster: &SmolStr) -> Key {
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum State {
-    /// There, with nothing for us to do.
+    /// The installation exists, and needs no write.
     Installed,
-    /// There, with an owner reference or annotations to put right.
+    /// Its owner reference or annotations need a patch.
     Outdated,
-    /// Wanted, and not there.
+    /// It is wanted, and does not exist.
     Missing,
-    /// There, and to be removed.
+    /// It exists, and no placement chooses its cluster.
     Unwanted,
-    /// There until its finalizers are done.
+    /// It has a `deletionTimestamp`, and waits for its finalizers.
     Deleting,
-    /// Not there, with nothing for us to do.
+    /// It does not exist, and is not ours to create.
     Absent,
 }
 

@@ -32,7 +32,7 @@ pub(crate) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> String {
     parts.join("; ")
 }
 
-/// Why the add-on is wanted on the cluster, or is not, or why that is not for us to say.
+/// Why the add-on is wanted on the cluster, or is not, or why we do not manage it.
 pub(crate) fn of_presence(fleet: &Fleet, pair: &Key) -> String {
     let object = fleet.addon(&pair.name);
     let addon = match object.map(|addon| &addon.view) {
