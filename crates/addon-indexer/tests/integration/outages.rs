@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 use hubside_testhub::{
-    eventually,
+    Signal, eventually,
     proxy::{Calls, Fault, Verb},
 };
 
@@ -56,9 +56,16 @@ fn a_standby_that_takes_over_restarts_the_grace_period() -> Result<()> {
     scene.choose("")?;
     expect_count(&standby, "unwanted", 1)?;
     sleep(GRACE);
-    let takeover = Instant::now();
-    leader.terminate()?;
-    expect_removal_after(&scene, takeover + GRACE)
+    let mut still_standby = Instant::now();
+    leader.signal(Signal::TERM)?;
+    eventually("the standby leads", || {
+        let (asked, leads) = (Instant::now(), standby.is_leader()?);
+        if !leads {
+            still_standby = asked;
+        }
+        Ok(leads)
+    })?;
+    expect_removal_after(&scene, still_standby + GRACE)
 }
 
 #[test]
