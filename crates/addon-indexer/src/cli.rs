@@ -50,6 +50,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         args: QueryArgs,
     },
+    /// Check what handing an add-on over would write and lose, and exit with 1 unless it is safe
+    Handover(HandoverArgs),
     /// Say why an add-on is on a cluster, or why not
     Explain {
         /// The add-on
@@ -66,6 +68,16 @@ pub(crate) enum Command {
         /// The shell
         shell: Shell,
     },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct HandoverArgs {
+    /// The add-on. Without it, check whether the stock manager can be switched off
+    #[arg(requires = "value")]
+    pub(crate) addon: Option<SmolStr>,
+
+    #[command(flatten)]
+    pub(crate) query: QueryArgs,
 }
 
 #[derive(Debug, Args)]

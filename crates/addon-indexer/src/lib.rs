@@ -16,6 +16,7 @@ mod cli;
 /// One file for each subcommand but `run`.
 mod command {
     pub(crate) mod explain;
+    pub(crate) mod handover;
     pub(crate) mod query;
     pub(crate) mod rollout;
 }
@@ -67,6 +68,7 @@ const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("
 pub fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Run(args) => hubside_core::cli::block_on(control(args)),
+        Command::Handover(args) => command::handover::run(&args),
         Command::Addon { name: None, args } => command::query::run(&args, |query| Ok(query.addons())),
         Command::Addon { name: Some(name), args } => command::query::run(&args, |query| query.addon(&name)),
         Command::Cluster { name, args } => command::query::run(&args, |query| query.cluster(&name)),

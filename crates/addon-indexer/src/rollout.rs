@@ -23,7 +23,6 @@ mod tracker;
 mod update;
 
 pub(crate) use reconcile::start;
-#[cfg_attr(not(test), expect(unused_imports, reason = "for the handover command"))]
 pub(crate) use report::writes::pending_writes;
 pub(crate) use stores::Stores;
 pub(crate) use tracker::Tracker;

@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 
 use crate::api::{Addon, Policy, Strategy};
 
-const STOCK: &str = "addon-manager";
+pub(crate) const STOCK: &str = "addon-manager";
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct Lifecycle {

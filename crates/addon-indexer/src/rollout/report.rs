@@ -3,7 +3,6 @@
 pub(crate) mod cluster;
 mod reason;
 pub(crate) mod waves;
-#[cfg_attr(not(test), expect(dead_code, reason = "for the handover command"))]
 pub(super) mod writes;
 
 use std::{sync::Arc, time::Duration};

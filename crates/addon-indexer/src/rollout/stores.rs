@@ -52,7 +52,6 @@ impl Stores {
         Ok(stores)
     }
 
-    #[expect(dead_code, reason = "for the handover command")]
     pub(crate) async fn load_works(&mut self, source: &Source, addon: &SmolStr) -> anyhow::Result<()> {
         if label::is_value(addon) {
             self.works.extend(source.list(&watch_works(format!("{ADDON_LABEL}={addon}"))).await?);

@@ -3,6 +3,7 @@
 
 mod access;
 mod files;
+mod handover;
 mod installing;
 mod limit;
 mod manual;

@@ -1,0 +1,109 @@
+//! Works out which OCM a hub runs, as far as a hand-over depends on it.
+
+use hubside_core::{
+    cache::Watch,
+    client::Error,
+    object::{Kind, View, or_default},
+    source::Source,
+};
+use serde::Deserialize;
+
+use super::objects::Objects;
+use crate::api;
+
+const CLUSTER_MANAGER: Kind = Kind {
+    group: "operator.open-cluster-management.io",
+    version: "v1",
+    name: "ClusterManager",
+    plural: "clustermanagers",
+    namespaced: false,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Ocm {
+    /// From the tag of the add-on manager's image.
+    Release { major: u32, minor: u32 },
+    /// 1.2 or later.
+    ServesV1beta1,
+    /// Up to 1.1.
+    LacksV1beta1,
+    /// Files that were saved at v1alpha1, which every hub serves.
+    Unknown,
+}
+
+impl Ocm {
+    /// Whether the stock manager may have the annotation sync, which came with 1.3.
+    pub(super) fn may_sync_annotations(self) -> bool {
+        match self {
+            Self::Release { major, minor } => (major, minor) >= (1, 3),
+            other => other != Self::LacksV1beta1,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+struct ClusterManager {
+    #[serde(default, deserialize_with = "or_default")]
+    spec: Spec,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct Spec {
+    #[serde(default, deserialize_with = "or_default", rename = "addOnManagerImagePullSpec")]
+    image: String,
+}
+
+impl View for ClusterManager {}
+
+pub(super) async fn detect(source: &Source, objects: &Objects) -> anyhow::Result<Ocm> {
+    // The service's own role may not list these, and the other signs will do.
+    let managers =
+        source.list::<ClusterManager>(&Watch::new(CLUSTER_MANAGER).optional()).await.unwrap_or_default();
+    let release =
+        managers.iter().flat_map(|manager| &manager.view).find_map(|manager| release_of(&manager.spec.image));
+    let served = match source {
+        Source::Hub(client) => match client.discover(api::ADDON, &[]).await {
+            Ok(_) => Ocm::ServesV1beta1,
+            Err(Error::NotServed(_)) => Ocm::LacksV1beta1,
+            Err(error) => return Err(error.into()),
+        },
+        Source::Files(_) => {
+            let mut addons = objects.addons.iter().flat_map(|addon| &addon.view);
+            if addons.any(|addon| addon.api_version == api::ADDON.api_version()) {
+                Ocm::ServesV1beta1
+            } else {
+                Ocm::Unknown
+            }
+        }
+    };
+    Ok(release.unwrap_or(served))
+}
+
+/// Only upstream's own tags count, such as `v0.15.2`. A distribution numbers its images in its own way.
+fn release_of(image: &str) -> Option<Ocm> {
+    let (_, tag) = image.split('@').next()?.rsplit('/').next()?.split_once(":v")?;
+    let mut numbers = tag.split('.').map(str::parse::<u32>);
+    let (major, minor) = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+    (major <= 1).then_some(Ocm::Release { major, minor })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_upstream_tag_names_a_release() {
+        let release = |major, minor| Some(Ocm::Release { major, minor });
+        let cases = [
+            ("example.com/ocm/addon-manager:v0.15.2", release(0, 15)),
+            ("example.com:5000/addon-manager:v1.3.0-rc.1@sha256:00", release(1, 3)),
+            ("example.com/addon-manager:latest", None),
+            ("example.com/addon-manager@sha256:00", None),
+            ("example.com/addon-manager:v2.6.1", None),
+            ("", None),
+        ];
+        for (image, want) in cases {
+            assert_eq!(release_of(image), want, "{image}");
+        }
+    }
+}
