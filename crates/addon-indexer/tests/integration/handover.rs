@@ -178,3 +178,13 @@ fn on_a_hub_it_only_reads_and_lists_the_writes_that_follow() -> Result<()> {
     scene.assert_writes(&["Create b", "Patch a"]);
     Ok(())
 }
+
+#[test]
+fn a_mistyped_cluster_manager_is_refused_and_not_passed_over() -> Result<()> {
+    let items = fleet(&[release("v0.15.2").with(json!({ "kind": "clustermanager" }))]);
+    let scratch = Scratch::new()?;
+    let file = scratch.write("hub.json", json!({ "kind": "List", "items": items }).to_string())?;
+    let message = refusal(command(BINARY).args(["handover", "mesh", "--lifecycle=hubside", "-f"]).arg(file))?;
+    assert!(message.contains("is spelled ClusterManager"), "{message}");
+    Ok(())
+}

@@ -56,9 +56,11 @@ struct Spec {
 impl View for ClusterManager {}
 
 pub(super) async fn detect(source: &Source, objects: &Objects) -> anyhow::Result<Ocm> {
-    // The service's own role may not list these, and the other signs will do.
-    let managers =
-        source.list::<ClusterManager>(&Watch::new(CLUSTER_MANAGER).optional()).await.unwrap_or_default();
+    let managers = match source.list::<ClusterManager>(&Watch::new(CLUSTER_MANAGER).optional()).await {
+        // The service's own role may not list these, and the other signs will do.
+        Err(error) if matches!(error.downcast_ref(), Some(Error::Refused { code: 403, .. })) => Vec::new(),
+        managers => managers?,
+    };
     let release =
         managers.iter().flat_map(|manager| &manager.view).find_map(|manager| release_of(&manager.spec.image));
     let served = match source {
