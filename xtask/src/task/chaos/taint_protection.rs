@@ -54,7 +54,7 @@ pub(super) fn brake(context: &Context) -> Result<()> {
             agents.renew_all(hub);
             hub.patch_status(ocm::CLUSTER, name, &ocm::cluster_status("True"))?;
         }
-        wait_until_tainted(context, dead, BOUND)
+        wait_until_tainted(context, dead)
     })
 }
 

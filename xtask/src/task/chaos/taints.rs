@@ -1,7 +1,8 @@
 //! taint-controller's scenarios: a live cluster is never marked, and a dead one is marked within a bound.
 
+use std::cell::Cell;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use hubside_testhub::proxy::{Calls, Fault};
@@ -19,6 +20,10 @@ use super::wait::{BOUND, with_background, within_bound};
 
 /// Each scenario's clusters have this label, with its name.
 const SCENARIO: &str = "scenario";
+/// If a read that no fault touches takes this long, a starved hub has had a real outage.
+const STALL: Duration = Duration::from_millis(2500);
+/// Agents then rightly get two more lease durations, of a minute at most.
+const AFTER_STALL: Duration = Duration::from_mins(2);
 
 /// etcd refuses writes for longer than a Lease lasts, while reads work. One agent never returns.
 pub(super) fn full_etcd(context: &Context) -> Result<()> {
@@ -26,7 +31,7 @@ pub(super) fn full_etcd(context: &Context) -> Result<()> {
         sleep(Duration::from_millis(context.rng().u64(2500..4000)));
         agents.stop(&clusters[0]);
         agents.during_full_etcd(context.hub)?;
-        wait_until_tainted(context, &clusters[..1], BOUND)?;
+        wait_until_tainted(context, &clusters[..1])?;
         // For a wrong mark that is still on its way.
         sleep(Duration::from_secs(1));
         Ok(())
@@ -43,7 +48,7 @@ pub(super) fn slow_hub(context: &Context) -> Result<()> {
     with_agents(context, &SHARD, 2, 2, |agents, pair, clusters| {
         pair.inject(&Calls::all(), Fault::Delay(Duration::from_millis(context.rng().u64(2100..2600))));
         agents.stop(&clusters[0]);
-        wait_until_tainted(context, &clusters[..1], BOUND)
+        wait_until_tainted(context, &clusters[..1])
     })
 }
 
@@ -70,7 +75,7 @@ pub(super) fn rate_limit(context: &Context) -> Result<()> {
         for cluster in &clusters {
             context.hub.patch(Kind::LEASE, &ocm::lease_key(cluster), &patch)?;
         }
-        wait_until_tainted(context, &clusters, BOUND)
+        wait_until_tainted(context, &clusters)
     })
 }
 
@@ -111,17 +116,26 @@ pub(super) fn with_agents(
 }
 
 /// The clusters are marked Unknown and tainted, in time.
-pub(super) fn wait_until_tainted(context: &Context, clusters: &[String], bound: Duration) -> Result<()> {
-    let mut left = clusters.to_vec();
-    within_bound(bound, "each dead cluster is marked and tainted", || {
-        while let Some(name) = left.last() {
-            let cluster = context.hub.object(ocm::CLUSTER, name)?;
-            ensure!(available(&cluster).is_some_and(|it| it["status"] == "Unknown"), "{name} is not marked");
-            ensure!(ocm::taint_keys(&cluster) == [UNREACHABLE], "{name} is not tainted");
-            left.pop();
-        }
-        Ok(true)
-    })?;
+pub(super) fn wait_until_tainted(context: &Context, clusters: &[String]) -> Result<()> {
+    let (mut left, has_stalled) = (clusters.to_vec(), Cell::new(false));
+    let mut wait = |bound| {
+        within_bound(bound, "each dead cluster is marked and tainted", || {
+            while let Some(name) = left.last() {
+                let asked = Instant::now();
+                let cluster = context.hub.object(ocm::CLUSTER, name);
+                has_stalled.set(has_stalled.get() || asked.elapsed() > STALL);
+                let cluster = cluster?;
+                ensure!(
+                    available(&cluster).is_some_and(|it| it["status"] == "Unknown"),
+                    "{name} is not marked"
+                );
+                ensure!(ocm::taint_keys(&cluster) == [UNREACHABLE], "{name} is not tainted");
+                left.pop();
+            }
+            Ok(true)
+        })
+    };
+    wait(BOUND).or_else(|error| if has_stalled.get() { wait(AFTER_STALL) } else { Err(error) })?;
     context.counts.checked("dead clusters tainted in time", clusters.len());
     Ok(())
 }
