@@ -1,7 +1,7 @@
 # Three clusters and their heartbeats, as they stood at 2026-01-02T03:10:00Z.
 apiVersion: cluster.open-cluster-management.io/v1
 kind: ManagedCluster
-metadata: {name: east}
+metadata: {name: central}
 status:
   conditions:
     - {type: HubAcceptedManagedCluster, status: "True"}
@@ -9,7 +9,7 @@ status:
 ---
 apiVersion: coordination.k8s.io/v1
 kind: Lease
-metadata: {name: managed-cluster-lease, namespace: east}
+metadata: {name: managed-cluster-lease, namespace: central}
 spec: {renewTime: "2026-01-02T03:09:48.000000Z"}
 ---
 apiVersion: cluster.open-cluster-management.io/v1
@@ -24,7 +24,7 @@ status:
 ---
 apiVersion: cluster.open-cluster-management.io/v1
 kind: ManagedCluster
-metadata: {name: west}
+metadata: {name: south}
 status:
   conditions:
     - {type: HubAcceptedManagedCluster, status: "True"}
@@ -32,5 +32,5 @@ status:
 ---
 apiVersion: coordination.k8s.io/v1
 kind: Lease
-metadata: {name: managed-cluster-lease, namespace: west}
+metadata: {name: managed-cluster-lease, namespace: south}
 spec: {renewTime: "2026-01-02T03:03:30.000000Z"}

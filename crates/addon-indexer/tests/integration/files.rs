@@ -119,3 +119,10 @@ fn a_placement_that_drops_offline_clusters_is_warned_of_and_the_taint_is_named()
     assert!(explanation.contains(&format!("the cluster has the taint {UNREACHABLE}")), "{explanation}");
     Ok(())
 }
+
+#[test]
+fn the_folder_of_examples_is_read_although_it_holds_other_files() -> Result<()> {
+    let table = stdout(&mut on(workspace::root().join("examples/objects"), &["addon"]))?;
+    assert!(table.lines().any(|row| row.starts_with("mesh ")), "{table}");
+    Ok(())
+}

@@ -10,7 +10,7 @@ use crate::scene::{BINARY, refusal, stdout};
 
 fn on_example(arguments: &[&str]) -> Command {
     let mut command = Command::new(BINARY);
-    command.args(arguments).arg("-f").arg(workspace::root().join("examples/objects/rollout.yaml"));
+    command.args(arguments).arg("-f").arg(workspace::root().join("examples/rollouts/mesh.yaml"));
     command
 }
 
