@@ -14,7 +14,8 @@ use smol_str::SmolStr;
 use tokio::sync::Mutex;
 
 use crate::{
-    install::{installer::Installer, removals::Now},
+    api::Now,
+    install::installer::Installer,
     query::{LeaderState, Query, Unknown},
     rollout::{Tracker, report},
 };

@@ -21,6 +21,7 @@ use serde_json::json;
 use smol_str::SmolStr;
 
 use crate::{
+    api::Now,
     index::caches::with_fallback,
     install::{
         confirm::{
@@ -29,7 +30,7 @@ use crate::{
         },
         installer::Installer,
         probe, reason,
-        removals::{Interruption, Now},
+        removals::Interruption,
         review::Reviewer,
         step::{Action, Check, Scope, Step},
     },

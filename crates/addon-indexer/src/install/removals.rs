@@ -11,7 +11,10 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 
-use crate::api::removal::{Approval, RemovalRecord};
+use crate::api::{
+    Now,
+    removal::{Approval, RemovalRecord},
+};
 
 /// How often slow answers may restart one grace period. A hub that is always slow must not stop removals.
 const SLOW_RESTARTS: u8 = 3;
@@ -23,18 +26,7 @@ pub(crate) struct Limits {
     pub(crate) window: Duration,
 }
 
-/// One moment on both clocks: grace periods use the monotonic one, and the record the wall clock.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Now {
-    pub(crate) instant: Instant,
-    pub(crate) time: Timestamp,
-}
-
 impl Now {
-    pub(crate) fn read() -> Self {
-        Self { instant: Instant::now(), time: Timestamp::now() }
-    }
-
     /// A removal's time in the record. It is a little ahead, so that the delete seldom has to correct it.
     fn recorded(self) -> Timestamp {
         Timestamp::from_second(self.time.as_second() + 2).unwrap_or(self.time)

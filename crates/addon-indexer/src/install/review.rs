@@ -18,7 +18,7 @@ use smol_str::SmolStr;
 
 use crate::{
     api::{
-        Installation,
+        Installation, Now,
         lifecycle::Management,
         removal::{Approval, RECORD_ANNOTATION, RemovalRecord},
     },
@@ -29,7 +29,7 @@ use crate::{
     install::{
         installer::Installer,
         plan,
-        removals::{HoldChange, Now, Removals},
+        removals::{HoldChange, Removals},
     },
     metrics::ACTIONS,
 };

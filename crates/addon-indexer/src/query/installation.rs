@@ -6,11 +6,13 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use super::Query;
-use crate::install::{
-    pending::{Failure, Pending},
-    plan::{self, Plan, State},
-    reason,
-    removals::Now,
+use crate::{
+    api::Now,
+    install::{
+        pending::{Failure, Pending},
+        plan::{self, Plan, State},
+        reason,
+    },
 };
 
 /// What only a running leader knows.

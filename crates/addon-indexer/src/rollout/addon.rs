@@ -13,7 +13,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{AddonConfigs, Config, InstallationStatus, PROGRESSING, Reference},
+    api::{AddonConfigs, Config, InstallationStatus, Now, PROGRESSING, Reference},
     rollout::{
         configs,
         pacer::{Entry, State},
@@ -27,19 +27,6 @@ use crate::{
 
 /// A missing permission fails the write of every installation, so the queue's quick retries would flood the hub.
 const FORBIDDEN_BACKOFF: (Duration, Duration) = (Duration::from_secs(5), Duration::from_mins(5));
-
-/// One moment on both clocks. Deadlines count from times in objects, and grace periods from our own sight.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Now {
-    pub(super) instant: Instant,
-    pub(super) time: Timestamp,
-}
-
-impl Now {
-    pub(super) fn read() -> Self {
-        Self { instant: Instant::now(), time: Timestamp::now() }
-    }
-}
 
 #[derive(Debug)]
 pub(super) struct Rollout {

@@ -16,11 +16,10 @@ use hubside_core::{
 use smol_str::SmolStr;
 
 use crate::{
-    api,
+    api::{self, Now},
     index::caches::Caches,
     metrics::{ADDON_STATUS, HAND_OUT, PROGRESS},
     rollout::{
-        addon::Now,
         addon_status::{self, AddonUpdate},
         confirm::{self, Basis, Confirmer},
         stores::Objects,

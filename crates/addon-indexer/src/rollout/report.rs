@@ -13,9 +13,9 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{AddonConfigs, Config, PROGRESSING},
+    api::{AddonConfigs, Config, Now, PROGRESSING},
     rollout::{
-        addon::{Now, Rollout},
+        addon::Rollout,
         pacer::{Counts, State},
         placement::PlacementRollout,
         stores::Objects,

@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use crate::{
-    api::lifecycle::Lifecycle,
+    api::{Now, lifecycle::Lifecycle},
     index::fleet,
     rollout::{
-        addon::{Now, Rollout},
+        addon::Rollout,
         addon_status,
         report::{self, Report},
         stores::{Objects, Stores},

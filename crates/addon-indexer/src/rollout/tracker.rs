@@ -21,14 +21,14 @@ use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{self, ADDON_LABEL, AddonConfigs, CONFIGURED, InstallationStatus, PROGRESSING, Work},
+    api::{self, ADDON_LABEL, AddonConfigs, CONFIGURED, InstallationStatus, Now, PROGRESSING, Work},
     index::{
         caches::{Caches, Event},
         fleet::placement_of,
     },
     metrics::{ADDON_STATUS, HAND_OUT, METRICS, PROGRESS},
     rollout::{
-        addon::{Now, Rollout},
+        addon::Rollout,
         confirm::Confirmation,
         pacer::State,
         report::{self, NoReport, Phase, Snapshot},

@@ -7,8 +7,11 @@ use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
 use super::GRACE;
 use crate::{
-    api::removal::{Approval, RemovalRecord},
-    install::removals::{Limits, Now, Removals, Stage},
+    api::{
+        Now,
+        removal::{Approval, RemovalRecord},
+    },
+    install::removals::{Limits, Removals, Stage},
 };
 
 const WINDOW: Duration = Duration::from_mins(10);
