@@ -6,6 +6,7 @@ mod credentials;
 mod kubeconfig;
 mod list;
 mod proxy;
+mod stack;
 mod transport;
 
 use std::{sync::Arc, time::Duration};

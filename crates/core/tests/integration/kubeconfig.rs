@@ -23,16 +23,16 @@ struct Flags {
     kubeconfig: KubeconfigArgs,
 }
 
-async fn connect(path: &Path) -> Result<Client> {
+pub(crate) async fn connect(path: &Path) -> Result<Client> {
     Flags::parse_from(["test", &format!("--kubeconfig={}", path.display())]).kubeconfig.connect(PROGRAM).await
 }
 
-async fn list(client: &Client) -> Result<()> {
+pub(crate) async fn list(client: &Client) -> Result<()> {
     Ok(client.list::<Exists>(Kind::LEASE, &Filter::default()).await.map(drop)?)
 }
 
 /// The hub's kubeconfig, with `user` and with the fields of `cluster` added.
-fn kubeconfig(user: &Value, cluster: &Value) -> Result<String> {
+pub(crate) fn kubeconfig(user: &Value, cluster: &Value) -> Result<String> {
     let mut config: Value = serde_json::from_str(&fs::read_to_string(HUB.kubeconfig())?)?;
     config["users"][0]["user"] = user.clone();
     for (name, value) in cluster.as_object().into_iter().flatten() {
@@ -41,7 +41,7 @@ fn kubeconfig(user: &Value, cluster: &Value) -> Result<String> {
     Ok(format!("{config:#}"))
 }
 
-fn reader_token(name: &str) -> Result<String> {
+pub(crate) fn reader_token(name: &str) -> Result<String> {
     Ok(HUB.account(name, &[rule("coordination.k8s.io", &["leases"], &["list"])])?.token)
 }
 

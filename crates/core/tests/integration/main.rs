@@ -4,6 +4,7 @@
 mod api;
 mod cache;
 mod kubeconfig;
+mod tunnel;
 
 use std::sync::{Arc, LazyLock};
 

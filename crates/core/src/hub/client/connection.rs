@@ -11,7 +11,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{credentials, kubeconfig};
+use super::{credentials, kubeconfig, stack};
 
 /// A hub that refuses every request must not make us run a plugin for each.
 const MIN_RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
@@ -114,12 +114,11 @@ impl Identity {
                 (config, lifetime)
             }
         };
-        // kube would repeat writes, for minutes, on decisions that have gone stale.
-        config.default_retry = false;
         config.headers.push((header::USER_AGENT, user_agent.clone()));
         let (server, expires) =
             (config.cluster_url.clone(), lifetime.map(|lifetime| Instant::now() + lifetime));
-        let kube = config.try_into().map_err(describe).context("setting up the connection to the hub")?;
+        let kube =
+            stack::client(&config).map_err(describe).context("setting up the connection to the hub")?;
         Ok(Session { kube, server, expires })
     }
 }
