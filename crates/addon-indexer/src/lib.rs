@@ -95,7 +95,7 @@ const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("
 /// Does what the command line says.
 pub fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
-        Command::Run(args) => hubside_core::cli::block_on(control(args)),
+        Command::Run(args) => hubside_core::cli::block_on_batched(control(args)),
         Command::Handover(args) => command::handover::run(&args),
         Command::Addon { name: None, args } => command::query::run(&args, |query| Ok(query.addons())),
         Command::Addon { name: Some(name), args } => command::query::run(&args, |query| query.addon(&name)),

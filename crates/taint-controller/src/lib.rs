@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use hubside_core::{
     cache::{Cache, Store},
-    cli::{block_on, completions},
+    cli::{block_on, block_on_batched, completions},
     client::Program,
     controller::{Controller, Role},
     write::Writer,
@@ -42,7 +42,7 @@ const WORKERS: usize = 8;
 /// Runs the command that `cli` names.
 pub fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
-        Command::Run(args) => block_on(control(&args)),
+        Command::Run(args) => block_on_batched(control(&args)),
         Command::Explain(args) => block_on(command::explain::run(&args)),
         Command::Cordon(args) => block_on(command::cordon::run(&args)),
         Command::Uncordon(args) => block_on(command::uncordon::run(&args)),

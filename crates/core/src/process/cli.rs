@@ -2,17 +2,18 @@
 
 mod duration;
 mod output;
+mod runtime;
 
 use std::{
     path::Path,
     process::{ExitCode, Termination},
 };
 
-use anyhow::Context;
 use clap::{Arg, ArgAction, Command, Parser, builder::BoolishValueParser};
 pub use clap_complete::Shell;
 pub use duration::{duration, format_duration};
 pub use output::{Output, Table, escape, print, warn};
+pub use runtime::{block_on, block_on_batched};
 
 /// Parses the command line as `C`, calls `run`, and reports its error in one line.
 ///
@@ -31,16 +32,6 @@ pub fn main<C: Parser, T: Termination>(run: impl FnOnce(C) -> anyhow::Result<T>)
             ExitCode::FAILURE
         }
     }
-}
-
-/// Runs `work` on a runtime with one thread, which is all that a controller needs.
-pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().context("starting the runtime")?;
-    let outcome = runtime.block_on(work);
-    // A hung DNS lookup must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
 }
 
 /// Prints the completion script of `C` for `shell`.
