@@ -159,13 +159,18 @@ impl Identity {
 impl<V: View> Object<V> {
     /// Reads one object. Only one without a readable `metadata.name` is an error.
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(json).map(|Readable(object)| object).or_else(|_| Self::in_two_passes(json))
+        // As bytes, like a list, so that the parser is compiled once for each view.
+        serde_json::from_slice(json.as_bytes())
+            .map(|Readable(object)| object)
+            .or_else(|_| Self::in_two_passes(json))
     }
 
     /// Reads the identity by itself, so that it survives a view that does not parse.
     fn in_two_passes(json: &str) -> serde_json::Result<Self> {
         let Head { metadata } = serde_json::from_str(json)?;
-        Ok(metadata.with(serde_json::from_str(json).map_err(|error| describe::<V>(json, &error))))
+        // This names the field at fault, which is too slow to do for every object.
+        let view = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
+        Ok(metadata.with(view.map_err(|error| without_position(&error.to_string()).into())))
     }
 
     /// Reads an object from a file or a test.
@@ -190,12 +195,9 @@ impl<'de, V: View> Deserialize<'de> for Object<V> {
     }
 }
 
-/// Parses again to name the field, which is too slow to do for every object.
-fn describe<V: View>(json: &str, error: &serde_json::Error) -> Box<str> {
-    let with_path = serde_path_to_error::deserialize::<_, V>(&mut serde_json::Deserializer::from_str(json));
-    let message = with_path.err().map_or_else(|| error.to_string(), |error| error.to_string());
-    // The position is in text that no user sees.
-    message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).into()
+/// The position is in text that no user sees.
+fn without_position(message: &str) -> &str {
+    message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause)
 }
 
 /// For `deserialize_with`: reads `null` as the default, as Go does.
