@@ -12,7 +12,6 @@ use hubside_core::{
     cache::Cache,
     client::{Client, Error},
     controller::Controller,
-    object::Kind,
 };
 use parking_lot::RwLock;
 
@@ -104,19 +103,5 @@ impl Caches {
                 older_is_served: self.older_is_served.load(Ordering::Relaxed),
             },
         })
-    }
-}
-
-/// Makes a request about add-ons or installations, and repeats it at v1alpha1, which hubs store, if the
-/// conversion webhook is down. The caches change over only when their own list fails.
-pub(crate) async fn with_fallback<T, F: Future<Output = Result<T, Error>>>(
-    kind: Kind,
-    request: impl Fn(Kind) -> F,
-) -> Result<T, Error> {
-    match request(kind).await {
-        Err(error) if error.is_conversion_failure() && kind != api::older(kind) => {
-            request(api::older(kind)).await
-        }
-        outcome => outcome,
     }
 }

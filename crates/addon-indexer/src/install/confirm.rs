@@ -19,7 +19,7 @@ use smol_str::SmolStr;
 use crate::{
     api::{Addon, Cluster, Decision, PLACEMENT_LABEL},
     index::{
-        caches::{Caches, with_fallback},
+        caches::Caches,
         fleet::{Fleet, placement_of},
     },
     install::step::Scope,
@@ -111,7 +111,7 @@ impl<'a> Confirmation<'a> {
 
     async fn addon(&mut self, name: &SmolStr) -> Result<Object<Addon>, Unconfirmed> {
         let (client, addons, key) = (self.client, &self.caches.addons, Key::named(name.clone()));
-        let live = self.timed(with_fallback(addons.kind(), |kind| client.get::<Addon>(kind, &key))).await?;
+        let live = self.timed(addons.with_fallback(|kind| client.get::<Addon>(kind, &key))).await?;
         let is_cached = |live: &Object<Addon>| {
             addons.get(&key).is_some_and(|ours| compared_fields(&ours) == compared_fields(live))
         };

@@ -22,7 +22,6 @@ use smol_str::SmolStr;
 
 use crate::{
     api::Now,
-    index::caches::with_fallback,
     install::{
         confirm::{
             Confirmation, Unconfirmed,
@@ -195,7 +194,7 @@ impl Reconciler {
             _ => (self.installer.caches.read(|fleet| reason::of_presence(fleet, pair)), cache.get(pair)),
         };
         let repeat_after = if self.writer.is_dry_run() { Duration::ZERO } else { self.sending(pair, action) };
-        let request = with_fallback(cache.kind(), |kind| self.send(kind, pair, action));
+        let request = cache.with_fallback(|kind| self.send(kind, pair, action));
         let write = Write { action: name, key: pair, reason: &reason };
         match (self.writer.write(write, cache, decided_on.as_deref(), request).await, action) {
             (Outcome::DryRun, _) => {

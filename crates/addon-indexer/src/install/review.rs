@@ -22,10 +22,7 @@ use crate::{
         lifecycle::Management,
         removal::{Approval, RECORD_ANNOTATION, RemovalRecord},
     },
-    index::{
-        caches::with_fallback,
-        fleet::{Fleet, record_of},
-    },
+    index::fleet::{Fleet, record_of},
     install::{
         installer::Installer,
         plan,
@@ -94,8 +91,8 @@ impl Reviewer {
     /// Reads the hub and not the cache, which may lack the last write of the leader before us.
     async fn restore(&self, addon: &SmolStr) -> anyhow::Result<Holders> {
         let filter = Filter { fields: format!("metadata.name={addon}"), ..Filter::default() };
-        let kind = self.installer.caches.installations.kind();
-        let list = with_fallback(kind, |kind| self.client.list::<Installation>(kind, &filter)).await?;
+        let cache = &self.installer.caches.installations;
+        let list = cache.with_fallback(|kind| self.client.list::<Installation>(kind, &filter)).await?;
         let mut holders = Holders::default();
         for installation in list.objects {
             if let Some(record) = record_of(&installation) {
@@ -176,7 +173,7 @@ impl Reviewer {
         } else {
             "the removal record has expired or moved"
         };
-        let request = with_fallback(cache.kind(), |kind| self.client.patch(kind, key, &patch));
+        let request = cache.with_fallback(|kind| self.client.patch(kind, key, &patch));
         let error = match self.writer.write(Write { action, key, reason }, cache, Some(holder), request).await
         {
             Outcome::Written(reply) => {

@@ -56,10 +56,7 @@ impl Source {
         };
         let list = async {
             let kind = watch.served_kind(client).await?;
-            match client.list(kind, &watch.filter).await {
-                Err(error) => client.list(watch.instead_of(kind, &error).ok_or(error)?, &watch.filter).await,
-                list => list,
-            }
+            watch.with_fallback(kind, |kind| client.list(kind, &watch.filter)).await
         };
         match list.await {
             Err(Error::NotServed(_)) if watch.optional => Ok(Vec::new()),

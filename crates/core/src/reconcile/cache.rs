@@ -62,6 +62,18 @@ impl Watch {
     pub(crate) fn instead_of(&self, kind: Kind, error: &Error) -> Option<Kind> {
         self.fallback.filter(|fallback| *fallback != kind && error.is_conversion_failure())
     }
+
+    /// Makes `request` at `kind`, and again at the other version if the conversion webhook fails.
+    pub(crate) async fn with_fallback<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        kind: Kind,
+        request: impl Fn(Kind) -> F,
+    ) -> Result<T, Error> {
+        match request(kind).await {
+            Err(error) => request(self.instead_of(kind, &error).ok_or(error)?).await,
+            answer => answer,
+        }
+    }
 }
 
 /// A shared handle to the objects of one kind. `Controller::watch` keeps it filled.
@@ -111,6 +123,15 @@ impl<V> Cache<V> {
     /// The kind, at the version in use.
     pub fn kind(&self) -> Kind {
         *self.0.served.lock()
+    }
+
+    /// Makes `request` at the version in use, and again at that of [`Watch::or_else`] if the conversion webhook
+    /// fails. The cache changes over only when its own list fails.
+    pub async fn with_fallback<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        request: impl Fn(Kind) -> F,
+    ) -> Result<T, Error> {
+        self.0.watch.with_fallback(self.kind(), request).await
     }
 
     /// Tells the cache that a direct read found it behind. Unless its watch then shows a sign of life

@@ -50,10 +50,8 @@ impl Transport {
 
     /// The body of a successful answer.
     pub(super) async fn call(&self, request: Request<Bytes>) -> Result<Bytes, Error> {
-        let (response, deadline) = self.send(&request).await?;
-        let status = response.status();
-        let body = self.within(deadline, response.into_body().collect_bytes()).await?;
-        if status.is_success() { Ok(body) } else { Err(Error::refused(status.as_u16(), &body)) }
+        let (response, deadline) = self.accepted(&request).await?;
+        self.within(deadline, response.into_body().collect_bytes()).await
     }
 
     /// Hands `each` the body of a successful answer, piece by piece.
@@ -75,15 +73,18 @@ impl Transport {
 
     /// A successful answer, whose body has no deadline.
     pub(super) async fn open(&self, request: Request<Bytes>) -> Result<Response<Body>, Error> {
-        let (response, deadline) = self.send(&request).await?;
+        self.accepted(&request).await.map(|(response, _)| response)
+    }
+
+    /// A successful answer, and the deadline for its body.
+    async fn accepted(&self, request: &Request<Bytes>) -> Result<(Response<Body>, Instant), Error> {
+        let (response, deadline) = self.send(request).await?;
         let status = response.status();
         if status.is_success() {
-            return Ok(response);
+            return Ok((response, deadline));
         }
-        Err(Error::refused(
-            status.as_u16(),
-            &self.within(deadline, response.into_body().collect_bytes()).await?,
-        ))
+        let body = self.within(deadline, response.into_body().collect_bytes()).await?;
+        Err(Error::refused(status.as_u16(), &body))
     }
 
     async fn send(&self, request: &Request<Bytes>) -> Result<(Response<Body>, Instant), Error> {
