@@ -24,7 +24,7 @@ use crate::{
         confirm::{self, Basis, Confirmer},
         stores::Objects,
         tracker::{Tracked, Tracker},
-        update::Update,
+        update::{Update, Urgency},
     },
 };
 
@@ -49,21 +49,21 @@ pub(crate) fn start(
     }
     let tracker = Tracker::start(controller, caches, writer, grace);
     let reconciler = Arc::new(Reconciler { tracker: Arc::clone(&tracker), client: controller.client() });
-    let few = workers.div_ceil(4);
+    let (half, few) = (workers.div_ceil(2), workers.div_ceil(4));
 
     let (seeder, this) = (Arc::clone(&tracker), Arc::clone(&reconciler));
     let reconcile = move |addon| Arc::clone(&this).addon(addon);
     controller.work(&tracker.addon_queue, few, move || seeder.begin_leading(), reconcile);
-    for (queue, workers, waiting) in
-        [(&tracker.progress_queue, workers, false), (&tracker.waiting_queue, few, true)]
-    {
+    let queues: [(_, _, &[Urgency]); 3] = [
+        (&tracker.hand_out_queue, half, &[Urgency::HandOut]),
+        (&tracker.progress_queue, half, &[Urgency::Progress]),
+        (&tracker.waiting_queue, few, &[Urgency::Waiting, Urgency::Message]),
+    ];
+    for (queue, workers, urgencies) in queues {
         let (seeder, this) = (Arc::clone(&tracker), Arc::clone(&reconciler));
-        controller.work(
-            queue,
-            workers,
-            move || seeder.seed(waiting),
-            move |key| Arc::clone(&this).installation(key),
-        );
+        let hands_out = urgencies.contains(&Urgency::HandOut);
+        let reconcile = move |key| Arc::clone(&this).installation(key, hands_out);
+        controller.work(queue, workers, move || seeder.seed(urgencies), reconcile);
     }
     tracker
 }
@@ -81,8 +81,8 @@ enum Step<U> {
 }
 
 impl Reconciler {
-    async fn installation(self: Arc<Self>, key: Key) -> anyhow::Result<Next> {
-        let Tracker { installations, writer, .. } = &*self.tracker;
+    async fn installation(self: Arc<Self>, key: Key, hands_out: bool) -> anyhow::Result<Next> {
+        let Tracker { installations, writer, hand_out_queue, .. } = &*self.tracker;
         let mut is_confirmed = writer.is_dry_run();
         let update = loop {
             let step = self.tracker.with(&key.name, |tracked, objects, now| {
@@ -91,6 +91,10 @@ impl Reconciler {
             match step.unwrap_or(Step::Rest(Next::Done)) {
                 Step::Write(update) => break update,
                 Step::Rest(next) => return Ok(next),
+                Step::Confirm if !hands_out => {
+                    hand_out_queue.add(key);
+                    return Ok(Next::Done);
+                }
                 Step::Confirm if self.confirm(&key.name, false).await => is_confirmed = true,
                 Step::Confirm => return Ok(Next::After(confirm::GOOD_FOR)),
             }

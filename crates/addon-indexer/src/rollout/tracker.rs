@@ -48,7 +48,9 @@ pub(crate) struct Tracker {
     works: Cache<Work>,
     /// Add-ons: their status, and their timers.
     pub(super) addon_queue: Queue<SmolStr>,
-    /// Installations with a hand-out or progress to write.
+    /// Installations whose turn it is. Their workers may wait for a confirmation, and progress must not.
+    pub(super) hand_out_queue: Queue<Key>,
+    /// Installations with progress to write.
     pub(super) progress_queue: Queue<Key>,
     /// Installations that only need a new message, or to be marked as waiting. A new config brings a fleet of
     /// these, which must not hold up the clusters whose turn it is.
@@ -83,6 +85,7 @@ impl Tracker {
             installations: Cache::new(stores::watch_stored(api::INSTALLATION), stores.installations),
             works: Cache::new(stores::watch_works(ADDON_LABEL.to_owned()), stores.works),
             addon_queue: Queue::new("rollout"),
+            hand_out_queue: Queue::grouped("hand-out", |key| key.name.clone()),
             progress_queue: Queue::grouped("progress", |key| key.name.clone()),
             waiting_queue: Queue::grouped("waiting", |key| key.name.clone()),
             writer,
@@ -230,12 +233,12 @@ impl Tracker {
         self.names()
     }
 
-    /// The installations that need a write now, for the waiting queue or else for the progress queue.
-    pub(super) fn seed(&self, waiting: bool) -> Vec<Key> {
+    /// The installations that now need a write of one of these `urgencies`.
+    pub(super) fn seed(&self, urgencies: &[Urgency]) -> Vec<Key> {
         let of_addon = |addon: &SmolStr| {
             self.with(addon, |tracked, objects, _| {
                 let updates = objects.clusters_with(addon).filter_map(|c| tracked.rollout.update(c, objects));
-                let updates = updates.filter(|update| (update.urgency() != Urgency::Progress) == waiting);
+                let updates = updates.filter(|update| urgencies.contains(&update.urgency()));
                 updates.map(|update| update.of.key.clone()).collect::<Vec<_>>()
             })
         };
@@ -305,6 +308,7 @@ impl Tracker {
                     if rollout.awaited_until(&cluster, &update.of.resource_version) > Some(now.instant) => {}
                 Some(_) if delayed == Some(&cluster) => self.progress_queue.add_after(key, REPAIR_AFTER),
                 Some(update) => match update.urgency() {
+                    Urgency::HandOut => self.hand_out_queue.add(key),
                     Urgency::Progress => self.progress_queue.add(key),
                     Urgency::Waiting => waiting.push(key),
                     Urgency::Message => self.waiting_queue.add_after(key, rollout.message_delay()),

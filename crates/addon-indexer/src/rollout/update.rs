@@ -40,6 +40,8 @@ pub(super) struct Update {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Urgency {
+    /// It gives the installation new configs.
+    HandOut,
     /// Other clusters' turns or an agent may depend on it.
     Progress,
     /// It only says that the installation waits for its turn.
@@ -120,6 +122,9 @@ impl Update {
     }
 
     pub(super) fn urgency(&self) -> Urgency {
+        if self.hand_out.is_some() {
+            return Urgency::HandOut;
+        }
         let [(only, moves)] = &self.conditions[..] else { return Urgency::Progress };
         let old = self.of.view.as_ref().ok().and_then(|old| old.condition(&only.r#type));
         if !moves && old.is_some_and(|old| old.reason == only.reason) {

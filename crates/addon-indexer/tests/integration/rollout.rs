@@ -5,7 +5,7 @@ use std::{process::Stdio, sync::LazyLock, time::Duration};
 use anyhow::Result;
 use hubside_testhub::{
     Account, Crds, Proxy, Service, With, eventually, eventually_eq, holds_for, ocm,
-    proxy::{Calls, Fault},
+    proxy::{Calls, Fault, Verb},
     rule,
 };
 use serde_json::{Value, json};
@@ -182,6 +182,25 @@ fn nothing_is_handed_out_on_caches_that_are_behind() -> Result<()> {
     HUB.deploy(&scene.installation('b')?, true)?;
     service.wait_for_log("our copy of ClusterManagementAddOn behind is not the hub's")?;
     assert_eq!(scene.given("1")?, "b");
+    Ok(())
+}
+
+#[test]
+fn progress_is_written_while_a_hand_out_waits_for_the_hub() -> Result<()> {
+    let scene = Scene::with_config("queued", "abc", "abc")?;
+    HUB.patch(ocm::ADDON, scene.name, &ocm::rollout("main", &scene.placement, &ocm::progressive(2, "1h")))?;
+    let service = scene.start(&["--rollout", "--workers=1"])?;
+    scene.expect_given("1", "ab")?;
+
+    scene.proxy.inject(Calls::to("clustermanagementaddons").verb(Verb::List), Fault::Hang);
+    // Longer than a confirmation lasts.
+    std::thread::sleep(Duration::from_millis(2100));
+    HUB.deploy(&scene.installation('a')?, true)?;
+    eventually("the hand-out to c asks the hub", || Ok(scene.proxy.has_hit()))?;
+    HUB.deploy(&scene.installation('b')?, true)?;
+    eventually("b is done", || Ok(ocm::config_hash(&scene.installation('b')?, "lastAppliedConfig") == "1"))?;
+    // Had b waited behind c, that request would have run into its deadline.
+    assert_eq!(service.count("hubside_addon_confirmations_total", &[("result", "error")])?, 0);
     Ok(())
 }
 
