@@ -1,9 +1,9 @@
-//! Checks that the manual lists exactly the flags and metrics that a binary has.
+//! Checks that the manual lists exactly the flags and metrics that a binary has, with their defaults.
 //!
 //! A page lists a name by having it in backticks in the first column of a table. Whatever follows the name,
 //! as in `` `--output FORMAT` `` or `` `writes_total{result}` ``, is ignored. Paths are relative to the workspace.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 
@@ -17,10 +17,20 @@ use crate::workspace;
 const REFERENCE: &str = "docs/reference.md";
 
 /// Every flag of every subcommand is on `page` or in the common reference, and `page` has no others.
+/// The defaults that either page gives are the binary's.
 pub fn check_flags(page: &str, binary: impl AsRef<OsStr>) -> Result<()> {
     let (found, common) = (flags(binary)?, listed(REFERENCE, "--")?);
+    for page in [page, REFERENCE] {
+        for (flag, stated) in stated_defaults(&read(page)?) {
+            let Some(actual) = found.get(&flag) else { continue };
+            ensure!(
+                actual.contains(&stated),
+                "{page} gives {flag} the default {stated}, but it has {actual:?}"
+            );
+        }
+    }
     let on_page = listed(page, "--")?;
-    let own = found.into_iter().filter(|flag| on_page.contains(flag) || !common.contains(flag));
+    let own = found.into_keys().filter(|flag| on_page.contains(flag) || !common.contains(flag));
     compare(page, &on_page, &own.collect())
 }
 
@@ -41,8 +51,24 @@ pub fn compare(page: &str, listed: &BTreeSet<String>, actual: &BTreeSet<String>)
 
 /// The names on `page` that start with `prefix`.
 pub fn listed(page: &str, prefix: &str) -> Result<BTreeSet<String>> {
-    let text = fs::read_to_string(workspace::root().join(page));
-    Ok(first_column_names(&text.with_context(|| format!("cannot read {page}"))?, prefix))
+    Ok(first_column_names(&read(page)?, prefix))
+}
+
+fn read(page: &str) -> Result<String> {
+    fs::read_to_string(workspace::root().join(page)).with_context(|| format!("cannot read {page}"))
+}
+
+/// The flags and values of each row whose second column has nothing but values in backticks.
+fn stated_defaults(text: &str) -> Vec<(String, String)> {
+    let of_row = |line: &str| {
+        let [_, flags, values, ..] = line.split('|').collect::<Vec<_>>()[..] else { return None };
+        let values = values.trim().split(", ").map(|value| value.strip_prefix('`')?.strip_suffix('`'));
+        let values = values.map(|value| value.filter(|value| !value.contains('`')).map(str::to_owned));
+        let values: Vec<_> = values.collect::<Option<_>>()?;
+        let flags = flags.split(['`', ' ']).filter(|word| word.starts_with("--")).map(leading_name);
+        Some(flags.zip(values).collect::<Vec<_>>())
+    };
+    text.lines().filter_map(of_row).flatten().collect()
 }
 
 fn first_column_names(text: &str, prefix: &str) -> BTreeSet<String> {
@@ -65,17 +91,25 @@ pub fn help(binary: impl AsRef<OsStr>, arguments: &[&str]) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
+/// Each flag, with its defaults in the subcommands that have it.
+pub type Flags = BTreeMap<String, BTreeSet<String>>;
+
 /// The long flags of `binary` and of its subcommands, but for `--help` and `--version`.
-pub fn flags(binary: impl AsRef<OsStr>) -> Result<BTreeSet<String>> {
-    let mut found = BTreeSet::new();
+pub fn flags(binary: impl AsRef<OsStr>) -> Result<Flags> {
+    let mut found = Flags::new();
     collect_flags(binary.as_ref(), &[], &mut found)?;
-    found.retain(|flag| flag != "--help" && flag != "--version");
+    found.retain(|flag, _| flag != "--help" && flag != "--version");
     Ok(found)
 }
 
-fn collect_flags(binary: &OsStr, path: &[&str], found: &mut BTreeSet<String>) -> Result<()> {
-    let help = help(binary, path)?;
-    found.extend(help.lines().filter_map(declared_flag));
+fn collect_flags(binary: &OsStr, path: &[&str], found: &mut Flags) -> Result<()> {
+    let (help, mut current) = (help(binary, path)?, None);
+    for line in help.lines() {
+        current = declared_flag(line).or(current);
+        let Some(flag) = &current else { continue };
+        let default = line.split_once("[default: ").and_then(|(_, rest)| rest.split_once(']'));
+        found.entry(flag.clone()).or_default().extend(default.map(|(value, _)| value.to_owned()));
+    }
     let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let names = commands.map_while(|line| line.strip_prefix("  ")?.split(' ').next());
     for name in names.filter(|name| !name.is_empty() && *name != "help") {
@@ -101,6 +135,15 @@ mod tests {
         assert_eq!(Vec::from_iter(first_column_names(page, "--")), ["--output", "--wake"]);
         assert_eq!(Vec::from_iter(first_column_names(page, "a_")), ["a_total"]);
         assert_eq!(Vec::from_iter(first_column_names(page, "/v1")), ["/v1/claims/{id}/done"]);
+    }
+
+    #[test]
+    fn a_default_is_a_second_column_of_values_alone() {
+        let page =
+            "| `--qps`, `--burst` | `0`, `100` | |\n| `-o, --output` | `table` | |\n| `--x` | `a` or `b` |";
+        let stated: Vec<_> =
+            stated_defaults(page).iter().map(|(flag, value)| format!("{flag}={value}")).collect();
+        assert_eq!(stated, ["--qps=0", "--burst=100", "--output=table"]);
     }
 
     #[test]

@@ -62,7 +62,7 @@ impl Scenario {
 
     pub(super) fn missing_flag(&self, binaries: &Binaries) -> Result<Option<&'static str>> {
         for (controller, flag) in self.new_flags {
-            if !docs::flags(binaries.path(controller.name))?.contains(*flag) {
+            if !docs::flags(binaries.path(controller.name))?.contains_key(*flag) {
                 return Ok(Some(flag));
             }
         }
