@@ -61,12 +61,13 @@ pub(super) struct Observed {
     changed: Option<Instant>,
 }
 
+/// The entries are boxed, because up to half of a hash table is empty.
 #[derive(Debug, Default)]
-pub(super) struct Heartbeats(HashMap<SmolStr, Observed>);
+pub(super) struct Heartbeats(HashMap<SmolStr, Box<Observed>>);
 
 impl Heartbeats {
     pub(super) fn get(&self, cluster: &str) -> Observed {
-        self.0.get(cluster).copied().unwrap_or_default()
+        self.0.get(cluster).map(|observed| **observed).unwrap_or_default()
     }
 
     pub(super) fn watched(&mut self, cluster: &SmolStr, lease: Option<&Object<Lease>>, now: Timestamp) {
