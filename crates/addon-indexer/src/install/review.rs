@@ -90,11 +90,19 @@ impl Reviewer {
 
     /// Reads the hub and not the cache, which may lack the last write of the leader before us.
     async fn restore(&self, addon: &SmolStr) -> anyhow::Result<Holders> {
-        let filter = Filter { fields: format!("metadata.name={addon}"), ..Filter::default() };
-        let cache = &self.installer.caches.installations;
-        let list = cache.with_fallback(|kind| self.client.list::<Installation>(kind, &filter)).await?;
+        // The hub would scan all installations for a name, and within one request, which can time out for good.
+        let list = |kind| async move {
+            let mut found = Vec::new();
+            let each = |installation: Object<Installation>| {
+                if installation.key.name == *addon && record_of(&installation).is_some() {
+                    found.push(installation);
+                }
+            };
+            self.client.list_each(kind, &Filter::default(), each).await?;
+            Ok(found)
+        };
         let mut holders = Holders::default();
-        for installation in list.objects {
+        for installation in self.installer.caches.installations.with_fallback(list).await? {
             if let Some(record) = record_of(&installation) {
                 self.installer.with_removals(addon, |removals| removals.restore(record, Now::read()));
                 holders.seen.insert(installation.key.clone(), Arc::new(installation));

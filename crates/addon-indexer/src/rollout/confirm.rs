@@ -2,18 +2,19 @@
 //! without a sign, and a precondition protects only the installation that is written.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
 };
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use hubside_core::{
-    cache::{Cache, Store},
+    cache::Cache,
     client::{Client, Filter},
     label,
     object::{Exists, Key, Object},
 };
 use smol_str::SmolStr;
+use tokio::sync::Mutex;
 
 use crate::{
     api::{AddonConfigs, InstallationStatus, PLACEMENT_LABEL},
@@ -51,14 +52,32 @@ impl Basis {
 }
 
 /// The last answer for one add-on.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Confirmation {
     last: Option<Answer>,
     /// When the placements and decisions of that answer were last found current.
     selection_at: Option<Instant>,
-    /// Whether the cache is known to show the hand-outs of the previous leader or manager. Ours are counted
-    /// as they are sent, so once is enough.
-    knows_installations: bool,
+    /// A list that begins after this shows the hand-outs of the previous leader or manager. `None` once the
+    /// cache is known to show them: ours are counted as they are sent, so once is enough.
+    needs_list_after: Option<Instant>,
+}
+
+impl Confirmation {
+    /// For an add-on that has just become ours.
+    pub(super) fn new() -> Self {
+        Self { last: None, selection_at: None, needs_list_after: Some(Instant::now()) }
+    }
+}
+
+/// The leader's last list of all installations, which serves every add-on.
+///
+/// A list by name would make the hub scan them all for each add-on, and within one request. On a large and
+/// busy hub such requests time out, and their retries keep it busy.
+#[derive(Debug)]
+pub(super) struct InstallationList {
+    began: Instant,
+    /// By add-on, an installation that the cache did not catch up with.
+    behind: BTreeMap<SmolStr, Key>,
 }
 
 #[derive(Debug)]
@@ -73,6 +92,7 @@ pub(super) struct Confirmer<'a> {
     pub(super) caches: &'a Caches,
     pub(super) addons: &'a Cache<AddonConfigs>,
     pub(super) installations: &'a Cache<InstallationStatus>,
+    pub(super) last_list: &'a Mutex<Option<InstallationList>>,
 }
 
 impl Confirmer<'_> {
@@ -84,9 +104,14 @@ impl Confirmer<'_> {
             return last.is_current;
         }
         let selection_at = last.and(state.selection_at).filter(|at| at.elapsed() < SELECTION_GOOD_FOR);
-        let with_installations = basis.is_paced && !state.knows_installations;
         let placements = if selection_at.is_none() { &basis.placements[..] } else { &[] };
-        let outcome = self.ask(&basis.addon, placements, with_installations).await;
+        let outcome = async {
+            if basis.is_paced {
+                self.confirm_installations(&basis.addon, &mut state.needs_list_after).await?;
+            }
+            self.ask(&basis.addon, placements).await
+        };
+        let outcome = outcome.await;
         METRICS.confirmed(match &outcome {
             Ok(()) => "current",
             Err(error) if error.is::<Behind>() => "stale",
@@ -97,22 +122,36 @@ impl Confirmer<'_> {
             let (addon, cause) = (basis.addon.as_str(), format!("{error:#}"));
             tracing::warn!(addon, cause, "holding back configs: cannot confirm that the cache is current");
         }
-        state.knows_installations |= with_installations && outcome.is_ok();
         state.selection_at = outcome.is_ok().then(|| selection_at.unwrap_or_else(Instant::now));
         state.last = Some(Answer { basis, at: Instant::now(), is_current: outcome.is_ok() });
         outcome.is_ok()
     }
 
-    async fn ask(&self, addon: &SmolStr, placements: &[Key], with_installations: bool) -> anyhow::Result<()> {
+    async fn confirm_installations(
+        &self,
+        addon: &SmolStr,
+        after: &mut Option<Instant>,
+    ) -> anyhow::Result<()> {
+        let Some(earliest) = *after else { return Ok(()) };
+        let mut last = self.last_list.lock().await;
+        if last.as_ref().is_none_or(|list| list.began < earliest) {
+            let began = Instant::now();
+            let compared = self.compare(self.installations, Filter::default(), |_, _| true).await?;
+            let behind = compared.behind.into_iter().map(|key| (key.name.clone(), key)).collect();
+            *last = Some(InstallationList { began, behind });
+        }
+        let behind = last.as_ref().and_then(|list| list.behind.get(addon)).cloned();
+        *after = behind.is_some().then(Instant::now);
+        behind.map_or(Ok(()), |key| bail!(Behind { kind: self.installations.kind().name, key }))
+    }
+
+    async fn ask(&self, addon: &SmolStr, placements: &[Key]) -> anyhow::Result<()> {
         let named = |key: &Key| Filter {
             namespace: key.namespace.to_string(),
             fields: format!("metadata.name={}", key.name),
             ..Filter::default()
         };
         let addon = Key::named(addon.clone());
-        if with_installations {
-            self.catch_up(self.installations, named(&addon), |key, _| key.name == addon.name).await?;
-        }
         // An add-on may list any text. What no decision can carry as a label must not reach a selector.
         let could_select = |key: &&Key| {
             label::is_domain(&key.namespace) && label::is_domain(&key.name) && label::is_value(&key.name)
@@ -135,39 +174,61 @@ impl Confirmer<'_> {
         self.catch_up(self.addons, named(&addon), |key, _| *key == addon).await.map(drop)
     }
 
-    /// Lists the metadata of what passes `filter`, waits until the cache is as new, and returns the keys.
-    /// `passes` is the same filter, for cached objects.
+    /// The keys that pass `filter`, once the cache is as new as the hub for all of them.
     async fn catch_up<V>(
         &self,
         cache: &Cache<V>,
         filter: Filter,
         passes: impl Fn(&Key, &Object<V>) -> bool,
     ) -> anyhow::Result<BTreeSet<Key>> {
-        let live = self.client.list::<Exists>(cache.kind(), &filter).await?;
-        let keys: BTreeSet<Key> = live.objects.iter().map(|object| object.key.clone()).collect();
-        let behind = |store: &Store<V>| {
-            let is_older = |live: &&Object<Exists>| {
-                store.get(&live.key).is_none_or(|cached| cached.revision() < live.revision())
-            };
-            let is_gone = |cached: &&Object<V>| {
-                passes(&cached.key, cached)
-                    && cached.revision() <= live.revision
-                    && !keys.contains(&cached.key)
-            };
-            let older = live.objects.iter().find(is_older).map(|live| live.key.clone());
-            older.or_else(|| Some(store.objects().map(AsRef::as_ref).find(is_gone)?.key.clone()))
+        let Compared { keys, behind } = self.compare(cache, filter, passes).await?;
+        behind.into_iter().next().map_or(Ok(keys), |key| bail!(Behind { kind: cache.kind().name, key }))
+    }
+
+    /// Lists the metadata of what passes `filter`, and gives the cache a moment to become as new.
+    /// `passes` is the same filter, for cached objects.
+    async fn compare<V>(
+        &self,
+        cache: &Cache<V>,
+        filter: Filter,
+        passes: impl Fn(&Key, &Object<V>) -> bool,
+    ) -> anyhow::Result<Compared> {
+        let lacks = |(key, revision): &(Key, u64)| {
+            cache.read().get(key).is_none_or(|cached| cached.revision() < *revision)
         };
+        let (mut keys, mut newer) = (BTreeSet::new(), Vec::new());
+        let each = |live: Object<Exists>| {
+            newer.extend(Some((live.key.clone(), live.revision())).filter(lacks));
+            keys.insert(live.key);
+        };
+        let revision = self.client.list_each(cache.kind(), &filter, each).await?;
         let start = Instant::now();
         loop {
-            let Some(key) = behind(&cache.read()) else { return Ok(keys) };
-            let is_late = start.elapsed() > CATCH_UP;
-            if is_late {
-                cache.suspect_stale();
+            newer.retain(lacks);
+            let is_gone = |cached: &&Object<V>| {
+                passes(&cached.key, cached) && cached.revision() <= revision && !keys.contains(&cached.key)
+            };
+            let mut behind: Vec<Key> = newer.iter().map(|(key, _)| key.clone()).collect();
+            behind.extend(
+                cache.read().objects().map(AsRef::as_ref).filter(is_gone).map(|gone| gone.key.clone()),
+            );
+            if behind.is_empty() {
+                return Ok(Compared { keys, behind });
             }
-            ensure!(!is_late, Behind { kind: cache.kind().name, key });
+            if start.elapsed() > CATCH_UP {
+                cache.suspect_stale();
+                return Ok(Compared { keys, behind });
+            }
             tokio::time::sleep(POLL).await;
         }
     }
+}
+
+struct Compared {
+    /// What the hub listed.
+    keys: BTreeSet<Key>,
+    /// What the cache lacks, has in an older version, or still has though it is gone.
+    behind: Vec<Key>,
 }
 
 #[derive(Debug, thiserror::Error)]

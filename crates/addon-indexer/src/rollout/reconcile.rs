@@ -21,7 +21,7 @@ use crate::{
     metrics::{ADDON_STATUS, HAND_OUT, PROGRESS},
     rollout::{
         addon_status::{self, AddonUpdate},
-        confirm::{self, Basis, Confirmer},
+        confirm::{self, Basis, Confirmer, InstallationList},
         stores::Objects,
         tracker::{Tracked, Tracker},
         update::{Update, Urgency},
@@ -48,7 +48,11 @@ pub(crate) fn start(
         );
     }
     let tracker = Tracker::start(controller, caches, writer, grace);
-    let reconciler = Arc::new(Reconciler { tracker: Arc::clone(&tracker), client: controller.client() });
+    let reconciler = Arc::new(Reconciler {
+        tracker: Arc::clone(&tracker),
+        client: controller.client(),
+        last_list: None.into(),
+    });
     let (half, few) = (workers.div_ceil(2), workers.div_ceil(4));
 
     let (seeder, this) = (Arc::clone(&tracker), Arc::clone(&reconciler));
@@ -71,6 +75,7 @@ pub(crate) fn start(
 struct Reconciler {
     tracker: Arc<Tracker>,
     client: Client,
+    last_list: tokio::sync::Mutex<Option<InstallationList>>,
 }
 
 enum Step<U> {
@@ -231,7 +236,8 @@ impl Reconciler {
             .tracker
             .with(addon, |tracked, _, _| (Arc::clone(&tracked.confirmation), Basis::of(&tracked.rollout)));
         let Some((state, basis)) = found else { return false };
-        let confirmer = Confirmer { client: &self.client, caches, addons, installations };
+        let confirmer =
+            Confirmer { client: &self.client, caches, addons, installations, last_list: &self.last_list };
         confirmer.confirm(&mut *state.lock().await, basis, afresh).await
     }
 }

@@ -214,7 +214,7 @@ impl Tracker {
         self.read(|objects| {
             self.tracked.lock().entry(name.clone()).or_insert_with(|| Tracked {
                 rollout: Rollout::new(name, view, objects, Now::read()),
-                confirmation: Arc::default(),
+                confirmation: Arc::new(Confirmation::new().into()),
                 status_sent: None,
                 warned_at: None,
             });

@@ -41,6 +41,8 @@ fn a_slow_drop_out_is_held_across_kills_until_that_very_hold_is_approved() -> Re
     eventually_eq("the hold is stored", &"c", || recorded_on(&scene, "heldSince"))?;
     drop(service);
 
+    // A large hub does not answer a list by name in time.
+    scene.proxy.inject(Calls::to(INSTALLATIONS).containing("fieldSelector=metadata"), Fault::Hang);
     // The two that wait would be within the limit by themselves.
     scene.choose("efg")?;
     let service = scene.start(&flags)?;

@@ -205,6 +205,21 @@ fn progress_is_written_while_a_hand_out_waits_for_the_hub() -> Result<()> {
 }
 
 #[test]
+fn one_plain_list_confirms_the_installations_of_all_addons() -> Result<()> {
+    let (scene, other) =
+        (Scene::with_config("first", "ab", "ab")?, Scene::with_config("second", "ab", "ab")?);
+    HUB.patch(ocm::ADDON, other.name, &json!({}).with_annotation(LIFECYCLE, scene.name))?;
+    let _service = scene.start(&["--rollout"])?;
+    scene.expect_given("1", "a")?;
+    other.expect_given("1", "a")?;
+
+    let mut lists = scene.proxy.calls(&Calls::to(INSTALLATIONS).verb(Verb::List));
+    lists.retain(|list| !list.uri.contains("resourceVersion=0"));
+    assert!(matches!(&lists[..], [list] if list.uri.ends_with("fieldSelector=")), "{lists:?}");
+    Ok(())
+}
+
+#[test]
 fn a_dry_run_and_a_run_without_the_flag_write_no_status() -> Result<()> {
     let scene = Scene::with_config("unrolled", "ab", "ab")?;
     let plain = scene.start(&[])?;
