@@ -77,59 +77,27 @@
 //! }
 //! ```
 
-// The folders are layers: each uses only those listed before it.
-
-/// Kubernetes' values, with no I/O.
-mod api {
-    pub mod condition;
-    pub(crate) mod error;
-    pub mod intern;
-    pub mod label;
-    pub mod object;
-    pub mod quantity;
-}
-
-/// What every binary needs, with or without a hub.
-mod process {
-    pub mod backoff;
-    pub mod cli;
-    pub mod limits;
-    pub mod logging;
-    pub mod metrics;
-    pub mod shutdown;
-}
-
-/// Requests to the API server, and who may write.
-mod hub {
-    pub mod client;
-    pub mod leader;
-    mod leadership;
-}
-
-/// The port for probes, metrics and a service's API.
-mod server {
-    pub mod admin;
-    pub mod auth;
-}
-
-/// The parts of a controller.
-mod reconcile {
-    pub mod cache;
-    pub mod controller;
-    pub mod dry_run;
-    pub mod queue;
-    pub mod write;
-}
-
-/// Where commands get their objects.
-mod files {
-    pub mod manifest;
-    pub mod source;
-}
-
-pub use api::{condition, intern, label, object, quantity};
-pub use files::{manifest, source};
-pub use hub::{client, leader};
-pub use process::{backoff, cli, limits, logging, metrics, shutdown};
-pub use reconcile::{cache, controller, dry_run, queue, write};
-pub use server::{admin, auth};
+pub mod admin;
+pub mod auth;
+pub mod backoff;
+pub mod cache;
+pub mod cli;
+pub mod client;
+pub mod condition;
+pub mod controller;
+pub mod dry_run;
+mod error;
+pub mod intern;
+pub mod label;
+pub mod leader;
+mod leadership;
+pub mod limits;
+pub mod logging;
+pub mod manifest;
+pub mod metrics;
+pub mod object;
+pub mod quantity;
+pub mod queue;
+pub mod shutdown;
+pub mod source;
+pub mod write;

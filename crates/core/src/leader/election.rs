@@ -15,7 +15,7 @@ use super::{
 use crate::{
     backoff,
     client::{Client, Error, Program},
-    hub::leadership::{Leadership, Mode},
+    leadership::{Leadership, Mode},
     metrics,
     object::{Key, Kind},
 };

@@ -5,7 +5,7 @@ use prometheus::{
     core::Collector,
 };
 
-use crate::api::error::Error;
+use crate::error::Error;
 
 /// A counter without labels.
 pub fn counter(name: &str, help: &str) -> IntCounter {

@@ -22,8 +22,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use transport::Transport;
 
-use super::leadership::Leadership;
-pub use crate::api::error::Error;
+pub use crate::error::Error;
+use crate::leadership::Leadership;
 use crate::{
     backoff::TokenBucket,
     object::{Key, Kind, Object, View},

@@ -15,7 +15,7 @@ use prometheus::IntCounterVec;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::{Error, connection::Connection};
-use crate::{backoff::TokenBucket, hub::leadership::Leadership, metrics};
+use crate::{backoff::TokenBucket, leadership::Leadership, metrics};
 
 /// For a whole request with its retries, for the headers of a watch, or for each piece of a list.
 const DEADLINE: Duration = Duration::from_secs(15);

@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::ensure;
 pub(crate) use election::Election;
 
-pub use super::leadership::Leadership;
 use crate::cli::duration;
+pub use crate::leadership::Leadership;
 
 /// The flags of the election.
 #[derive(Clone, Debug, clap::Args)]
