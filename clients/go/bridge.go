@@ -13,6 +13,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strconv"
@@ -34,6 +35,8 @@ type Options struct {
 	URL string
 	// TokenFile holds a bearer token for the audience "hubside". It is read for each request.
 	TokenFile string
+	// CAFile holds the CA of an https URL, as PEM. It is read for each connection. The default is the system's.
+	CAFile string
 	// SkipResourcePlacements drops the keys of ResourcePlacements, for an agent that runs without them.
 	SkipResourcePlacements bool
 	// ReleaseInterval is how often the held keys are queued after all, which bounds the delay of any
@@ -42,6 +45,10 @@ type Options struct {
 	// Logger is told of each change between the two watchers, with the cause. The default is slog's.
 	Logger *slog.Logger
 }
+
+// maxStandbys is how many standbys may answer before that counts as a failure. A Service sends each new
+// connection to any replica, so trying again at once soon finds the leader.
+const maxStandbys = 8
 
 // timing is a field of the Bridge so that tests can shorten it.
 type timing struct {
@@ -85,7 +92,7 @@ func New[K ~string](queue Queue[K], options Options) (*Bridge[K], error) {
 	}
 	if options.URL != "" {
 		var err error
-		if b.client, err = newClient(options.URL, options.TokenFile); err != nil {
+		if b.client, err = newClient(options); err != nil {
 			return nil, fmt.Errorf("hubside: %w", err)
 		}
 	}
@@ -143,15 +150,19 @@ func (b *Bridge[K]) Start(ctx context.Context) error {
 }
 
 func (b *Bridge[K]) run(ctx context.Context) {
-	report := reporter{log: b.log}
+	report, standbys := reporter{log: b.log}, 0
 	for {
 		err := b.consume(ctx, &report)
 		if ctx.Err() != nil {
 			return
 		}
+		b.client.tryNextServer()
+		if standbys++; errors.Is(err, errStandby) && standbys < maxStandbys {
+			continue
+		}
+		standbys = 0
 		b.update((*gate[K]).fallBack)
 		report.stock(err)
-		b.client.tryNextServer()
 		if !pause(ctx, b.timing.retry) {
 			return
 		}

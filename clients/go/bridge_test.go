@@ -1,8 +1,11 @@
 package bridge
 
 import (
+	"context"
+	"encoding/pem"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -103,5 +106,55 @@ func TestATokenFileIsReadAsPeopleSaveItAndNeverQuoted(t *testing.T) {
 		if _, err := readToken(path); err == nil || err.Error() != path+" must hold one token" {
 			t.Errorf("%q gives %v", content, err)
 		}
+	}
+}
+
+func TestTheCAIsReadForEachConnection(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(idle))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	newAgent(t, Options{URL: server.URL}).start(t).waitForLog(t, "failed to verify certificate")
+
+	path := filepath.Join(t.TempDir(), "ca.crt")
+	a := newAgent(t, Options{URL: server.URL, CAFile: path}).start(t)
+	a.waitForLog(t, "reading the CA")
+	writeFile(t, path, "not PEM")
+	a.waitForLog(t, "holds no PEM certificate")
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	writeFile(t, path, "\ufeff"+strings.ReplaceAll(string(ca), "\n", "\r\n"))
+	a.hold(t, "held")
+}
+
+func TestATokenGoesOnlyOverTLSOrToLoopback(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "token")
+	writeFile(t, path, "secret")
+	cases := map[string]bool{
+		"https://watcher.invalid": true, "http://localhost:1": true, "http://[::1]:1": true, "http://watcher.invalid": false,
+	}
+	for url, allowed := range cases {
+		c, err := newClient(Options{URL: url, TokenFile: path})
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The request is only put together, and never sent.
+		if _, err := c.newRequest(context.Background(), c.servers[0], nil); (err == nil) != allowed {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}
+
+func TestAFewStandbysAreNoFailure(t *testing.T) {
+	var requests atomic.Int32
+	a := newAgent(t, Options{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) < maxStandbys {
+			http.Error(w, `{"leader": "other"}`, http.StatusServiceUnavailable)
+		} else {
+			idle(w, r)
+		}
+	})}).start(t)
+	a.waitForLog(t, "taking wake-ups")
+	if strings.Contains(a.logText(), "stock watcher") {
+		t.Fatal("it fell back")
 	}
 }

@@ -3,9 +3,13 @@ package bridge
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -18,6 +22,8 @@ const (
 	maxClaims     = 1000 // the server's limit
 	maxReplyBytes = 16 << 20
 )
+
+var errStandby = errors.New("it stands by")
 
 // reply holds what the bridge reads of the replies of /v1/claims and /v1/claims/answers.
 type reply struct {
@@ -40,21 +46,45 @@ type client struct {
 	http      *http.Client
 }
 
-func newClient(urls, tokenFile string) (*client, error) {
-	c := &client{tokenFile: tokenFile, http: &http.Client{
+func newClient(options Options) (*client, error) {
+	c := &client{tokenFile: options.TokenFile, http: &http.Client{
 		// The token goes to the given servers only: through no proxy, and after no redirect.
-		Transport:     &http.Transport{},
+		Transport:     &http.Transport{DialTLSContext: dialTLS(options.CAFile)},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	for index, text := range strings.Split(urls, ",") {
+	for index, text := range strings.Split(options.URL, ",") {
 		server, err := url.Parse(strings.TrimSpace(text))
 		if err != nil || (server.Scheme != "http" && server.Scheme != "https") || server.Host == "" {
 			// The text is left out, as it may hold a password.
-			return nil, fmt.Errorf("URL %d is not one such as http://scheduler-watcher.fleet-hubside.svc:8080", index+1)
+			return nil, fmt.Errorf("URL %d is not one such as https://scheduler-watcher.fleet-hubside.svc:8443", index+1)
 		}
 		c.servers = append(c.servers, server)
 	}
 	return c, nil
+}
+
+// dialTLS reads the CA for each connection, so that a new one needs no restart of the agent.
+func dialTLS(caFile string) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		config := &tls.Config{MinVersion: tls.VersionTLS12}
+		if caFile != "" {
+			pem, err := os.ReadFile(caFile)
+			if err != nil {
+				return nil, fmt.Errorf("reading the CA: %w", err)
+			}
+			config.RootCAs = x509.NewCertPool()
+			if !config.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\ufeff"))) {
+				return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
+			}
+		}
+		return (&tls.Dialer{Config: config}).DialContext(ctx, network, address)
+	}
+}
+
+// isPrivate reports whether nobody on the network can read a request to the server.
+func isPrivate(server *url.URL) bool {
+	host := server.Hostname()
+	return server.Scheme == "https" || host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
 func (c *client) tryNextServer() {
@@ -91,6 +121,8 @@ func (c *client) post(ctx context.Context, path string, body any, timeout time.D
 		return nil, fmt.Errorf("the reply of %s is longer than %d MiB", target.Redacted(), maxReplyBytes>>20)
 	case response.StatusCode == http.StatusNotFound:
 		return nil, fmt.Errorf("%s answered 404: it is not scheduler-watcher, or too old a one", target.Redacted())
+	case response.StatusCode == http.StatusServiceUnavailable && namesLeader(text):
+		return nil, fmt.Errorf("%s answered 503: %w", target.Redacted(), errStandby)
 	case response.StatusCode != http.StatusOK:
 		return nil, fmt.Errorf("%s answered %d: %.200s", target.Redacted(), response.StatusCode, text)
 	}
@@ -99,6 +131,11 @@ func (c *client) post(ctx context.Context, path string, body any, timeout time.D
 		return nil, fmt.Errorf("the reply of %s is unreadable: %w", target.Redacted(), err)
 	}
 	return &parsed, nil
+}
+
+func namesLeader(refusal []byte) bool {
+	var parsed struct{ Leader string }
+	return json.Unmarshal(refusal, &parsed) == nil && parsed.Leader != ""
 }
 
 func (c *client) newRequest(ctx context.Context, target *url.URL, body any) (*http.Request, error) {
@@ -112,6 +149,9 @@ func (c *client) newRequest(ctx context.Context, target *url.URL, body any) (*ht
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if c.tokenFile != "" {
+		if !isPrivate(target) {
+			return nil, fmt.Errorf("the token would go to %s in the clear; use https, with CAFile", target.Host)
+		}
 		token, err := readToken(c.tokenFile)
 		if err != nil {
 			return nil, err
