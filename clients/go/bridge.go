@@ -2,7 +2,8 @@
 //
 // A Bridge stands between the agent's own member cluster watcher and the agent's own queue. While
 // scheduler-watcher answers, the Bridge holds back that watcher's keys, and queues those that
-// scheduler-watcher hands out. At all other times it passes every key on, so the agent is stock.
+// scheduler-watcher hands out. At all other times it passes every key on, so the agent is stock. The
+// exception is a cluster that is leaving, for which it waits a minute longer.
 //
 // One value plays three roles, which Go matches by their methods:
 //
@@ -113,20 +114,24 @@ func (b *Bridge[K]) AddBatched(key K) {
 	b.update(func(g *gate[K], now time.Time) []K { return g.stockKey(key, now) })
 }
 
-// OnAdd notes the version of a MemberCluster that the agent's cache now has.
-func (b *Bridge[K]) OnAdd(cluster any, _ bool) { b.observe(cluster) }
+// OnAdd notes a MemberCluster that the agent's cache now has.
+func (b *Bridge[K]) OnAdd(cluster any, _ bool) { b.observe(describe(cluster)) }
 
-// OnUpdate notes the version of a MemberCluster that the agent's cache now has.
-func (b *Bridge[K]) OnUpdate(_, cluster any) { b.observe(cluster) }
+// OnUpdate notes a MemberCluster that the agent's cache now has.
+func (b *Bridge[K]) OnUpdate(_, cluster any) { b.observe(describe(cluster)) }
 
-// OnDelete notes the version at which a MemberCluster was deleted. A tombstone has none.
-func (b *Bridge[K]) OnDelete(cluster any) { b.observe(cluster) }
+// OnDelete notes that a MemberCluster is gone.
+func (b *Bridge[K]) OnDelete(cluster any) {
+	gone := describe(cluster)
+	gone.leaving = false
+	b.observe(gone)
+}
 
-func (b *Bridge[K]) observe(cluster any) {
-	if object, ok := cluster.(interface{ GetResourceVersion() string }); ok {
-		version := revision(object.GetResourceVersion())
-		b.update(func(g *gate[K], now time.Time) []K { return g.cacheReached(version, now) })
-	}
+func (b *Bridge[K]) observe(cluster clusterState) {
+	b.update(func(g *gate[K], now time.Time) []K {
+		g.setLeaving(cluster.name, cluster.leaving, now)
+		return g.cacheReached(cluster.version, now)
+	})
 }
 
 // Start takes claims until ctx is done. It never fails, as the stock watcher covers every failure.
@@ -175,8 +180,8 @@ func (b *Bridge[K]) consume(ctx context.Context, report *reporter) error {
 	reply, err := b.client.answer(ctx, nil, b.timing.timeout)
 	for err == nil {
 		if reply.Leaving != "gone" {
-			return fmt.Errorf("scheduler-watcher runs with --leaving %q, which would delete the workloads of "+
-				"a leaving cluster at once; give it --leaving gone", reply.Leaving)
+			return fmt.Errorf("scheduler-watcher runs with --leaving %q, which can delete the workloads of "+
+				"a leaving cluster; give it --leaving gone", reply.Leaving)
 		}
 		ids := b.take(reply, report)
 		if len(ids) > 0 {

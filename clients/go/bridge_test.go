@@ -158,3 +158,16 @@ func TestAFewStandbysAreNoFailure(t *testing.T) {
 		t.Fatal("it fell back")
 	}
 }
+
+func TestALeaveIsReadFromTheInformersObjects(t *testing.T) {
+	for _, gone := range []any{&leavingCluster{"0"}, struct{ Key string }{"east"}} {
+		a := newAgent(t, Options{URL: serve(t, idle), ReleaseInterval: time.Millisecond})
+		a.OnAdd(memberCluster("0"), true)
+		a.OnUpdate(nil, &leavingCluster{"0"})
+		a.start(t).hold(t, "held")
+		time.Sleep(5 * a.timing.tick)
+		expect(t, "while it is leaving", a.drain())
+		a.OnDelete(gone)
+		a.waitForKeys(t, "held")
+	}
+}

@@ -6,8 +6,14 @@ import (
 	"time"
 )
 
-// maxLag is how far the agent's cache and scheduler-watcher's may be apart before the gate stops waiting.
-const maxLag = 10 * time.Second
+const (
+	// maxLag is how far the agent's cache and scheduler-watcher's may be apart before the gate stops waiting.
+	maxLag = 10 * time.Second
+	// maxLeave is how long one leaving cluster keeps the gate shut. KubeFleet waits 15 minutes for its agent.
+	maxLeave = 16 * time.Minute
+	// maxAbsence is how long the gate stays shut for a leaving cluster without scheduler-watcher.
+	maxAbsence = time.Minute
+)
 
 // gate decides which keys reach the agent's queue, and when. It does no I/O: each method takes the
 // time, and returns the keys to queue now.
@@ -18,6 +24,10 @@ type gate[K ~string] struct {
 	held            map[K]struct{}
 	heldSince       time.Time
 	releaseInterval time.Duration
+	releaseIsDue    bool // a release was put off for a leaving cluster
+
+	leaving   map[string]time.Time // since when the agent's cache has shown each cluster as leaving
+	awaySince time.Time            // when scheduler-watcher was last in charge
 
 	// Claims that wait for the agent's cache. A cycle on an older cache would waste them.
 	parked map[K]parkedClaim
@@ -34,13 +44,42 @@ type parkedClaim struct {
 }
 
 func newGate[K ~string](releaseInterval time.Duration) *gate[K] {
-	return &gate[K]{held: map[K]struct{}{}, parked: map[K]parkedClaim{}, releaseInterval: releaseInterval}
+	return &gate[K]{
+		held: map[K]struct{}{}, parked: map[K]parkedClaim{}, leaving: map[string]time.Time{},
+		releaseInterval: releaseInterval,
+	}
+}
+
+// setLeaving takes the state of a cluster from the agent's informer. One that is gone is not leaving.
+func (g *gate[K]) setLeaving(cluster string, leaving bool, now time.Time) {
+	if !leaving {
+		delete(g.leaving, cluster)
+	} else if _, known := g.leaving[cluster]; !known {
+		g.leaving[cluster] = now
+	}
+}
+
+// isShut reports whether no key of the stock watcher may pass. A cycle unbinds a leaving cluster, which
+// deletes workloads that were meant to stay there, and only scheduler-watcher knows which keys would.
+func (g *gate[K]) isShut(now time.Time) bool {
+	if !g.inCharge && now.Sub(g.awaySince) >= maxAbsence {
+		return false
+	}
+	for _, since := range g.leaving {
+		if now.Sub(since) < maxLeave {
+			return true
+		}
+	}
+	return false
 }
 
 // stockKey takes a key from the stock watcher.
 func (g *gate[K]) stockKey(key K, now time.Time) []K {
 	if !g.inCharge || now.Before(g.openUntil) {
-		return []K{key}
+		if !g.isShut(now) {
+			return []K{key}
+		}
+		g.releaseIsDue = true
 	}
 	if len(g.held) == 0 {
 		g.heldSince = now
@@ -102,9 +141,11 @@ func (g *gate[K]) watchReached(version uint64, now time.Time) []K {
 }
 
 // fallBack puts the stock watcher in charge. Any held key may be one that scheduler-watcher missed.
-func (g *gate[K]) fallBack(time.Time) []K {
-	g.inCharge = false
-	return g.release()
+func (g *gate[K]) fallBack(now time.Time) []K {
+	if g.inCharge {
+		g.inCharge, g.awaySince = false, now
+	}
+	return g.release(now)
 }
 
 // stop is fallBack for good: no timer will look at the parked claims again.
@@ -116,8 +157,8 @@ func (g *gate[K]) stop(now time.Time) []K {
 
 // tick returns the keys whose time is up.
 func (g *gate[K]) tick(now time.Time) (keys []K) {
-	if now.Sub(g.heldSince) >= g.releaseInterval {
-		keys = g.release()
+	if g.releaseIsDue || (len(g.held) > 0 && now.Sub(g.heldSince) >= g.releaseInterval) {
+		keys = g.release(now)
 	}
 	// A deletion that the informer learns of from a new list never shows its version. The claim stays
 	// parked, in case the cache is only slow.
@@ -130,7 +171,10 @@ func (g *gate[K]) tick(now time.Time) (keys []K) {
 	return keys
 }
 
-func (g *gate[K]) release() []K {
+func (g *gate[K]) release(now time.Time) []K {
+	if g.releaseIsDue = g.isShut(now); g.releaseIsDue {
+		return nil
+	}
 	keys := slices.Collect(maps.Keys(g.held))
 	clear(g.held)
 	return keys

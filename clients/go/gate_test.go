@@ -96,3 +96,41 @@ func TestAWatchThatStaysBehindHandsOverToTheStockWatcher(t *testing.T) {
 	g.watchReached(20, at(563))
 	expect(t, "caught up", g.stockKey("b", at(564)))
 }
+
+func TestNoStockKeyPassesWhileAClusterIsLeaving(t *testing.T) {
+	g := gateInCharge()
+	g.stockKey("a", at(0))
+	g.setLeaving("east", true, at(590))
+	expect(t, "the timer", g.tick(at(600)))
+	expect(t, "the leader stops", g.fallBack(at(610)))
+	expect(t, "while nobody leads", g.stockKey("b", at(611)))
+	g.watchReached(10, at(620))
+	expect(t, "the new leader's claim", g.claimed("elsewhere", 0, at(620)), "elsewhere")
+	expect(t, "after a claim without a version", g.stockKey("c", at(621)))
+	expect(t, "long after the restart", g.tick(at(900)))
+	g.setLeaving("east", false, at(901))
+	expect(t, "the cluster is gone", g.tick(at(902)), "a", "b", "c")
+	g.stockKey("d", at(903))
+	expect(t, "back to the slow timer", g.tick(at(904)))
+}
+
+func TestALeavingClusterShutsTheGateOnlyForSoLong(t *testing.T) {
+	g := gateInCharge()
+	g.setLeaving("east", true, at(0))
+	g.stockKey("a", at(0))
+	g.setLeaving("east", true, at(500))
+	expect(t, "a long leave", g.tick(at(959)))
+	expect(t, "too long a leave", g.tick(at(960)), "a")
+
+	g.setLeaving("west", true, at(1000))
+	g.stockKey("b", at(1000))
+	g.fallBack(at(1000))
+	expect(t, "a short absence", g.fallBack(at(1059)))
+	expect(t, "too long an absence", g.tick(at(1060)), "b")
+	expect(t, "stock from then on", g.stockKey("c", at(1061)), "c")
+
+	g = newGate[string](time.Minute)
+	g.setLeaving("east", true, at(0))
+	g.fallBack(at(0))
+	expect(t, "never connected", g.stockKey("d", at(1)), "d")
+}

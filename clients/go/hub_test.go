@@ -149,7 +149,7 @@ func (r *replica) leads() bool {
 
 func TestHubLeavingStartKeepsTheStockWatcherAndClaimsNothing(t *testing.T) {
 	t.Parallel()
-	watcher := startReplica(t, "--leader-elect=false")
+	watcher := startReplica(t, "--leader-elect=false", "--leaving=start")
 	a := newAgent(t, Options{URL: watcher.url}).start(t)
 	a.waitForLog(t, "give it --leaving gone")
 	a.AddBatched("web")

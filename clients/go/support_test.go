@@ -17,7 +17,13 @@ type placementKey string
 // memberCluster stands for an object of the informer. It is its resourceVersion.
 type memberCluster string
 
-func (c memberCluster) GetResourceVersion() string { return string(c) }
+func (c memberCluster) GetName() string                  { return "east" }
+func (c memberCluster) GetResourceVersion() string       { return string(c) }
+func (c memberCluster) GetDeletionTimestamp() *time.Time { return nil }
+
+type leavingCluster struct{ memberCluster }
+
+func (c *leavingCluster) GetDeletionTimestamp() *time.Time { return &time.Time{} }
 
 // agent is a bridge with the queue that it writes to, and its log.
 type agent struct {
