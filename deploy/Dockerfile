@@ -2,6 +2,8 @@
 #   docker build -f deploy/Dockerfile --build-arg SERVICE=taint-controller -t hubside-taint-controller:0.2.0 .
 # `cargo xtask image` makes the same layout without a daemon.
 
+ARG SERVICE
+
 FROM rust:1.95-bookworm AS build
 ARG SERVICE
 WORKDIR /src
@@ -10,13 +12,22 @@ RUN cargo build --release --locked --package "${SERVICE:?name a service with --b
 # The binary, the libraries that it loads, and the public CAs for a hub whose kubeconfig has none.
 RUN mkdir /rootfs \
  && cp "target/release/$SERVICE" LICENSE NOTICE /rootfs/ \
- && cp --dereference --parents $(ldd "target/release/$SERVICE" | grep -o '/[^ ]*') /etc/ssl/certs/ca-certificates.crt /rootfs/ \
- && ln -s "$SERVICE" /rootfs/entrypoint
+ && cp --dereference --parents $(ldd "target/release/$SERVICE" | grep -o '/[^ ]*') /etc/ssl/certs/ca-certificates.crt /rootfs/
 
-FROM scratch
+FROM scratch AS image
 ARG SERVICE
 LABEL org.opencontainers.image.title="hubside-$SERVICE" org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /rootfs /
 USER 65532:65532
-# A link, because this form cannot name $SERVICE, and there is no shell for the other.
-ENTRYPOINT ["/entrypoint"]
+
+# A stage for each service, because ENTRYPOINT cannot read $SERVICE without a shell.
+FROM image AS taint-controller
+ENTRYPOINT ["/taint-controller"]
+FROM image AS addon-indexer
+ENTRYPOINT ["/addon-indexer"]
+FROM image AS scheduler-watcher
+ENTRYPOINT ["/scheduler-watcher"]
+FROM image AS interpreter-service
+ENTRYPOINT ["/interpreter-service"]
+
+FROM ${SERVICE}

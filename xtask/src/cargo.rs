@@ -1,24 +1,13 @@
-//! Runs Cargo, and finds what it built.
+//! Builds with Cargo, and runs tests by name.
 
-use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use hubside_e2e::Binaries;
+use hubside_e2e::chart::CHARTS;
+use hubside_e2e::program::cargo;
 use hubside_testhub::workspace;
-
-/// `cargo`, in the workspace.
-pub(crate) fn command() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    // `cargo run` describes xtask in these. Build scripts watch them, so they would cause rebuilds.
-    for (name, _) in env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-            cargo.env_remove(name);
-        }
-    }
-    cargo.current_dir(workspace::root());
-    cargo
-}
 
 /// Runs any command to its end, with its output shown, and fails if it does.
 pub(crate) fn run(command: &mut Command) -> Result<()> {
@@ -30,28 +19,73 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// A folder with the services' executables, and with the examples in `examples/`.
-pub(crate) struct Binaries(PathBuf);
+/// Which executables a task tries.
+#[derive(clap::Args)]
+pub(crate) struct Services {
+    /// Build no service, and take the executables from this folder
+    #[arg(long, value_name = "DIR")]
+    pub(crate) binaries: Option<PathBuf>,
+}
 
-impl Binaries {
-    /// Builds all of them, unoptimized.
-    pub(crate) fn debug() -> Result<Self> {
-        // This selection has the features of `cargo test --workspace`, so the two share their dependencies.
-        run(command().args(["build", "--workspace", "--bins", "--examples"]))?;
-        Ok(Self(workspace::target().join("debug")))
+impl Services {
+    /// Unoptimized builds, unless a folder was named.
+    pub(crate) fn debug(&self) -> Result<Binaries> {
+        // `--workspace` has the features of the tests, so the two share their dependencies.
+        let services = CHARTS.into_iter().flat_map(|chart| ["--bin", chart.name]);
+        self.build("debug", cargo().args(["build", "--workspace", "--examples"]).args(services))
     }
 
-    /// Builds the services as they are shipped, and whatever `more` selects.
-    pub(crate) fn release(more: &[&str]) -> Result<Self> {
-        run(command().args(["build", "--release", "--bins"]).args(more))?;
-        Ok(Self(workspace::target().join("release")))
+    /// The builds that are shipped and whatever `more` selects, unless a folder was named.
+    pub(crate) fn release(&self, more: &[&str]) -> Result<Binaries> {
+        self.build("release", cargo().args(["build", "--release", "--bins"]).args(more))
     }
 
-    pub(crate) fn prebuilt(folder: &Path) -> Result<Self> {
-        Ok(Self(std::path::absolute(folder)?))
+    fn build(&self, profile: &str, build: &mut Command) -> Result<Binaries> {
+        if let Some(folder) = &self.binaries {
+            return Ok(Binaries::at(folder)?);
+        }
+        run(build)?;
+        Ok(Binaries::at(&workspace::target().join(profile))?)
     }
 
-    pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.0.join(name)
+    /// `cargo test` for one target of `crates/e2e`, up to the `--` after which the harness's arguments go.
+    pub(crate) fn trial(&self, target: &str) -> Result<Command> {
+        let mut test = cargo();
+        test.args(["test", "--workspace", "--test", target, "--"])
+            .env(Binaries::VARIABLE, self.debug()?.folder());
+        Ok(test)
+    }
+}
+
+/// Runs the tests whose names contain one of `names`, or all. `test` ends with the harness's arguments.
+///
+/// The harness passes when a name matches nothing, so each name is looked up first.
+pub(crate) fn run_tests(test: &mut Command, names: &[String]) -> Result<()> {
+    if !names.is_empty() {
+        let mut list = cargo();
+        let listed = list.args(test.get_args()).arg("--list").stderr(Stdio::inherit()).output()?;
+        ensure!(listed.status.success(), "cannot list the tests ({})", listed.status);
+        if let Some(name) = unmatched(&String::from_utf8_lossy(&listed.stdout), names) {
+            anyhow::bail!("no test ran, because none has {name:?} in its name");
+        }
+    }
+    run(test.args(names))
+}
+
+fn unmatched<'a>(listed: &str, names: &'a [String]) -> Option<&'a String> {
+    let tests = || listed.lines().filter_map(|line| line.strip_suffix(": test"));
+    names.iter().find(|name| !tests().any(|test| test.contains(name.as_str())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_name_without_a_test_is_found_among_names_that_have_one() {
+        let listed = "quantity::parses: test\nbrake: test\n\n2 tests, 0 benchmarks\n";
+        let names = ["brake", "parses", "tests"].map(String::from);
+        assert_eq!(unmatched(listed, &names[..2]), None);
+        assert_eq!(unmatched(listed, &names), Some(&names[2]));
     }
 }

@@ -1,23 +1,16 @@
 //! Hubside's development tasks, run as `cargo xtask TASK`.
 
 mod cargo;
-mod changes;
-mod chart;
-mod program;
-mod release;
-/// One module for each task. The modules beside it are what several tasks use.
 mod task {
     pub(crate) mod bench;
     pub(crate) mod chaos;
     pub(crate) mod demo;
-    pub(crate) mod fuzz;
     pub(crate) mod generate;
     pub(crate) mod image;
     pub(crate) mod lint;
     pub(crate) mod test;
     pub(crate) mod verify;
 }
-mod webhook;
 
 use std::process::ExitCode;
 
@@ -25,7 +18,7 @@ use anyhow::Result;
 use clap::Parser;
 use hubside_testhub::interrupt;
 
-use crate::task::{bench, chaos, demo, fuzz, generate, image, lint, test, verify};
+use crate::task::{bench, chaos, demo, generate, image, lint, test, verify};
 
 /// Hubside's development tasks
 #[derive(Parser)]
@@ -41,13 +34,11 @@ enum Task {
     Test(test::Args),
     /// Run the checks that need more than etcd and kube-apiserver
     Verify(verify::Args),
-    /// Feed the parsers and converters with mutated input
-    Fuzz(fuzz::Args),
     /// Run the controllers under seeded churn and faults
     Chaos(chaos::Args),
     /// Write the charts' schemas, deploy/ and the other files that follow from the charts
     Generate(generate::Args),
-    /// Make each service's OCI archive without a daemon, and run the service from it
+    /// Make each service's OCI archive without a daemon
     Image(image::Args),
     /// Measure a service's memory, CPU and latency
     Bench(bench::Args),
@@ -61,7 +52,6 @@ fn run(task: Task) -> Result<()> {
         Task::Path => test::print_path(),
         Task::Test(args) => test::run(&args),
         Task::Verify(args) => verify::run(&args),
-        Task::Fuzz(args) => fuzz::run(&args),
         Task::Chaos(args) => chaos::run(&args),
         Task::Generate(args) => generate::run(&args),
         Task::Image(args) => image::run(&args),

@@ -7,18 +7,15 @@ mod rollouts;
 mod taints;
 mod wakeups;
 
-use std::path::PathBuf;
 use std::thread;
 
 use anyhow::{Result, bail};
+use hubside_e2e::Binaries;
+use hubside_e2e::webhook::Webhook;
 use hubside_testhub::{Crds, Hub, Service, interrupt, ocm, tools};
 
 use self::agents::Agents;
-use crate::cargo::Binaries;
-use crate::webhook::Webhook;
-
-/// The last line of `--keep`, for those who wait for it.
-pub(crate) const KEPT: &str = "Press Ctrl-C to stop it all.";
+use crate::cargo::Services;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -26,11 +23,10 @@ pub(crate) struct Args {
     #[arg(long)]
     keep: bool,
     /// Use optimized builds, which take longer to make and need less memory
-    #[arg(long)]
+    #[arg(long, conflicts_with = "binaries")]
     release: bool,
-    /// Build nothing, and use the executables in this folder
-    #[arg(long, value_name = "FOLDER", conflicts_with = "release")]
-    binaries: Option<PathBuf>,
+    #[command(flatten)]
+    services: Services,
 }
 
 /// All that runs. The services come first, so that they end before their hub.
@@ -45,11 +41,7 @@ struct Stage {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let binaries = match &args.binaries {
-        Some(folder) => Binaries::prebuilt(folder)?,
-        None if args.release => Binaries::release(&["--examples"])?,
-        None => Binaries::debug()?,
-    };
+    let binaries = if args.release { args.services.release(&["--examples"]) } else { args.services.debug() }?;
     let stage = Stage::set(binaries)?;
     for step in [taints::show, addons::show, rollouts::show, wakeups::show, interpreter::show] {
         if let Err(error) = step(&stage) {
@@ -58,7 +50,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         }
     }
 
-    let is_debug = args.binaries.is_none() && !args.release;
+    let is_debug = args.services.binaries.is_none() && !args.release;
     println!("\nResident memory{}", if is_debug { " (debug builds; --release needs less)" } else { "" });
     for service in stage.services() {
         println!("   {:<20} {:5.1} MiB", service.name(), service.rss_mib()?);
@@ -111,7 +103,7 @@ impl Stage {
         println!("   {} kinds", binary("interpreter-service"));
 
         interrupt::expect();
-        println!("\n{KEPT}");
+        println!("\nPress Ctrl-C to stop it all.");
         loop {
             if let Some(ended) = self.services().iter().find(|service| service.exit_status().is_some()) {
                 bail!("{} has ended\n{}", ended.name(), ended.log_tail());

@@ -1,14 +1,13 @@
 //! `cargo xtask generate`: the files that follow from the charts.
 
 mod deploy;
-pub(crate) mod values;
+mod values;
 
 use std::fs;
 
 use anyhow::{Result, ensure};
+use hubside_e2e::chart::CHARTS;
 use hubside_testhub::workspace;
-
-use crate::chart::CHARTS;
 
 /// A path in the workspace, and what it should hold.
 type File = (String, String);
@@ -24,7 +23,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if args.check { check() } else { update(write) }
 }
 
-pub(crate) fn check() -> Result<()> {
+fn check() -> Result<()> {
     update(|stale| {
         let paths: Vec<_> = stale.iter().map(|(path, _)| path.as_str()).collect();
         ensure!(stale.is_empty(), "run `cargo xtask generate`, as these are stale: {}", paths.join(", "));

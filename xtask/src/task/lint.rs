@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use anyhow::Result;
+use hubside_e2e::program::cargo;
 use hubside_testhub::{tools::Tool, workspace};
 
 use crate::cargo;
@@ -12,17 +13,13 @@ const CARGO_DENY: Tool = Tool { program: "cargo-deny", package: "cargo-deny=0.19
 const SHELLCHECK: Tool = Tool { program: "shellcheck", package: "shellcheck=0.11.0" };
 
 pub(crate) fn run() -> Result<()> {
-    cargo::run(cargo::command().args(["fmt", "--all", "--check"]))?;
-    cargo::run(cargo::command().args([
-        "clippy",
-        "--workspace",
-        "--all-targets",
-        "--locked",
-        "--",
-        "-Dwarnings",
-    ]))?;
+    cargo::run(cargo().args(["fmt", "--all", "--check"]))?;
+    // `--all-targets` leaves out the test targets that `cargo test` leaves out.
+    for targets in ["--all-targets", "--test=*"] {
+        cargo::run(cargo().args(["clippy", "--workspace", targets, "--locked", "--", "-Dwarnings"]))?;
+    }
     let document = ["doc", "--workspace", "--lib", "--no-deps", "--document-private-items"];
-    cargo::run(cargo::command().args(document).env("RUSTDOCFLAGS", "-Dwarnings"))?;
+    cargo::run(cargo().args(document).env("RUSTDOCFLAGS", "-Dwarnings"))?;
 
     let run_tool = |tool: Tool, arguments: &[&str]| {
         cargo::run(Command::new(tool.path()?).args(arguments).current_dir(workspace::root()))

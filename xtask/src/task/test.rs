@@ -1,17 +1,19 @@
 //! `cargo xtask test`.
 
-use std::ffi::OsString;
-
 use anyhow::Result;
+use hubside_e2e::program::cargo;
 use hubside_testhub::tools::{ETCD, KUBE_APISERVER, KUBECTL};
 
-use crate::cargo;
+use crate::cargo::run_tests;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Passed on to `cargo test`, such as part of a test's name
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-    arguments: Vec<OsString>,
+    /// Only the tests with one of these in their name
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Passed on to the tests, such as --nocapture
+    #[arg(last = true)]
+    arguments: Vec<String>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -19,7 +21,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     for tool in [ETCD, KUBE_APISERVER] {
         eprintln!("Using {}", tool.path()?.display());
     }
-    cargo::run(cargo::command().args(["test", "--workspace", "--no-fail-fast"]).args(&args.arguments))
+    run_tests(
+        cargo().args(["test", "--workspace", "--no-fail-fast", "--"]).args(&args.arguments),
+        &args.names,
+    )
 }
 
 /// For other programs that start a hub.

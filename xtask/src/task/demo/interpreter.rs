@@ -1,10 +1,10 @@
 //! Step 4.
 
 use anyhow::{Result, ensure};
+use hubside_e2e::webhook::{self, CUSTOMIZATIONS, Webhook};
 use serde_json::{Value, json};
 
 use super::{Stage, action, heading, seen};
-use crate::webhook::{self, CUSTOMIZATIONS, Webhook};
 
 pub(super) fn show(Stage { webhook, .. }: &Stage) -> Result<()> {
     heading("4. interpreter-service: objects keep what the member cluster gave them");

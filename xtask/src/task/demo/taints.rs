@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use hubside_e2e::program::output;
 use hubside_testhub::{Kind, eventually, eventually_eq, holds_for, ocm};
 use serde_json::json;
 
 use super::{Stage, action, heading, seen};
-use crate::program::output;
 
 const UNREACHABLE: &str = "cluster.open-cluster-management.io/unreachable";
 const CUT_OFF: [&str; 4] = ["edge-1", "edge-2", "edge-3", "edge-4"];

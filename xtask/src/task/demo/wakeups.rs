@@ -4,13 +4,13 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use hubside_e2e::changes;
 use hubside_testhub::kubefleet::{self, MEMBER_CLUSTER};
 use hubside_testhub::{Process, Service, With, command, eventually, eventually_eq};
 use serde_json::json;
 
 use super::agents::MEMBERS;
 use super::{Stage, action, heading, seen};
-use crate::changes;
 
 const TEAMS: [&str; 8] = ["billing", "catalog", "checkout", "mail", "maps", "search", "support", "video"];
 const TEAM: &str = TEAMS[0];

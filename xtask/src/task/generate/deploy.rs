@@ -1,11 +1,11 @@
 //! `deploy/`: each chart with its defaults, taint-controller's take-over, and the alerts as a rule file.
 
 use anyhow::{Result, ensure};
+use hubside_e2e::chart::{CHARTS, Chart, INTERPRETER, TAINT, objects, only};
+use hubside_e2e::program::output;
 use serde_json::json;
 
 use super::File;
-use crate::chart::{CHARTS, Chart, INTERPRETER, TAINT, objects, only};
-use crate::program::output;
 
 const NOTICE: &str = "# Generated from charts/ by `cargo xtask generate`.\n";
 /// A generated certificate would put a private key in the repository.

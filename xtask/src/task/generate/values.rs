@@ -1,48 +1,16 @@
 //! A chart's values, their schema and their page. `charts/library/README.md` describes the comments.
 
 use std::fmt::Write;
-use std::fs;
 
-use anyhow::{Context, Result, bail, ensure};
-use hubside_testhub::{With, workspace};
+use anyhow::{Context, Result};
+use hubside_e2e::chart::values::{SHARED_FROM_HERE, Setting, own_part, settings, shared_part, sharing};
+use hubside_e2e::chart::{CHARTS, Chart};
+use hubside_testhub::With;
 use serde_json::{Value, json};
 
 use super::File;
-use crate::chart::{CHARTS, Chart};
 
-const SHARED_FROM_HERE: &str = "# The rest is copied from charts/library/values by `cargo xtask generate`.\n";
 const RESOURCES: &str = "resources";
-const DURATION: &str = r"^(0|([0-9]*[.]?[0-9]+(ns|us|ms|s|m|h))+)$";
-
-/// A key that has a comment.
-pub(crate) struct Setting {
-    pub(crate) path: Vec<String>,
-    about: String,
-    default: Value,
-    schema: Value,
-}
-
-/// The part of a chart's `values.yaml` that is edited there.
-pub(crate) fn own_part(chart: Chart) -> Result<String> {
-    let text = fs::read_to_string(chart.folder().join("values.yaml"))?;
-    Ok(text.split(SHARED_FROM_HERE).next().unwrap_or_default().trim_end().to_owned() + "\n")
-}
-
-pub(crate) fn shared_part(name: &str) -> Result<String> {
-    Ok(fs::read_to_string(workspace::root().join(format!("charts/library/values/{name}.yaml")))?)
-}
-
-/// Each shared part, with the charts that have it.
-pub(crate) fn sharing() -> Vec<(&'static str, Vec<Chart>)> {
-    let mut names = Vec::new();
-    for name in CHARTS.iter().flat_map(|chart| chart.shared_values.iter().rev()) {
-        if !names.contains(name) {
-            names.push(*name);
-        }
-    }
-    let users = |name| CHARTS.into_iter().filter(|chart| chart.shared_values.contains(&name)).collect();
-    names.into_iter().map(|name| (name, users(name))).collect()
-}
 
 pub(super) fn files(chart: Chart) -> Result<[File; 2]> {
     let mut text = format!("{}\n{SHARED_FROM_HERE}", own_part(chart)?);
@@ -52,56 +20,6 @@ pub(super) fn files(chart: Chart) -> Result<[File; 2]> {
     let schema = schema(settings(&text).with_context(|| format!("in the values of {}", chart.name))?);
     let path = |file: &str| format!("charts/{}/{file}", chart.name);
     Ok([(path("values.yaml"), text), (path("values.schema.json"), format!("{schema:#}\n"))])
-}
-
-pub(crate) fn settings(text: &str) -> Result<Vec<Setting>> {
-    let defaults: Value = serde_saphyr::from_str(text)?;
-    let (mut found, mut groups, mut comment) = (Vec::new(), Vec::new(), Vec::new());
-    for line in text.lines() {
-        let content = line.trim_start();
-        let depth = (line.len() - content.len()) / 2;
-        if content.is_empty() {
-            comment.clear();
-        } else if let Some(remark) = content.strip_prefix("# ") {
-            comment.push(remark);
-        } else if depth <= groups.len() {
-            let (key, rest) = content.split_once(':').with_context(|| format!("no key in {line:?}"))?;
-            groups.truncate(depth);
-            if comment.is_empty() {
-                ensure!(rest.is_empty(), "{key} needs a comment");
-                groups.push(key.to_owned());
-            } else {
-                let path = [groups.as_slice(), &[key.to_owned()]].concat();
-                let default = path.iter().fold(&defaults, |group, key| &group[key]).clone();
-                found.push(Setting::new(path, default, &std::mem::take(&mut comment))?);
-            }
-        }
-    }
-    Ok(found)
-}
-
-impl Setting {
-    fn new(path: Vec<String>, default: Value, comment: &[&str]) -> Result<Self> {
-        let (marks, prose): (Vec<&str>, Vec<&str>) = comment.iter().partition(|line| line.starts_with('@'));
-        let kind = match default {
-            Value::Null => "null",
-            Value::Bool(_) => "boolean",
-            Value::Number(_) => "integer",
-            Value::String(_) => "string",
-            Value::Array(_) => "array",
-            Value::Object(_) => "object",
-        };
-        let about = prose.join(" ");
-        let mut schema = json!({ "description": about, "type": kind });
-        for mark in marks {
-            schema = schema.with(match mark.strip_prefix("@schema ") {
-                Some(keywords) => serde_saphyr::from_str(keywords)?,
-                None if mark == "@duration" => json!({ "pattern": DURATION }),
-                None => bail!("{mark:?} is neither @schema nor @duration"),
-            });
-        }
-        Ok(Self { path, about, default, schema })
-    }
 }
 
 fn schema(settings: Vec<Setting>) -> Value {
@@ -166,11 +84,5 @@ mod tests {
         assert_eq!(log["properties"]["level"]["enum"], json!(["a"]));
         assert_eq!(*probe, json!({ "description": "Probe.", "type": "object" }));
         Ok(())
-    }
-
-    #[test]
-    fn a_value_without_a_comment_is_refused() {
-        let refusal = settings("log:\n  level: a\n").err().map(|error| error.to_string());
-        assert_eq!(refusal.as_deref(), Some("level needs a comment"));
     }
 }
