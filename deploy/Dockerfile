@@ -13,6 +13,8 @@ RUN cargo build --release --locked --package "${SERVICE:?name a service with --b
 RUN mkdir /rootfs \
  && cp "target/release/$SERVICE" LICENSE NOTICE /rootfs/ \
  && cp --dereference --parents $(ldd "target/release/$SERVICE" | grep -o '/[^ ]*') /etc/ssl/certs/ca-certificates.crt /rootfs/
+# A kubelet passes on only the user's id. Without this line, the group would be 0.
+RUN echo 'hubside:x:65532:65532::/:/sbin/nologin' >/rootfs/etc/passwd
 
 FROM scratch AS image
 ARG SERVICE

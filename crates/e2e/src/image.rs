@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use crate::program::output;
 
 const USER: &str = "65532:65532";
+/// A kubelet passes on only the user's id. Without this line, the group would be 0.
+const PASSWD: &str = "hubside:x:65532:65532::/:/sbin/nologin\n";
 /// For a hub whose kubeconfig names no CA.
 const PUBLIC_CAS: &str = "/etc/ssl/certs/ca-certificates.crt";
 const MEDIA_TYPE: &str = "application/vnd.oci.image";
@@ -39,6 +41,7 @@ impl Image {
         }))?;
         image.add_program(binary, name)?;
         image.add(PUBLIC_CAS.as_ref(), PUBLIC_CAS)?;
+        fs::write(image.root().join("etc/passwd"), PASSWD)?;
         for legal in ["LICENSE", "NOTICE"] {
             image.add(&workspace::root().join(legal), legal)?;
         }

@@ -6,7 +6,9 @@ mod binaries;
 pub mod changes;
 pub mod chart;
 pub mod image;
+pub mod node;
 pub mod program;
 pub mod webhook;
 
 pub use crate::binaries::Binaries;
+pub use crate::node::{Node, Release};

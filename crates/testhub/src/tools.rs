@@ -54,6 +54,14 @@ pub fn install_once(name: &str, install: impl FnOnce(&Path) -> Result<()>) -> Re
     Sources::of_this_process().install_once(name, install)
 }
 
+/// Helm 3 cannot render a release's notes without a cluster, which the checks do.
+fn is_helm_4(path: &Path) -> bool {
+    Command::new(path)
+        .args(["version", "--short"])
+        .output()
+        .is_ok_and(|ended| ended.stdout.starts_with(b"v4."))
+}
+
 struct Sources {
     search_path: Vec<PathBuf>,
     store: PathBuf,
@@ -81,7 +89,9 @@ impl Sources {
             let download = |folder: &Path| envtest::download(&self.envtest_index, folder);
             self.install_once(&format!("envtest-{}", envtest::VERSION), download)
         } else {
-            bail!("{program} is missing: put it on PATH, or install micromamba so that it can be fetched");
+            bail!(
+                "{program} is missing: put that of {package} on PATH, or install micromamba so that it can be fetched"
+            );
         };
         let advice = || format!("cannot install {program}; put it on PATH or in KUBEBUILDER_ASSETS");
         Ok(installed.with_context(advice)?.join(program))
@@ -90,7 +100,9 @@ impl Sources {
     fn find(&self, program: &str) -> Option<PathBuf> {
         let is_executable = |file: fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
         let mut candidates = self.search_path.iter().map(|folder| folder.join(program));
-        candidates.find(|path| path.metadata().is_ok_and(is_executable))
+        candidates.find(|path| {
+            path.metadata().is_ok_and(is_executable) && (program != HELM.program || is_helm_4(path))
+        })
     }
 
     fn conda_create(&self, micromamba: &Path, prefix: &Path, package: &str) -> Result<()> {

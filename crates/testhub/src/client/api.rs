@@ -36,6 +36,12 @@ impl fmt::Display for ApiError {
 
 impl std::error::Error for ApiError {}
 
+impl From<Http> for Api {
+    fn from(http: Http) -> Self {
+        Self(http)
+    }
+}
+
 impl Api {
     /// The HTTP client underneath.
     pub fn http(&self) -> &Http {

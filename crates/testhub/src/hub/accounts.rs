@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{Hub, command_with};
+use crate::api::Api;
 use crate::kind::Kind;
 use crate::objects::With;
 use crate::wait::eventually;
@@ -70,7 +71,9 @@ impl Hub {
         }}));
         eventually("the role is in force", || Ok(self.create(&review)?["status"]["allowed"] == true))
     }
+}
 
+impl Api {
     /// A token of the service account `namespace/name`, for `audiences` or else for the API server.
     pub fn token(&self, key: &str, audiences: &[&str]) -> Result<String> {
         let request = json!({ "spec": { "audiences": audiences, "expirationSeconds": 86_400 } });

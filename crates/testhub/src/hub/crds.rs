@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::Hub;
+use crate::api::Api;
 use crate::kind::Kind;
 use crate::objects::{With, key, kubefleet, ocm};
 use crate::wait::eventually;
@@ -45,7 +46,7 @@ impl Crds {
         }
     }
 
-    /// A CRD with a status subresource and no schema, for [`Hub::install_crds`].
+    /// A CRD with a status subresource and no schema, for [`Api::install_crds`].
     ///
     /// `scope` is `Cluster` or `Namespaced`. The first of `versions` is the one stored.
     pub fn definition(kind: Kind, scope: &str, versions: &[&str]) -> Value {
@@ -78,7 +79,9 @@ impl Hub {
         hub.install_crds(&ecosystems.iter().flat_map(|crds| crds.definitions()).collect::<Vec<_>>())?;
         Ok(hub)
     }
+}
 
+impl Api {
     /// Installs or updates CRDs, and waits until they are served and discovery lists them.
     pub fn install_crds(&self, definitions: &[Value]) -> Result<()> {
         for definition in definitions {

@@ -90,6 +90,21 @@ fn the_first_executable_on_the_search_path_wins() -> Result<()> {
 }
 
 #[test]
+fn helm_3_is_passed_over() -> Result<()> {
+    let scratch = Scratch::new()?;
+    let mut sources = bare_machine(&scratch, None)?;
+    sources.search_path = ["v3.19.0", "v4.2.0"].map(|version| scratch.path().join(version)).into();
+    for folder in &sources.search_path {
+        // A shell writes it: a file that this process had open cannot be run while another thread forks.
+        let script =
+            r#"mkdir "$1" && printf '#!/bin/sh\necho %s\n' "${1##*/}" >"$1/helm" && chmod +x "$1/helm""#;
+        assert!(Command::new("sh").args(["-c", script, "sh"]).arg(folder).status()?.success());
+    }
+    assert_eq!(sources.provide(HELM)?, sources.search_path[1].join("helm"));
+    Ok(())
+}
+
+#[test]
 fn of_several_callers_one_installs_and_all_wait_for_it() -> Result<()> {
     let scratch = Scratch::new()?;
     let sources = bare_machine(&scratch, None)?;
