@@ -54,7 +54,7 @@ pub(crate) const PLACEMENT: Kind =
 pub(crate) const DECISION: Kind =
     Kind { name: "PlacementDecision", plural: "placementdecisions", ..PLACEMENT };
 
-pub(crate) fn older(kind: Kind) -> Kind {
+pub(crate) const fn older(kind: Kind) -> Kind {
     Kind { version: OLDER, ..kind }
 }
 

@@ -131,5 +131,5 @@ async fn control(args: RunArgs) -> anyhow::Result<()> {
             rollouts.on_change(event);
         }
     });
-    controller.run_until_stopped().await
+    controller.run().await
 }

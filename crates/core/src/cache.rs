@@ -6,15 +6,18 @@ mod series;
 mod store;
 mod watched;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering},
+};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use smol_str::SmolStr;
 pub use store::{Change, Index, Store};
 
 use crate::{
-    client::{Client, Error, Filter},
-    object::{Exists, Key, Kind, Object},
-    queue::Next,
+    client::{self, Client, Error, Filter},
+    object::{Exists, Key, Kind, Object, View},
 };
 
 /// Which objects to list or watch.
@@ -23,13 +26,19 @@ pub struct Watch {
     pub(crate) kind: Kind,
     pub(crate) filter: Filter,
     pub(crate) optional: bool,
-    fallback: Option<Kind>,
+    if_allowed: bool,
+    pub(crate) fallback: Option<Kind>,
 }
 
 impl Watch {
-    /// Every object of `kind`.
+    /// Every object of the kind that `V` names.
+    pub fn of<V: View>() -> Self {
+        Self { fallback: V::FALLBACK, ..Self::new(V::KIND) }
+    }
+
+    /// Every object of `kind`, for a view that names none.
     pub fn new(kind: Kind) -> Self {
-        Self { kind, filter: Filter::default(), optional: false, fallback: None }
+        Self { kind, filter: Filter::default(), optional: false, if_allowed: false, fallback: None }
     }
 
     /// Only the objects that pass `filter`. One that stops passing counts as deleted.
@@ -51,28 +60,18 @@ impl Watch {
         Self { optional: true, ..self }
     }
 
+    /// Lets a cache also do without the permission to list, for as long as it lacks it.
+    #[must_use]
+    pub fn if_allowed(self) -> Self {
+        Self { if_allowed: true, ..self.optional() }
+    }
+
+    /// Discovery needs no permission, so it is asked first wherever a kind may be missing.
     pub(crate) async fn served_kind(&self, client: &Client) -> Result<Kind, Error> {
-        match self.fallback {
-            Some(older) => client.discover(self.kind, &[older]).await,
-            None => Ok(self.kind),
+        if self.fallback.is_none() && !self.optional {
+            return Ok(self.kind);
         }
-    }
-
-    /// The version to list after a list of `kind` has failed with `error`, if another may work.
-    pub(crate) fn instead_of(&self, kind: Kind, error: &Error) -> Option<Kind> {
-        self.fallback.filter(|fallback| *fallback != kind && error.is_conversion_failure())
-    }
-
-    /// Makes `request` at `kind`, and again at the other version if the conversion webhook fails.
-    pub(crate) async fn with_fallback<T, F: Future<Output = Result<T, Error>>>(
-        &self,
-        kind: Kind,
-        request: impl Fn(Kind) -> F,
-    ) -> Result<T, Error> {
-        match request(kind).await {
-            Err(error) => request(self.instead_of(kind, &error).ok_or(error)?).await,
-            answer => answer,
-        }
+        client.discover(self.kind, self.fallback.as_slice()).await
     }
 }
 
@@ -88,6 +87,7 @@ struct Shared<V> {
     served: Mutex<Kind>,
     store: RwLock<Store<V>>,
     relist: tokio::sync::Notify,
+    is_served: AtomicBool,
     /// Set once the cache follows a hub.
     client: OnceLock<Client>,
 }
@@ -102,7 +102,14 @@ impl<V> Cache<V> {
     /// A cache that fills `store`, with its indexes.
     pub fn new(watch: Watch, store: Store<V>) -> Self {
         let (served, relist) = (Mutex::new(watch.kind), tokio::sync::Notify::new());
-        Self(Arc::new(Shared { watch, served, store: RwLock::new(store), relist, client: OnceLock::new() }))
+        Self(Arc::new(Shared {
+            watch,
+            served,
+            store: RwLock::new(store),
+            relist,
+            is_served: AtomicBool::new(false),
+            client: OnceLock::new(),
+        }))
     }
 
     /// The store. Never hold it across an `await`.
@@ -131,7 +138,7 @@ impl<V> Cache<V> {
         &self,
         request: impl Fn(Kind) -> F,
     ) -> Result<T, Error> {
-        self.0.watch.with_fallback(self.kind(), request).await
+        client::with_fallback(self.kind(), self.0.watch.fallback, request).await
     }
 
     /// Tells the cache that a direct read found it behind. Unless its watch then shows a sign of life
@@ -140,48 +147,43 @@ impl<V> Cache<V> {
         self.0.relist.notify_waiters();
     }
 
-    /// What a reconcile does when the hub refuses a write that was decided on `object`.
-    pub fn after_refusal(&self, object: &Object<V>, error: Error) -> anyhow::Result<Next> {
-        // The watch has shown a later version, and so has queued it. An admission webhook runs before the
-        // version check, so the refusal of a stale write need not be a conflict.
-        if !self.holds(&object.key, Some(object)) {
-            return Ok(Next::Retry);
-        }
-        if error.is_conflict() || error.is_not_found() {
-            self.suspect_stale();
-            return Ok(Next::Retry);
-        }
-        Err(error.into())
+    /// Whether it holds a whole list of the hub's. Not while it does without a CRD or a permission.
+    pub fn is_listed(&self) -> bool {
+        self.0.is_served.load(Ordering::Relaxed)
     }
 
-    /// Whether the hub refused a write of `key` because another writer came first.
-    pub(super) async fn lost_race(&self, key: &Key, decided_on: Option<&Object<V>>, error: &Error) -> bool {
-        let lost = match (error.code(), decided_on) {
-            (Some(409), _) | (Some(404), Some(_)) => true,
-            // Admission and a JSON Patch's tests run before the version check, and refuse in their own words.
-            (Some(400 | 403 | 422), Some(object)) => {
-                !self.holds(key, decided_on) || self.has_changed(object).await
-            }
+    /// Reports that the hub is at revision `hub`, although this cache held `cached` before that read began.
+    /// Only a restore explains that, so every cache lists again, and nothing is written until they have.
+    pub fn went_back(&self, cached: u64, hub: u64) {
+        if let Some(history) = self.client().ok().map(Client::history).filter(|history| history.is_known()) {
+            history.went_back(cached, hub);
+        }
+    }
+
+    pub(crate) fn client(&self) -> Result<&Client, Error> {
+        self.0.client.get().ok_or(Error::NotLeader)
+    }
+
+    /// Whether the hub refused a write of `key` because another writer came first. `version` was its precondition.
+    pub(crate) async fn lost_race(&self, key: &Key, version: Option<&SmolStr>, error: &Error) -> bool {
+        let is_cached = || self.get(key).as_ref().map(|held| &held.resource_version) == version;
+        let lost = match (error.code(), version) {
+            (Some(409), _) => true,
+            (Some(404), Some(_)) => error.is_not_found(),
+            // Admission and a JSON Patch's steps run before the version check, and refuse in their own words.
+            (Some(400 | 403 | 422), Some(version)) => !is_cached() || self.has_changed(key, version).await,
             _ => false,
         };
-        if lost && self.holds(key, decided_on) {
+        if lost && is_cached() {
             self.suspect_stale();
         }
         lost
     }
 
-    /// Whether the cache has this very version under `key`, or nothing for `None`.
-    fn holds(&self, key: &Key, object: Option<&Object<V>>) -> bool {
-        self.get(key).as_ref().map(|held| &held.resource_version)
-            == object.map(|object| &object.resource_version)
-    }
-
     /// Whether a direct read shows that the hub no longer has this version.
-    async fn has_changed(&self, object: &Object<V>) -> bool {
-        let Some(client) = self.0.client.get() else { return false };
-        let current = client.get::<Exists>(self.kind(), &object.key).await;
-        current.is_ok_and(|current| {
-            current.is_none_or(|current| current.resource_version != object.resource_version)
-        })
+    async fn has_changed(&self, key: &Key, version: &SmolStr) -> bool {
+        let Ok(client) = self.client() else { return false };
+        let current = client.get_as::<Exists>(self.kind(), key).await;
+        current.is_ok_and(|current| current.is_none_or(|current| current.resource_version != *version))
     }
 }

@@ -2,37 +2,40 @@
 
 mod args;
 mod connection;
-mod credentials;
+mod discovery;
+mod history;
 mod kubeconfig;
-mod list;
-mod proxy;
-mod stack;
+mod patch;
 mod transport;
 
 use std::{sync::Arc, time::Duration};
 
-pub use args::{ClientArgs, KubeconfigArgs};
+pub(crate) use args::ClientArgs;
+pub use args::KubeconfigArgs;
 use bytes::Bytes;
-use http::{Method, Request, Response, header};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
-use kube::client::Body;
-use list::PageReader;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+pub(crate) use history::{History, Reader};
+use http::Request;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use kube::{
+    api::{DeleteParams, GetParams, ListParams, PatchParams, PostParams, Preconditions},
+    client::Body,
+    core::{DynamicObject, Resource},
+};
+pub use patch::Patch;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 use transport::Transport;
 
 pub use crate::error::Error;
-use crate::leadership::Leadership;
 use crate::{
     backoff::TokenBucket,
-    object::{Key, Kind, Object, View},
+    label,
+    leadership::Leadership,
+    object::{AnyView, Exists, Key, Kind, Object, View, or_default},
 };
 
-const JSON: &str = "application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+/// A page of a list is held whole while it is read.
+pub(crate) const PAGE_SIZE: u32 = 100;
 
 /// A service, as the API server and the log know it.
 #[derive(Clone, Copy, Debug)]
@@ -70,25 +73,15 @@ pub struct List<V> {
     pub revision: u64,
 }
 
-/// A change to one object. It should carry the `uid` and `resourceVersion` that it was decided on.
-#[derive(Debug)]
-pub enum Patch {
-    /// RFC 7386.
-    Merge(Value),
-    /// RFC 6902.
-    Json(Value),
+#[derive(Deserialize)]
+#[serde(bound = "V: AnyView")]
+struct Page<V> {
+    metadata: ListMeta,
+    #[serde(deserialize_with = "or_default")]
+    items: Vec<Object<V>>,
 }
 
-/// How recent a list must be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Freshness {
-    /// As of now.
-    Current,
-    /// From the API server's cache, which costs the hub far less and may be a moment behind.
-    Cached,
-}
-
-/// A connection to the hub. Its reads are current: none comes from the API server's cache.
+/// A connection to the hub. Its reads are current, never a lagging copy from the API server's cache.
 #[derive(Clone)]
 pub struct Client {
     transport: Arc<Transport>,
@@ -103,114 +96,113 @@ impl std::fmt::Debug for Client {
 
 impl Client {
     /// The object, or `None` if there is none.
-    pub async fn get<V: View>(&self, kind: Kind, key: &Key) -> Result<Option<Object<V>>, Error> {
-        self.read(object_path(kind, key), if V::METADATA_ONLY { METADATA } else { JSON }).await
+    pub async fn get<V: View>(&self, key: &Key) -> Result<Option<Object<V>>, Error> {
+        with_fallback(V::KIND, V::FALLBACK, |kind| self.get_as(kind, key)).await
     }
 
-    /// Every object that passes `filter`, read page by page.
-    pub async fn list<V: View>(&self, kind: Kind, filter: &Filter) -> Result<List<V>, Error> {
+    /// [`Self::get`] for a view that does not name its kind.
+    pub async fn get_as<V: AnyView>(&self, kind: Kind, key: &Key) -> Result<Option<Object<V>>, Error> {
+        let get = if V::METADATA_ONLY { kube::core::Request::get_metadata } else { kube::core::Request::get };
+        self.read(kind, get(&requests(kind, &key.namespace)?, &key.name, &GetParams::default())?).await
+    }
+
+    /// Every object that passes `filter`.
+    pub async fn list<V: View>(&self, filter: &Filter) -> Result<List<V>, Error> {
+        with_fallback(V::KIND, V::FALLBACK, |kind| self.list_as(kind, filter)).await
+    }
+
+    /// [`Self::list`] for a view that does not name its kind.
+    pub async fn list_as<V: AnyView>(&self, kind: Kind, filter: &Filter) -> Result<List<V>, Error> {
         let mut objects = Vec::new();
         let revision = self.list_each(kind, filter, |object| objects.push(object)).await?;
         Ok(List { objects, revision })
     }
 
-    /// Hands `each` the objects that pass `filter` as they arrive, and returns the [`List::revision`].
-    pub async fn list_each<V: View>(
+    /// Hands `each` the objects that pass `filter`, page by page, and returns the [`List::revision`].
+    pub async fn list_each<V: AnyView>(
         &self,
         kind: Kind,
         filter: &Filter,
-        each: impl FnMut(Object<V>),
-    ) -> Result<u64, Error> {
-        self.stream_list(kind, filter, Freshness::Current, each).await
-    }
-
-    pub(crate) async fn stream_list<V: View>(
-        &self,
-        kind: Kind,
-        filter: &Filter,
-        freshness: Freshness,
         mut each: impl FnMut(Object<V>),
     ) -> Result<u64, Error> {
-        let path = format!(
-            "{}?limit={}&labelSelector={}&fieldSelector={}",
-            collection_path(kind, &filter.namespace),
-            V::PAGE_SIZE,
-            encode(&filter.labels),
-            encode(&filter.fields),
-        );
-        let accept = if V::METADATA_ONLY { METADATA_LIST } else { JSON };
-        let mut start = if freshness == Freshness::Cached { "&resourceVersion=0" } else { "" }.to_owned();
+        let list =
+            if V::METADATA_ONLY { kube::core::Request::list_metadata } else { kube::core::Request::list };
+        let requests = requests(kind, &filter.namespace)?;
+        let mut params = ListParams::default().labels(&filter.labels).fields(&filter.fields).limit(PAGE_SIZE);
         loop {
-            let request =
-                Request::get(format!("{path}{start}")).header(header::ACCEPT, accept).body(Bytes::new())?;
-            let mut page = PageReader::default();
-            let read = |bytes: &[u8]| page.feed(bytes, &mut each).map_err(Error::Unreadable);
-            let outcome = self.transport.stream(request, read).await;
-            outcome.map_err(|error| if error.is_not_found() { Error::NotServed(kind) } else { error })?;
-            let metadata = page.finish(&mut each).map_err(Error::Unreadable)?;
-            let Some(next) = metadata.continue_.filter(|next| !next.is_empty()) else {
-                return Ok(metadata.resource_version.and_then(|version| version.parse().ok()).unwrap_or(0));
+            let Page { metadata, items } = match self.call(list(&requests, &params)?).await {
+                Ok(reply) => reply.parse()?,
+                Err(error) => return Err(self.explain(kind, error).await),
             };
-            start = format!("&continue={}", encode(&next));
+            items.into_iter().for_each(&mut each);
+            params.continue_token = metadata.continue_.filter(|next| !next.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(metadata.resource_version.and_then(|version| version.parse().ok()).unwrap_or(0));
+            }
         }
     }
 
-    /// The first of `preferred` and `fallbacks` that discovery lists.
-    pub async fn discover(&self, preferred: Kind, fallbacks: &[Kind]) -> Result<Kind, Error> {
-        for kind in [&preferred].into_iter().chain(fallbacks) {
-            let served: Option<APIResourceList> = self.read(group_path(*kind), JSON).await?;
-            if served.is_some_and(|list| list.resources.iter().any(|resource| resource.name == kind.plural)) {
-                return Ok(*kind);
-            }
-        }
-        Err(Error::NotServed(preferred))
-    }
-
-    /// The kind that discovery lists under these names. Its strings are leaked, so ask once for each kind.
-    pub async fn find_kind(&self, api_version: &str, name: &str) -> Result<Option<Kind>, Error> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        let [group, version] = [group, version].map(|part| &*encode(part).to_string().leak());
-        let unnamed = Kind { group, version, name: "", plural: "", namespaced: false };
-        let served: Option<APIResourceList> = self.read(group_path(unnamed), JSON).await?;
-        let mut resources = served.into_iter().flat_map(|list| list.resources);
-        Ok(resources.find(|resource| resource.kind == name && !resource.name.contains('/')).map(|resource| {
-            Kind {
-                name: resource.kind.leak(),
-                plural: resource.name.leak(),
-                namespaced: resource.namespaced,
-                ..unnamed
-            }
-        }))
+    /// The hub's revision as of now, for the cost of reading one object. It needs the right to list `filter`.
+    pub async fn revision(&self, kind: Kind, filter: &Filter) -> Result<u64, Error> {
+        let or = |text: &str, default: &str| if text.is_empty() { default } else { text }.to_owned();
+        let one = Filter {
+            namespace: if kind.namespaced { or(&filter.namespace, "default") } else { String::new() },
+            labels: String::new(),
+            fields: or(&filter.fields, "metadata.name=none"),
+        };
+        self.list_each::<Exists>(kind, &one, drop).await
     }
 
     /// Creates `object` in `namespace`, which is empty for a cluster-scoped kind.
     pub async fn create(&self, kind: Kind, namespace: &str, object: &Value) -> Result<Reply, Error> {
-        self.write(Method::POST, &collection_path(kind, namespace), JSON, object).await
+        self.call(requests(kind, namespace)?.create(&self.post_params(), object.to_string().into())?).await
     }
 
-    /// Patches the object, apart from its status.
-    pub async fn patch(&self, kind: Kind, key: &Key, patch: &Patch) -> Result<Reply, Error> {
-        self.patch_at(&object_path(kind, key), patch).await
+    /// Sends `patch` to its object, which is a `kind`.
+    pub async fn patch(&self, kind: Kind, patch: &Patch) -> Result<Reply, Error> {
+        let params =
+            PatchParams { field_manager: Some(self.program.field_manager()), ..PatchParams::default() };
+        self.call(patch.request(&requests(kind, &patch.key().namespace)?, &params)?).await
     }
 
-    /// Patches the object's `status` subresource.
-    pub async fn patch_status(&self, kind: Kind, key: &Key, patch: &Patch) -> Result<Reply, Error> {
-        self.patch_at(&format!("{}/status", object_path(kind, key)), patch).await
-    }
-
-    /// Deletes the object with this `uid`, and never a later one of the same name.
-    pub async fn delete(&self, kind: Kind, key: &Key, uid: &str) -> Result<Reply, Error> {
-        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid}});
-        self.write(Method::DELETE, &object_path(kind, key), JSON, &options).await
+    /// Deletes this very version of `object`.
+    pub async fn delete<V>(&self, kind: Kind, object: &Object<V>) -> Result<Reply, Error> {
+        let params = DeleteParams::default().preconditions(Preconditions {
+            uid: Some(object.uid.to_string()),
+            resource_version: Some(object.resource_version.to_string()),
+        });
+        self.call(requests(kind, &object.key.namespace)?.delete(&object.key.name, &params)?).await
     }
 
     /// Replaces an object that was read whole, with its `resourceVersion`.
     pub(crate) async fn replace(&self, kind: Kind, key: &Key, object: &Value) -> Result<Reply, Error> {
-        self.write(Method::PUT, &object_path(kind, key), JSON, object).await
+        let (requests, body) = (requests(kind, &key.namespace)?, object.to_string().into());
+        self.call(requests.replace(&key.name, &self.post_params(), body)?).await
     }
 
     pub(crate) async fn get_whole(&self, kind: Kind, key: &Key) -> Result<Option<Value>, Error> {
-        self.read(object_path(kind, key), JSON).await
+        self.read(kind, requests(kind, &key.namespace)?.get(&key.name, &GetParams::default())?).await
+    }
+
+    /// kube's client on the same connections, with the same deadline, rate limit and fence.
+    pub fn kube(&self) -> kube::Client {
+        self.kube_with(|_| std::future::ready(Ok(())))
+    }
+
+    /// Like [`Self::kube`], but a request is sent only if `admit` lets it pass.
+    pub(crate) fn kube_with<F: Future<Output = Result<(), Error>> + Send + 'static>(
+        &self,
+        mut admit: impl FnMut(&Request<Body>) -> F + Send + 'static,
+    ) -> kube::Client {
+        let transport = Arc::clone(&self.transport);
+        let send = move |request: Request<Body>| {
+            let (admitted, transport) = (admit(&request), Arc::clone(&transport));
+            async move {
+                admitted.await?;
+                transport.send(request).await
+            }
+        };
+        kube::Client::new(tower::service_fn(send), self.namespace())
     }
 
     /// The same connections, writing only while `leadership` allows, and under the rate limit of `args`.
@@ -222,46 +214,45 @@ impl Client {
     }
 
     /// The namespace of the pod, or of the kubeconfig's context.
-    pub(crate) fn namespace(&self) -> &str {
-        self.transport.namespace()
+    pub fn namespace(&self) -> &str {
+        &self.transport.connection.namespace
     }
 
-    /// Starts the watch that kube's watcher asks for, with our deadline, rate limit and metrics.
-    pub(crate) async fn open_watch(&self, request: Request<Body>) -> Result<Response<Body>, Error> {
-        self.transport.open(request.map(|_| Bytes::new())).await
+    pub(crate) fn history(&self) -> &History {
+        &self.transport.history
     }
 
-    async fn read<T: DeserializeOwned>(&self, path: String, accept: &str) -> Result<Option<T>, Error> {
-        let request = Request::get(path).header(header::ACCEPT, accept).body(Bytes::new())?;
-        match self.transport.call(request).await {
-            Ok(body) => Reply(body).parse().map(Some),
+    async fn read<T: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        request: Request<Vec<u8>>,
+    ) -> Result<Option<T>, Error> {
+        match self.call(request).await {
+            Ok(reply) => reply.parse().map(Some),
             Err(error) if error.is_not_found() => Ok(None),
-            Err(error) => Err(error),
+            Err(error) => Err(self.explain(kind, error).await),
         }
     }
 
-    async fn patch_at(&self, target: &str, patch: &Patch) -> Result<Reply, Error> {
-        let (content_type, body) = match patch {
-            Patch::Merge(body) => ("application/merge-patch+json", body),
-            Patch::Json(body) => ("application/json-patch+json", body),
-        };
-        self.write(Method::PATCH, target, content_type, body).await
+    async fn call(&self, request: Request<Vec<u8>>) -> Result<Reply, Error> {
+        let response = self.transport.send(request.map(Body::from)).await?;
+        Ok(Reply(response.into_body().collect_bytes().await?))
     }
 
-    async fn write(
-        &self,
-        method: Method,
-        path: &str,
-        content_type: &str,
-        body: &Value,
-    ) -> Result<Reply, Error> {
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{path}?fieldManager={}", self.program.field_manager()))
-            .header(header::CONTENT_TYPE, content_type)
-            .header(header::ACCEPT, JSON)
-            .body(Bytes::from(body.to_string()))?;
-        self.transport.call(request).await.map(Reply)
+    fn post_params(&self) -> PostParams {
+        PostParams { field_manager: Some(self.program.field_manager()), ..PostParams::default() }
+    }
+}
+
+/// Makes `request` for `kind`, and for `fallback` if that version is not served or fails in conversion.
+pub(crate) async fn with_fallback<T, F: Future<Output = Result<T, Error>>>(
+    kind: Kind,
+    fallback: Option<Kind>,
+    request: impl Fn(Kind) -> F,
+) -> Result<T, Error> {
+    match (request(kind).await, fallback.filter(|fallback| *fallback != kind)) {
+        (Err(error), Some(fallback)) if error.is_of_version() => request(fallback).await,
+        (answer, _) => answer,
     }
 }
 
@@ -276,24 +267,24 @@ impl Reply {
     }
 }
 
-fn encode(text: &str) -> impl std::fmt::Display {
-    utf8_percent_encode(text, RESERVED)
-}
-
-fn group_path(kind: Kind) -> String {
-    format!("/{}/{}", if kind.group.is_empty() { "api" } else { "apis" }, kind.api_version())
-}
-
-fn collection_path(kind: Kind, namespace: &str) -> String {
-    if namespace.is_empty() {
-        format!("{}/{}", group_path(kind), kind.plural)
-    } else {
-        format!("{}/namespaces/{}/{}", group_path(kind), encode(namespace), kind.plural)
+/// kube checks a name, but would put a namespace such as `..` in the path.
+pub(crate) fn check_namespace(namespace: &str) -> Result<Option<&str>, Error> {
+    match namespace {
+        "" => Ok(None),
+        _ if label::is_domain(namespace) => Ok(Some(namespace)),
+        _ => Err(Error::Invalid(format!("{namespace:?} is not the name of a namespace"))),
     }
 }
 
-fn object_path(kind: Kind, key: &Key) -> String {
-    format!("{}/{}", collection_path(kind, &key.namespace), encode(&key.name))
+fn requests(kind: Kind, namespace: &str) -> Result<kube::core::Request, Error> {
+    let resource = kube::core::ApiResource {
+        group: kind.group.into(),
+        version: kind.version.into(),
+        api_version: kind.api_version(),
+        kind: kind.name.into(),
+        plural: kind.plural.into(),
+    };
+    Ok(kube::core::Request::new(DynamicObject::url_path(&resource, check_namespace(namespace)?)))
 }
 
 #[cfg(test)]
@@ -302,9 +293,15 @@ mod tests {
 
     #[test]
     fn a_name_cannot_leave_its_place_in_the_path() {
+        let path = |namespace, name| -> Result<String, Error> {
+            Ok(requests(Kind::LEASE, namespace)?.get(name, &GetParams::default())?.uri().to_string())
+        };
         assert_eq!(
-            object_path(Kind::LEASE, &Key::new("a/b", "c.d?watch=1")),
-            "/apis/coordination.k8s.io/v1/namespaces/a%2Fb/leases/c.d%3Fwatch%3D1"
+            path("a", "c.d?watch=1").unwrap(),
+            "/apis/coordination.k8s.io/v1/namespaces/a/leases/c.d%3Fwatch=1"
         );
+        for (namespace, name) in [("..", "a"), ("a/b", "c"), ("a", ".."), ("a", "b/c"), ("a", "")] {
+            assert!(matches!(path(namespace, name), Err(Error::Invalid(_))), "{namespace}/{name}");
+        }
     }
 }

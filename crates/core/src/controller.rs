@@ -6,9 +6,8 @@ use anyhow::Context;
 use axum::{Router, extract::Request, middleware};
 use futures::{
     FutureExt,
-    future::{BoxFuture, join, join_all},
+    future::{BoxFuture, join_all},
 };
-use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::{
@@ -18,7 +17,7 @@ use crate::{
     client::{Client, ClientArgs, Program},
     leader::{Election, LeaderArgs, Leadership},
     logging::LogArgs,
-    object::View,
+    object::AnyView,
     queue::{Next, Queue},
     shutdown::{self, CancellationToken},
 };
@@ -60,8 +59,8 @@ pub struct Controller {
     leadership: Leadership,
     stopping: CancellationToken,
     background: JoinSet<anyhow::Result<()>>,
-    /// What starts when this replica leads. The mutex only keeps `Controller` `Sync`.
-    leader_tasks: Mutex<Vec<BoxFuture<'static, ()>>>,
+    /// What starts when this replica leads.
+    leader_tasks: Vec<BoxFuture<'static, ()>>,
 }
 
 impl Controller {
@@ -69,7 +68,8 @@ impl Controller {
     pub async fn start(program: Program, args: &ControllerArgs, role: Role<'_>) -> anyhow::Result<Self> {
         args.log.init()?;
         let stopping = shutdown::on_signal()?;
-        let direct = args.client.kubeconfig.connect(program).await?;
+        let connecting = stopping.run_until_cancelled(args.client.kubeconfig.connect(program));
+        let direct = connecting.await.context("stopped while loading the credentials")??;
         let elects = args.leader.enabled && !role.dry_run;
         let election =
             elects.then(|| Election::new(program, role.shard, &args.leader, direct.clone())).transpose()?;
@@ -86,7 +86,7 @@ impl Controller {
             leadership,
             stopping,
             background: JoinSet::new(),
-            leader_tasks: Mutex::default(),
+            leader_tasks: Vec::new(),
         })
     }
 
@@ -117,7 +117,11 @@ impl Controller {
 
     /// Keeps `cache` filled on every replica, and is not ready until it is. `on_change` runs in the order
     /// of the watch, after the store has changed and is unlocked.
-    pub fn watch<V: View>(&mut self, cache: &Cache<V>, on_change: impl FnMut(&Change<V>) + Send + 'static) {
+    pub fn watch<V: AnyView>(
+        &mut self,
+        cache: &Cache<V>,
+        on_change: impl FnMut(&Change<V>) + Send + 'static,
+    ) {
         let listed = self.admin.readiness().require(cache.kind().to_string());
         self.background.spawn(cache.follow(self.client(), listed, on_change));
     }
@@ -130,7 +134,12 @@ impl Controller {
     /// Runs `task` from when this replica leads until SIGTERM.
     pub fn while_leading(&mut self, task: impl Future<Output = ()> + Send + 'static) {
         let task = self.stopping().run_until_cancelled_owned(task).map(drop);
-        self.leader_tasks.get_mut().push(Box::pin(task));
+        self.while_leading_to_its_end(task);
+    }
+
+    /// Runs `task` from when this replica leads. It must end soon after [`Self::stopping`].
+    pub fn while_leading_to_its_end(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        self.leader_tasks.push(Box::pin(task));
     }
 
     /// Reconciles the keys of `queue` while this replica leads. Until then the queue drops what is added, so
@@ -147,7 +156,7 @@ impl Controller {
     {
         queue.accept_keys(false);
         let (queue, stopping) = (queue.clone(), self.stopping());
-        self.leader_tasks.get_mut().push(Box::pin(async move {
+        self.leader_tasks.push(Box::pin(async move {
             queue.accept_keys(true);
             for key in seed() {
                 queue.add(key);
@@ -174,16 +183,9 @@ impl Controller {
     }
 
     /// Runs all that was set up, until SIGTERM. Losing the Lease drops the work at once, and is an error.
-    pub async fn run_until_stopped(self) -> anyhow::Result<()> {
-        let stopping = self.stopping();
-        self.run(stopping.cancelled_owned()).await
-    }
-
-    /// [`Self::run_until_stopped`], with one more task that starts once the caches are filled and this
-    /// replica leads. `work` must end soon after [`Self::stopping`].
-    pub async fn run(self, work: impl Future<Output = ()>) -> anyhow::Result<()> {
+    pub async fn run(self) -> anyhow::Result<()> {
         let Self { admin, routes, mut election, stopping, mut background, leader_tasks, .. } = self;
-        let work = join(work, join_all(leader_tasks.into_inner())).map(drop);
+        let work = futures::future::join(join_all(leader_tasks), stopping.cancelled()).map(drop);
         let (readiness, finished) = (admin.readiness().clone(), CancellationToken::new());
         let server = tokio::spawn(admin.serve(routes, finished.clone().cancelled_owned()));
         let life = async {
@@ -193,7 +195,7 @@ impl Controller {
             tracing::info!("ready");
             let work = finish_in_time(work, &stopping);
             match &mut election {
-                Some(election) => lead(election, work, &stopping).await,
+                Some(election) => Box::pin(lead(election, work, &stopping)).await,
                 None => work.await,
             }
         };
@@ -232,7 +234,6 @@ async fn finish_in_time(work: impl Future<Output = ()>, stopping: &CancellationT
         () = work => {}
         () = overdue => tracing::warn!(after = ?FINISH_WITHIN, "dropping work that has not finished"),
     }
-    anyhow::ensure!(stopping.is_cancelled(), "the work ended by itself");
     Ok(())
 }
 

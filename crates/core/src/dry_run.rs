@@ -8,10 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use prometheus::IntGauge;
-use tokio::{
-    runtime::Handle,
-    time::{Instant, sleep},
-};
+use tokio::time::{Instant, sleep};
 
 use crate::{metrics, object::Key};
 
@@ -25,10 +22,7 @@ static DIFFERING: LazyLock<IntGauge> = LazyLock::new(|| {
 
 /// The writes that a dry run has not sent.
 #[derive(Debug)]
-pub struct DryRun(Arc<Mutex<Unsent>>);
-
-// The released type has this trait, and a panic leaves the map valid.
-impl std::panic::UnwindSafe for DryRun {}
+pub(crate) struct DryRun(Arc<Mutex<Unsent>>);
 
 #[derive(Debug, Default)]
 struct Unsent {
@@ -47,13 +41,13 @@ struct Difference {
 
 impl DryRun {
     /// `Some` if `enabled`. The gauge exists either way.
-    pub fn when(enabled: bool) -> Option<Self> {
+    pub(crate) fn when(enabled: bool) -> Option<Self> {
         LazyLock::force(&DIFFERING);
         enabled.then(|| Self(Arc::default()))
     }
 
     /// Records that we would `action` the object. If that lasts, it is logged once for each `reason`.
-    pub fn differs(&self, object: &Key, action: &'static str, reason: &str) {
+    pub(crate) fn differs(&self, object: &Key, action: &'static str, reason: &str) {
         let mut unsent = self.0.lock();
         let writes = unsent.by_object.entry(object.clone()).or_insert_with(|| {
             DIFFERING.inc();
@@ -71,19 +65,13 @@ impl DryRun {
                 });
             }
         }
-        match Handle::try_current() {
-            Ok(_) if unsent.logger_runs => {}
-            Ok(runtime) => {
-                unsent.logger_runs = true;
-                runtime.spawn(log_when_lasting(Arc::clone(&self.0)));
-            }
-            // Without a runtime there is no timer.
-            Err(_) => unsent.log_older_than(Duration::ZERO),
+        if !std::mem::replace(&mut unsent.logger_runs, true) {
+            tokio::spawn(log_when_lasting(Arc::clone(&self.0)));
         }
     }
 
     /// Records that the object needs none of `actions`, or is gone.
-    pub fn agrees(&self, object: &Key, actions: &[&str]) {
+    pub(crate) fn agrees(&self, object: &Key, actions: &[&str]) {
         let by_object = &mut self.0.lock().by_object;
         let Some(writes) = by_object.get_mut(object) else { return };
         writes.retain(|write| !actions.contains(&write.action));
@@ -98,7 +86,7 @@ async fn log_when_lasting(unsent: Arc<Mutex<Unsent>>) {
     loop {
         sleep(CHECK_EVERY).await;
         let mut unsent = unsent.lock();
-        unsent.log_older_than(LOG_AFTER);
+        unsent.log_lasting();
         unsent.logger_runs = unsent.by_object.values().flatten().any(|write| !write.logged);
         if !unsent.logger_runs {
             return;
@@ -107,9 +95,10 @@ async fn log_when_lasting(unsent: Arc<Mutex<Unsent>>) {
 }
 
 impl Unsent {
-    fn log_older_than(&mut self, age: Duration) {
+    fn log_lasting(&mut self) {
         for (object, writes) in &mut self.by_object {
-            for write in writes.iter_mut().filter(|write| !write.logged && write.since.elapsed() >= age) {
+            for write in writes.iter_mut().filter(|write| !write.logged && write.since.elapsed() >= LOG_AFTER)
+            {
                 tracing::info!(%object, action = write.action, reason = write.reason, "dry run: would write");
                 write.logged = true;
             }

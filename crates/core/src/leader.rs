@@ -14,7 +14,7 @@ pub use crate::leadership::Leadership;
 /// The flags of the election.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Leader election")]
-pub struct LeaderArgs {
+pub(crate) struct LeaderArgs {
     /// Work only while holding a Lease, so that other replicas can stand by
     #[arg(long = "leader-elect", default_value_t = true)]
     pub(crate) enabled: bool,

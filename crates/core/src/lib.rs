@@ -10,17 +10,15 @@
 //! use hubside_core::{
 //!     cache::{Cache, Store, Watch},
 //!     cli,
-//!     client::{Client, Patch, Program},
+//!     client::{Patch, Program},
 //!     controller::{Controller, ControllerArgs, Role},
 //!     object::{Key, Kind, View},
 //!     queue::{Next, Queue},
-//!     write::{DryRunArgs, Write, Writer},
+//!     write::{DryRunArgs, Why, Writer},
 //! };
 //! use serde_json::json;
 //!
 //! const PROGRAM: Program = Program { name: "labeller", version: "1.0.0" };
-//! const NAMESPACE: Kind =
-//!     Kind { group: "", version: "v1", name: "Namespace", plural: "namespaces", namespaced: false };
 //!
 //! #[derive(clap::Parser)]
 //! struct Flags {
@@ -42,34 +40,33 @@
 //!     labels: BTreeMap<String, String>,
 //! }
 //!
-//! impl View for Namespace {}
+//! impl View for Namespace {
+//!     const KIND: Kind =
+//!         Kind { group: "", version: "v1", name: "Namespace", plural: "namespaces", namespaced: false };
+//! }
 //!
-//! async fn reconcile(key: Key, cache: Cache<Namespace>, client: Client, writer: Writer) -> anyhow::Result<Next> {
+//! async fn reconcile(key: Key, cache: Cache<Namespace>, writer: Writer) -> anyhow::Result<Next> {
 //!     let lacks_owner = |namespace: &Namespace| !namespace.metadata.labels.contains_key("owner");
 //!     let Some(namespace) = cache.get(&key).filter(|object| object.view.as_ref().is_ok_and(lacks_owner)) else {
 //!         writer.settled(&key, &["label"]);
 //!         return Ok(Next::Done);
 //!     };
-//!     // The version turns a stale cache into a conflict.
-//!     let metadata = json!({"resourceVersion": namespace.resource_version, "labels": {"owner": "nobody"}});
-//!     let patch = Patch::Merge(json!({"metadata": metadata}));
-//!     let write = Write { action: "label", key: &key, reason: "it has no owner" };
-//!     writer.write(write, &cache, Some(&namespace), client.patch(NAMESPACE, &key, &patch)).await.into_next()
+//!     // The patch carries the object's version, which turns a stale cache into a conflict.
+//!     let patch = Patch::merge(&namespace, json!({"metadata": {"labels": {"owner": "nobody"}}}));
+//!     writer.patch(&cache, &patch, Why { action: "label", reason: "it has no owner" }).await.into_next()
 //! }
 //!
 //! async fn run(flags: Flags) -> anyhow::Result<()> {
 //!     let role = Role { shard: None, dry_run: flags.writes.dry_run };
 //!     let mut controller = Controller::start(PROGRAM, &flags.controller, role).await?;
-//!     let (client, writer) = (controller.client(), Writer::new("labeller_writes_total", &["label"], role.dry_run));
-//!     let (cache, queue) = (Cache::new(Watch::new(NAMESPACE), Store::default()), Queue::new("namespaces"));
+//!     let writer = Writer::new("labeller_writes_total", &["label"], role.dry_run);
+//!     let (cache, queue) = (Cache::new(Watch::of::<Namespace>(), Store::default()), Queue::new("namespaces"));
 //!
 //!     let changed = queue.clone();
 //!     controller.watch(&cache, move |change| changed.add(change.key()));
 //!     let listed = cache.clone();
-//!     controller.work(&queue, 4, move || listed.keys(), move |key| {
-//!         reconcile(key, cache.clone(), client.clone(), writer.clone())
-//!     });
-//!     controller.run_until_stopped().await
+//!     controller.work(&queue, 4, move || listed.keys(), move |key| reconcile(key, cache.clone(), writer.clone()));
+//!     controller.run().await
 //! }
 //!
 //! fn main() -> std::process::ExitCode {
@@ -85,7 +82,7 @@ pub mod cli;
 pub mod client;
 pub mod condition;
 pub mod controller;
-pub mod dry_run;
+mod dry_run;
 mod error;
 pub mod intern;
 pub mod label;

@@ -5,8 +5,6 @@ use prometheus::{
     core::Collector,
 };
 
-use crate::error::Error;
-
 /// A counter without labels.
 pub fn counter(name: &str, help: &str) -> IntCounter {
     register(IntCounter::new(name, help))
@@ -40,38 +38,6 @@ pub fn histograms(name: &str, help: &str, labels: &[&str], buckets: &[f64]) -> H
 /// Sets `gauge` to a number of things.
 pub fn set_count(gauge: &IntGauge, count: usize) {
     gauge.set(i64::try_from(count).unwrap_or(i64::MAX));
-}
-
-/// Writes to the hub, by action and result.
-#[derive(Debug)]
-pub struct Writes(IntCounterVec);
-
-impl Writes {
-    /// The counter `name`, at 0 for each of `actions`.
-    pub fn new(name: &str, actions: &[&str]) -> Self {
-        let writes = counters(name, "Writes to the hub, by action and result.", &["action", "result"]);
-        for action in actions {
-            for result in ["success", "conflict", "error"] {
-                writes.with_label_values(&[*action, result]);
-            }
-        }
-        Self(writes)
-    }
-
-    /// Counts `outcome`, and hands it back.
-    pub fn count<T>(&self, action: &str, outcome: Result<T, Error>) -> Result<T, Error> {
-        let result = match &outcome {
-            Ok(_) => "success",
-            Err(error) if error.is_conflict() => "conflict",
-            Err(_) => "error",
-        };
-        self.record(action, result);
-        outcome
-    }
-
-    pub(crate) fn record(&self, action: &str, result: &str) {
-        self.0.with_label_values(&[action, result]).inc();
-    }
 }
 
 #[expect(clippy::expect_used, reason = "names are constants, so only a bug can fail here, and at start")]

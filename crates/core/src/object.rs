@@ -9,7 +9,7 @@ use serde::{
     de::{self, DeserializeOwned, IgnoredAny},
 };
 use serde_json::value::RawValue;
-pub(crate) use single_pass::Readable;
+use single_pass::Readable;
 use smol_str::SmolStr;
 
 /// A kind of object, at one version of its API.
@@ -96,17 +96,29 @@ impl Serialize for Key {
 
 /// The fields of a kind that a service reads, deserialized from the whole object's JSON.
 pub trait View: DeserializeOwned + fmt::Debug + Send + Sync + 'static {
+    /// The kind, at the version to prefer.
+    const KIND: Kind;
+    /// The version to use where that one is not served, or fails in the conversion webhook.
+    const FALLBACK: Option<Kind> = None;
     /// Whether it reads nothing outside `metadata`, so that the API server need send no more.
     const METADATA_ONLY: bool = false;
-    /// Objects in one page of a list. Pages are read as they arrive, so their size costs us no memory.
-    const PAGE_SIZE: u32 = 500;
+}
+
+/// Any view. Implement it only for one that fits several kinds, and name the kind at each use.
+pub trait AnyView: DeserializeOwned + fmt::Debug + Send + Sync + 'static {
+    /// See [`View::METADATA_ONLY`].
+    const METADATA_ONLY: bool = false;
+}
+
+impl<V: View> AnyView for V {
+    const METADATA_ONLY: bool = <V as View>::METADATA_ONLY;
 }
 
 /// The view of an object that matters only by being there.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 pub struct Exists {}
 
-impl View for Exists {
+impl AnyView for Exists {
     const METADATA_ONLY: bool = true;
 }
 
@@ -156,7 +168,7 @@ impl Identity {
     }
 }
 
-impl<V: View> Object<V> {
+impl<V: AnyView> Object<V> {
     /// Reads one object. Only one without a readable `metadata.name` is an error.
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
         // As bytes, like a list, so that the parser is compiled once for each view.
@@ -189,7 +201,7 @@ impl<V> Object<V> {
 }
 
 /// Works only straight from JSON text, which it borrows.
-impl<'de, V: View> Deserialize<'de> for Object<V> {
+impl<'de, V: AnyView> Deserialize<'de> for Object<V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_json(<&RawValue>::deserialize(deserializer)?.get()).map_err(de::Error::custom)
     }
@@ -219,7 +231,7 @@ mod tests {
         size: u8,
     }
 
-    impl View for Sized {}
+    impl AnyView for Sized {}
 
     #[test]
     fn a_bad_object_keeps_its_identity_and_spoils_no_list() {

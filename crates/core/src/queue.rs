@@ -113,8 +113,12 @@ impl<K: Clone + Ord + Hash + Display> Queue<K> {
 
     /// Reconciles up to `workers` keys at a time until `stopping`, and then finishes those that run.
     /// An error or a panic fails that key only, which is logged and retried with backoff.
-    pub async fn run<F>(&self, workers: usize, stopping: &CancellationToken, reconcile: impl Fn(K) -> F)
-    where
+    pub(crate) async fn run<F>(
+        &self,
+        workers: usize,
+        stopping: &CancellationToken,
+        reconcile: impl Fn(K) -> F,
+    ) where
         F: Future<Output = anyhow::Result<Next>>,
     {
         let Shared { schedule, changed, series, .. } = &*self.0;

@@ -7,9 +7,9 @@ use anyhow::{Context, bail, ensure};
 use crate::{
     cache::Watch,
     cli,
-    client::{Client, Error, KubeconfigArgs, Program},
+    client::{self, Client, Error, KubeconfigArgs, Program},
     manifest::{self, Document},
-    object::{Kind, Object, View},
+    object::{AnyView, Kind, Object, View},
 };
 
 /// The flags that choose between the hub and files.
@@ -47,16 +47,21 @@ pub enum Source {
 }
 
 impl Source {
+    /// Every object of the kind that `V` names.
+    pub async fn all<V: View>(&self) -> anyhow::Result<Vec<Object<V>>> {
+        self.list(&Watch::of::<V>()).await
+    }
+
     /// The objects that `watch` names. From files, that is every object of the group and kind, at any
     /// version and whatever the filter.
-    pub async fn list<V: View>(&self, watch: &Watch) -> anyhow::Result<Vec<Object<V>>> {
+    pub async fn list<V: AnyView>(&self, watch: &Watch) -> anyhow::Result<Vec<Object<V>>> {
         let client = match self {
             Self::Hub(client) => client,
             Self::Files(documents) => return objects_of(watch.kind, documents),
         };
         let list = async {
             let kind = watch.served_kind(client).await?;
-            watch.with_fallback(kind, |kind| client.list(kind, &watch.filter)).await
+            client::with_fallback(kind, watch.fallback, |kind| client.list_as(kind, &watch.filter)).await
         };
         match list.await {
             Err(Error::NotServed(_)) if watch.optional => Ok(Vec::new()),
@@ -66,7 +71,7 @@ impl Source {
 }
 
 /// The objects of `kind` among `documents`, by key. Two that differ under one key are an error.
-pub fn objects_of<V: View>(kind: Kind, documents: &[Document]) -> anyhow::Result<Vec<Object<V>>> {
+pub fn objects_of<V: AnyView>(kind: Kind, documents: &[Document]) -> anyhow::Result<Vec<Object<V>>> {
     let mut found = BTreeMap::new();
     for document in documents {
         let Document { value, origin } = document;

@@ -10,7 +10,7 @@ pub(crate) mod property_selector;
 
 use hubside_core::{
     cache::Watch,
-    object::{Key, Kind, View},
+    object::{AnyView, Key, Kind, View},
 };
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
@@ -80,13 +80,15 @@ pub(crate) fn placement_watches() -> [Watch; 2] {
     [Watch::new(CLUSTER_PLACEMENT), Watch::new(RESOURCE_PLACEMENT).optional()]
 }
 
-impl View for Cluster {}
+impl View for Cluster {
+    const KIND: Kind = MEMBER_CLUSTER;
+}
 
-impl View for Placement {}
+impl AnyView for Placement {}
 
-impl View for Binding {}
+impl AnyView for Binding {}
 
-impl View for Snapshot {
+impl AnyView for Snapshot {
     const METADATA_ONLY: bool = true;
 }
 

@@ -70,7 +70,7 @@ async fn watch(args: &RunArgs) -> anyhow::Result<()> {
     let mut controller = Controller::start(PROGRAM, &args.controller, Role::default()).await?;
     let fleet = Arc::new(Fleet::new(args.rules));
 
-    let clusters = Cache::new(Watch::new(api::MEMBER_CLUSTER), Store::default());
+    let clusters = Cache::new(Watch::of::<api::Cluster>(), Store::default());
     let notified = fleet.clone();
     controller.watch(&clusters, move |change| notified.cluster_changed(change));
     for watch in api::placement_watches() {
@@ -87,7 +87,7 @@ async fn watch(args: &RunArgs) -> anyhow::Result<()> {
     controller
         .serve(routes::router(fleet.clone(), controller.leadership(), controller.stopping()), &args.auth);
     controller.while_leading(async move { fleet.lead() });
-    controller.run_until_stopped().await
+    controller.run().await
 }
 
 fn watch_bindings(controller: &mut Controller, fleet: &Arc<Fleet>, clusters: &Cache<api::Cluster>) {

@@ -118,7 +118,7 @@ impl Monitor {
             self.queue.add(key);
         } else {
             self.heartbeats.lock().prune(&key.name);
-            self.writer.settled(&key, ACTIONS);
+            self.settled(&key);
         }
     }
 }

@@ -82,8 +82,8 @@ async fn control(args: &RunArgs) -> anyhow::Result<()> {
         }
     });
 
-    match recorder {
-        Some(recorder) => controller.run(Box::pin(recorder.run())).await,
-        None => controller.run_until_stopped().await,
+    if let Some(recorder) = recorder {
+        controller.while_leading_to_its_end(recorder.run());
     }
+    controller.run().await
 }

@@ -35,7 +35,7 @@ pub struct Hub {
     api: Api,
     kubeconfig: PathBuf,
     api_server: Mutex<Process>,
-    _etcd: Process,
+    etcd: Mutex<Process>,
     pub(crate) setup: Setup,
 }
 
@@ -59,7 +59,7 @@ impl Hub {
             api,
             kubeconfig: setup.write_kubeconfig(setup.port, &setup.admin_token)?,
             api_server: Mutex::new(setup.spawn_api_server()?),
-            _etcd: etcd,
+            etcd: Mutex::new(etcd),
             setup,
         };
         hub.wait_until_ready()?;
@@ -102,6 +102,26 @@ impl Hub {
         self.kill_api_server();
         *self.api_server.lock() = self.setup.spawn_api_server()?;
         self.wait_until_ready()
+    }
+
+    /// Copies etcd's data, for [`Self::restore`].
+    pub fn snapshot(&self) -> Result<Scratch> {
+        let (etcd, snapshot) = (self.etcd.lock(), Scratch::new()?);
+        etcd.signal(Signal::STOP)?;
+        let copied = copy_etcd(self.scratch(), &snapshot);
+        etcd.signal(Signal::CONT)?;
+        copied.map(|()| snapshot)
+    }
+
+    /// Restarts etcd and the API server on `snapshot`, so that the hub's revision goes back.
+    pub fn restore(&self, snapshot: &Scratch) -> Result<()> {
+        self.kill_api_server();
+        let mut etcd = self.etcd.lock();
+        etcd.kill();
+        std::fs::remove_dir_all(self.scratch().path().join("etcd"))?;
+        copy_etcd(snapshot, self.scratch())?;
+        *etcd = self.setup.spawn_etcd()?;
+        self.restart_api_server()
     }
 
     /// Pauses the API server: connections stay open, and nothing is answered.
@@ -154,6 +174,12 @@ impl Deref for Hub {
     fn deref(&self) -> &Api {
         &self.api
     }
+}
+
+fn copy_etcd(from: &Scratch, to: &Scratch) -> Result<()> {
+    let copied = command("cp").arg("-a").arg(from.path().join("etcd")).arg(to.path()).status()?;
+    ensure!(copied.success(), "cannot copy etcd's data");
+    Ok(())
 }
 
 pub(crate) fn command_with(program: impl AsRef<OsStr>, kubeconfig: &Path) -> Command {

@@ -1,6 +1,6 @@
 //! An add-on: a `ClusterManagementAddOn`.
 
-use hubside_core::object::{Key, View, or_default};
+use hubside_core::object::{Key, Kind, View, or_default};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use smol_str::SmolStr;
 
@@ -18,7 +18,10 @@ pub(crate) struct Addon {
     pub(crate) declares_configs: bool,
 }
 
-impl View for Addon {}
+impl View for Addon {
+    const KIND: Kind = super::ADDON;
+    const FALLBACK: Option<Kind> = Some(super::older(Self::KIND));
+}
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub(crate) enum Strategy {

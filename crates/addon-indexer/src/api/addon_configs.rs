@@ -2,7 +2,7 @@
 
 use hubside_core::{
     condition::Condition,
-    object::{Key, View, or_default},
+    object::{Key, Kind, View, or_default},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -23,7 +23,10 @@ pub(crate) struct AddonConfigs {
     pub(crate) status: AddonStatus,
 }
 
-impl View for AddonConfigs {}
+impl View for AddonConfigs {
+    const KIND: Kind = super::older(super::ADDON);
+    const FALLBACK: Option<Kind> = Some(super::ADDON);
+}
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use hubside_core::{
     intern::Pool,
-    object::{View, or_default},
+    object::{Kind, View, or_default},
 };
 use serde::Deserialize;
 use smol_str::SmolStr;
@@ -33,7 +33,9 @@ impl Cluster {
     }
 }
 
-impl View for Cluster {}
+impl View for Cluster {
+    const KIND: Kind = super::CLUSTER;
+}
 
 #[derive(Deserialize)]
 struct Whole {

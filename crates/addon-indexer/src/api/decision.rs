@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hubside_core::{
     intern::Pool,
-    object::{View, or_default},
+    object::{Kind, View, or_default},
 };
 use serde::Deserialize;
 use smol_str::SmolStr;
@@ -37,7 +37,9 @@ impl Decision {
     }
 }
 
-impl View for Decision {}
+impl View for Decision {
+    const KIND: Kind = super::DECISION;
+}
 
 #[derive(Deserialize)]
 struct Whole {

@@ -7,7 +7,7 @@ use std::{
 
 use hubside_core::{
     intern::Pool,
-    object::{View, or_default},
+    object::{Kind, View, or_default},
 };
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use smol_str::SmolStr;
@@ -32,6 +32,8 @@ pub(crate) struct Installation {
 }
 
 impl View for Installation {
+    const KIND: Kind = super::INSTALLATION;
+    const FALLBACK: Option<Kind> = Some(super::older(Self::KIND));
     const METADATA_ONLY: bool = true;
 }
 

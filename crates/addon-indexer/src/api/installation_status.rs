@@ -36,7 +36,10 @@ pub(crate) struct InstallationStatus {
     pub(crate) clock: Option<Timestamp>,
 }
 
-impl View for InstallationStatus {}
+impl View for InstallationStatus {
+    const KIND: hubside_core::object::Kind = super::older(super::INSTALLATION);
+    const FALLBACK: Option<hubside_core::object::Kind> = Some(super::INSTALLATION);
+}
 
 impl InstallationStatus {
     pub(crate) fn condition(&self, r#type: &str) -> Option<&ConditionView> {

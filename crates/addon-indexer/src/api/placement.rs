@@ -1,6 +1,6 @@
 //! A placement: a `Placement`, whose decisions count only while it exists.
 
-use hubside_core::object::{View, or_default};
+use hubside_core::object::{Kind, View, or_default};
 use serde::Deserialize;
 use serde_json::Value;
 use smol_str::SmolStr;
@@ -16,7 +16,9 @@ pub(crate) struct Placement {
     pub(crate) untolerated: Vec<&'static str>,
 }
 
-impl View for Placement {}
+impl View for Placement {
+    const KIND: Kind = super::PLACEMENT;
+}
 
 #[derive(Deserialize)]
 struct Whole {

@@ -32,7 +32,9 @@ pub(crate) struct Work {
     pub(crate) ready: bool,
 }
 
-impl View for Work {}
+impl View for Work {
+    const KIND: Kind = WORK;
+}
 
 #[derive(Deserialize)]
 struct Whole {

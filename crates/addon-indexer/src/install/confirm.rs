@@ -12,7 +12,7 @@ use hubside_core::{
     cache::Cache,
     client::{self, Client, Filter},
     label,
-    object::{Exists, Key, Object, View},
+    object::{AnyView, Exists, Key, Object},
 };
 use smol_str::SmolStr;
 
@@ -101,7 +101,7 @@ impl<'a> Confirmation<'a> {
     /// Under `--keep-offline`: the decision that drops a cluster can arrive before the taint that caused it.
     pub(crate) async fn cluster(&mut self, name: &SmolStr) -> Result<(), Unconfirmed> {
         let (clusters, key) = (&self.caches.clusters, Key::named(name.clone()));
-        let live = self.timed(self.client.get::<Cluster>(clusters.kind(), &key)).await?;
+        let live = self.timed(self.client.get::<Cluster>(&key)).await?;
         if live.as_ref().map(compared_fields) == clusters.get(&key).as_deref().map(compared_fields) {
             Ok(())
         } else {
@@ -111,7 +111,7 @@ impl<'a> Confirmation<'a> {
 
     async fn addon(&mut self, name: &SmolStr) -> Result<Object<Addon>, Unconfirmed> {
         let (client, addons, key) = (self.client, &self.caches.addons, Key::named(name.clone()));
-        let live = self.timed(addons.with_fallback(|kind| client.get::<Addon>(kind, &key))).await?;
+        let live = self.timed(addons.with_fallback(|kind| client.get_as::<Addon>(kind, &key))).await?;
         let is_cached = |live: &Object<Addon>| {
             addons.get(&key).is_some_and(|ours| compared_fields(&ours) == compared_fields(live))
         };
@@ -126,7 +126,7 @@ impl<'a> Confirmation<'a> {
             let fields =
                 if let [one] = group { format!("metadata.name={}", one.name) } else { String::new() };
             let filter = Filter { namespace: common_namespace(group), fields, ..Filter::default() };
-            let live = self.timed(self.client.list::<Exists>(cache.kind(), &filter)).await?.objects;
+            let live = self.timed(self.client.list_as::<Exists>(cache.kind(), &filter)).await?.objects;
             let uids: BTreeMap<_, _> = live.iter().map(|object| (&object.key, &object.uid)).collect();
             for &key in group {
                 let uid = uids.get(key).copied();
@@ -139,7 +139,7 @@ impl<'a> Confirmation<'a> {
         Ok(existing)
     }
 
-    async fn decisions<V: View>(&mut self, placements: &[&Key]) -> Result<Listed<V>, Unconfirmed> {
+    async fn decisions<V: AnyView>(&mut self, placements: &[&Key]) -> Result<Listed<V>, Unconfirmed> {
         let mut listed = Listed { decisions: Vec::new(), revisions: BTreeMap::new() };
         // A name that is no label value can have no decision.
         let placements: Vec<_> =
@@ -148,7 +148,7 @@ impl<'a> Confirmation<'a> {
             let names: Vec<_> = group.iter().map(|key| key.name.as_str()).collect();
             let labels = format!("{PLACEMENT_LABEL} in ({})", names.join(","));
             let filter = Filter { namespace: common_namespace(group), labels, ..Filter::default() };
-            let list = self.timed(self.client.list::<V>(self.caches.decisions.kind(), &filter)).await?;
+            let list = self.timed(self.client.list_as::<V>(self.caches.decisions.kind(), &filter)).await?;
             let namespaces: BTreeSet<_> = group.iter().map(|key| &key.namespace).collect();
             listed
                 .decisions
@@ -244,7 +244,7 @@ fn common_namespace(placements: &[&Key]) -> String {
     first.filter(|_| first == last).unwrap_or_default().to_owned()
 }
 
-fn readable<'a, V: View>(cache: &Cache<V>, object: &'a Object<V>) -> Result<&'a V, Unconfirmed> {
+fn readable<'a, V: AnyView>(cache: &Cache<V>, object: &'a Object<V>) -> Result<&'a V, Unconfirmed> {
     object.view.as_ref().map_err(|cause| Unconfirmed::Unreadable {
         kind: cache.kind().name,
         key: object.key.clone(),

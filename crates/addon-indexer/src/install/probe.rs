@@ -40,7 +40,7 @@ pub(super) async fn run(installer: Arc<Installer>, client: Client, leadership: L
         });
         let Some(cluster) = waiting else { continue };
         let started = Instant::now();
-        match client.get::<Exists>(api::CLUSTER, &Key::named(cluster)).await {
+        match client.get_as::<Exists>(api::CLUSTER, &Key::named(cluster)).await {
             Err(_) => interrupt(Interruption::Outage, Instant::now()),
             Ok(_) if started.elapsed() > SLOW => interrupt(Interruption::SlowAnswer, Instant::now()),
             Ok(_) => {}

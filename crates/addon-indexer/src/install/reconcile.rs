@@ -9,11 +9,11 @@ use std::{
 use anyhow::Context;
 use hubside_core::{
     backoff,
-    client::{Client, Error, Patch, Reply},
+    client::{Client, Patch},
     controller::Controller,
-    object::{Key, Kind},
+    object::Key,
     queue::Next,
-    write::{Outcome, Write, Writer},
+    write::{Outcome, Why, Writer},
 };
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
@@ -189,14 +189,27 @@ impl Reconciler {
 
     async fn write(&self, pair: &Key, action: &Action) -> anyhow::Result<Next> {
         let (cache, name) = (&self.installer.caches.installations, action.name());
-        let (reason, decided_on) = match action {
-            Action::Update { metadata, of } => (reason::of_update(metadata), Some(Arc::clone(of))),
-            _ => (self.installer.caches.read(|fleet| reason::of_presence(fleet, pair)), cache.get(pair)),
+        let reason = match action {
+            Action::Update { metadata, .. } => reason::of_update(metadata),
+            _ => self.installer.caches.read(|fleet| reason::of_presence(fleet, pair)),
         };
         let repeat_after = if self.writer.is_dry_run() { Duration::ZERO } else { self.sending(pair, action) };
-        let request = cache.with_fallback(|kind| self.send(kind, pair, action));
-        let write = Write { action: name, key: pair, reason: &reason };
-        match (self.writer.write(write, cache, decided_on.as_deref(), request).await, action) {
+        let why = Why { action: name, reason: &reason };
+        let outcome = match action {
+            Action::Create(metadata) => {
+                let installation = json!({ "metadata": metadata.added_to(json!({})), "spec": {} });
+                self.writer.create(cache, pair, &installation, why).await
+            }
+            Action::Update { metadata, of } => {
+                let patch = Patch::merge(of, json!({ "metadata": metadata.added_to(json!({})) }));
+                self.writer.patch(cache, &patch, why).await
+            }
+            Action::Delete { uid } => match cache.get(pair).filter(|installation| installation.uid == *uid) {
+                Some(installation) => self.writer.delete(cache, &installation, why).await,
+                None => Outcome::Conflict,
+            },
+        };
+        match (outcome, action) {
             (Outcome::DryRun, _) => {
                 let others: Vec<_> = ACTIONS.into_iter().filter(|other| *other != name).collect();
                 self.writer.settled(pair, &others);
@@ -206,7 +219,7 @@ impl Reconciler {
                     .and_then(|due| due.checked_duration_since(Instant::now()))
                     .map_or(Next::Done, Next::After))
             }
-            (Outcome::Conflict, Action::Update { .. }) => {
+            (Outcome::Conflict, Action::Update { .. } | Action::Delete { .. }) => {
                 self.installer.with(|_, pending| pending.forget_write(pair));
                 Ok(Next::Retry)
             }
@@ -232,25 +245,6 @@ impl Reconciler {
                 .with_removals(&pair.name, |removals| removals.sending(&pair.namespace, Now::read()));
         }
         self.installer.with(|fleet, pending| pending.sending(fleet, pair, Instant::now()))
-    }
-
-    async fn send(&self, kind: Kind, pair: &Key, action: &Action) -> Result<Reply, Error> {
-        match action {
-            Action::Create(metadata) => {
-                let installation = json!({
-                    "apiVersion": kind.api_version(),
-                    "kind": kind.name,
-                    "metadata": metadata.added_to(json!({ "name": pair.name })),
-                    "spec": {},
-                });
-                self.client.create(kind, &pair.namespace, &installation).await
-            }
-            Action::Update { metadata, of } => {
-                let metadata = metadata.added_to(json!({ "resourceVersion": of.resource_version }));
-                self.client.patch(kind, pair, &Patch::Merge(json!({ "metadata": metadata }))).await
-            }
-            Action::Delete { uid } => self.client.delete(kind, pair, uid).await,
-        }
     }
 
     fn has_failed(&self, pair: &Key) -> bool {

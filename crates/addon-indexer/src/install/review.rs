@@ -10,7 +10,7 @@ use hubside_core::{
     client::{Client, Filter, Patch},
     object::{Key, Object},
     queue::Next,
-    write::{Outcome, Write, Writer},
+    write::{Outcome, Why, Writer},
 };
 use parking_lot::Mutex;
 use serde_json::json;
@@ -173,17 +173,14 @@ impl Reviewer {
         }
         let ([_, action, _], key, cache) = (ACTIONS, &holder.key, &self.installer.caches.installations);
         let text = record.map(|record| json!(record).to_string());
-        let patch = Patch::Merge(
-            json!({ "metadata": { "uid": holder.uid, "annotations": { RECORD_ANNOTATION: text } } }),
-        );
+        let patch =
+            Patch::merge(holder, json!({ "metadata": { "annotations": { RECORD_ANNOTATION: text } } }));
         let reason = if record.is_some() {
             "the removal record has changed"
         } else {
             "the removal record has expired or moved"
         };
-        let request = cache.with_fallback(|kind| self.client.patch(kind, key, &patch));
-        let error = match self.writer.write(Write { action, key, reason }, cache, Some(holder), request).await
-        {
+        let error = match self.writer.patch(cache, &patch.any_version(), Why { action, reason }).await {
             Outcome::Written(reply) => {
                 holders.seen.insert(key.clone(), Arc::new(reply.parse()?));
                 return Ok(());

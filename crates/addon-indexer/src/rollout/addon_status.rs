@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hubside_core::{
+    client::Patch,
     condition::{self, Condition},
     object::Object,
 };
@@ -92,15 +93,15 @@ impl AddonUpdate {
     }
 
     /// A merge patch. The `resourceVersion` keeps a hash that the add-on's own manager has just written.
-    pub(super) fn patch(&self, is_v1alpha1: bool) -> Value {
+    pub(super) fn patch(&self, is_v1alpha1: bool) -> Patch {
         let defaults = if is_v1alpha1 { "defaultconfigReferences" } else { "defaultConfigReferences" };
-        json!({
-            "metadata": { "resourceVersion": self.of.resource_version },
+        let body = json!({
             "status": {
                 defaults: absent_if_empty(&self.status.defaults),
                 "installProgressions": absent_if_empty(&self.status.progressions),
             },
-        })
+        });
+        Patch::merge(&self.of, body).status()
     }
 }
 

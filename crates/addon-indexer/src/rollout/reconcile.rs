@@ -7,11 +7,11 @@ use std::{
 
 use anyhow::Context;
 use hubside_core::{
-    client::{Client, Error, Patch},
+    client::{Client, Error},
     controller::Controller,
     object::{Key, Kind},
     queue::Next,
-    write::{Outcome, Write, Writer},
+    write::{Outcome, Why, Writer},
 };
 use smol_str::SmolStr;
 
@@ -104,12 +104,10 @@ impl Reconciler {
                 Step::Confirm => return Ok(Next::After(confirm::GOOD_FOR)),
             }
         };
-        let (kind, action) = (installations.kind(), update.action());
-        let patch = Patch::Json(update.patch(is_v1alpha1(kind), Now::read().time));
-        let request = self.client.patch_status(kind, &key, &patch);
+        let (action, now) = (update.action(), Now::read().time);
+        let patch = |kind| update.patch(is_v1alpha1(kind), now);
         writer.settled(&key, &[if action == HAND_OUT { PROGRESS } else { HAND_OUT }]);
-        let write = Write { action, key: &key, reason: &update.reason() };
-        match writer.write(write, installations, Some(&update.of), request).await {
+        match writer.patch_by_version(installations, patch, Why { action, reason: &update.reason() }).await {
             Outcome::DryRun => Ok(Next::Done),
             // The watch brings the newer version, also after a conflict.
             Outcome::Written(_) | Outcome::Conflict => Ok(Next::After(EVENT_TIMEOUT)),
@@ -154,20 +152,14 @@ impl Reconciler {
     async fn addon(self: Arc<Self>, name: SmolStr) -> anyhow::Result<Next> {
         self.release_departed(&name).await;
         let Tracker { addons, writer, .. } = &*self.tracker;
-        let key = Key::named(name.clone());
         let step = self.tracker.with(&name, |tracked, objects, now| self.addon_step(tracked, objects, now));
         let update = match step {
             Some(Step::Write(update)) => update,
             Some(Step::Rest(next)) => return Ok(next),
             Some(Step::Confirm) | None => return Ok(Next::Done),
         };
-        let (kind, write) =
-            (addons.kind(), Write { action: ADDON_STATUS, key: &key, reason: &update.reason() });
-        let patch = Patch::Merge(update.patch(is_v1alpha1(kind)));
-        match writer
-            .write(write, addons, Some(&update.of), self.client.patch_status(kind, &key, &patch))
-            .await
-        {
+        let why = Why { action: ADDON_STATUS, reason: &update.reason() };
+        match writer.patch_by_version(addons, |kind| update.patch(is_v1alpha1(kind)), why).await {
             Outcome::DryRun => Ok(Next::Done),
             Outcome::Written(_) | Outcome::Conflict => Ok(Next::After(EVENT_TIMEOUT)),
             Outcome::Failed(error) => {

@@ -73,7 +73,7 @@ pub(super) fn watch_stored(kind: Kind) -> Watch {
 /// A hub without the CRD has no works. The fallback makes us ask discovery, as a list that we may not make
 /// is refused whether or not the kind exists.
 pub(super) fn watch_works(labels: String) -> Watch {
-    Watch::new(api::WORK).or_else(api::WORK).filter(Filter { labels, ..Filter::default() }).optional()
+    Watch::new(api::WORK).filter(Filter { labels, ..Filter::default() }).optional()
 }
 
 /// The key of the installation that a work was rendered for.

@@ -190,7 +190,7 @@ impl Hub {
             let update = rollout.update(cluster, objects)?;
             rollout.awaited_until(cluster, &update.of.resource_version).is_none().then(|| {
                 rollout.sending(&update, HOUR, objects, now);
-                update.patch(true, now.time)
+                update.patch(true, now.time).body()
             })
         });
         let Some(patch) = patch else { return false };
@@ -206,7 +206,7 @@ impl Hub {
     fn write_addon(&mut self) -> bool {
         let update = self
             .with(|rollout, objects, now| addon_status::decide(objects.addon(&ADDON)?, rollout, now.time));
-        update.map(|update| self.edit_addon(&update.patch(true))).is_some()
+        update.map(|update| self.edit_addon(&update.patch(true).body())).is_some()
     }
 
     /// Writes until nothing is left to write, and returns how many writes that took.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hubside_core::client::Patch;
 use hubside_core::object::Object;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
@@ -153,9 +154,8 @@ impl Update {
 
     /// A JSON patch that touches only our fields, so that the view need not hold those of other writers.
     /// The `resourceVersion` makes its indexes safe. `repeats_name` is for v1alpha1.
-    pub(super) fn patch(&self, repeats_name: bool, now: Timestamp) -> Value {
+    pub(super) fn patch(&self, repeats_name: bool, now: Timestamp) -> Patch {
         let mut steps = Steps::default();
-        steps.set("/metadata/resourceVersion", json!(self.of.resource_version));
         if let Ok(old) = &self.of.view {
             if !old.has_status {
                 steps.set("/status", json!({}));
@@ -163,7 +163,7 @@ impl Update {
             self.patch_references(&old.references, repeats_name, &mut steps);
             self.patch_conditions(&old.conditions, now, &mut steps);
         }
-        Value::Array(steps.0)
+        Patch::json(&self.of, steps.0).status()
     }
 
     fn patch_references(&self, old: &[Reference], repeats_name: bool, steps: &mut Steps) {

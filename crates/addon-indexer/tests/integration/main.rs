@@ -11,6 +11,7 @@ mod offline;
 mod old_hub;
 mod outages;
 mod queries;
+mod restore;
 mod rollout;
 mod rollout_command;
 mod scene;

@@ -1,6 +1,6 @@
 //! Keeps a cache filled: lists, watches, and recovers from whatever ends the watch.
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::atomic::Ordering, time::Duration};
 
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
@@ -15,27 +15,31 @@ use super::{
 use crate::{
     admin::Requirement,
     backoff,
-    client::{Client, Error, Filter, Freshness},
-    object::{Kind, View},
+    client::{Client, Error, Filter, Reader},
+    object::{AnyView, Kind},
 };
 
 /// How long a watch that was found to be behind may stay silent.
 const MAX_SILENCE: Duration = Duration::from_secs(10);
+/// A CRD's objects are deleted before it. If we still hold some, its absence is doubted for this long.
+const DOUBT_ABSENCE_FOR: Duration = Duration::from_mins(1);
+/// A watch that breaks this soon after another did has a proxy in its way.
+const BREAKS_ARE_USUAL_WITHIN: Duration = Duration::from_secs(90);
 
 struct Follower<V, F> {
     cache: Cache<V>,
     client: Client,
+    history: Reader,
     ready: Requirement,
     on_change: F,
-    /// Only the first list may come from the API server's cache: a later one must not go back in time.
-    freshness: Freshness,
     retry: Retry,
-    /// Whether we have said that an optional CRD is missing.
-    known_absent: bool,
+    last_break: Option<Instant>,
+    /// Since when the hub has not served an optional kind.
+    absent_since: Option<Instant>,
     series: Series,
 }
 
-impl<V: View> Cache<V> {
+impl<V: AnyView> Cache<V> {
     /// Follows the hub, unless it refuses the label selector. `on_change` runs after the store has changed
     /// and is unlocked.
     pub(crate) fn follow(
@@ -47,126 +51,136 @@ impl<V: View> Cache<V> {
         self.0.client.get_or_init(|| client.clone());
         let follower = Follower {
             cache: self.clone(),
+            history: client.history().reader(),
             client,
             ready,
             on_change,
-            freshness: Freshness::Cached,
             retry: Retry::default(),
-            known_absent: false,
+            last_break: None,
+            absent_since: None,
             series: Series::new(self.kind().name),
         };
         follower.run()
     }
 }
 
-impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
+impl<V: AnyView, F: FnMut(&Change<V>)> Follower<V, F> {
     async fn run(mut self) -> anyhow::Result<()> {
         loop {
-            let error = match self.list().await {
-                Ok(revision) => self.watch(revision).await,
-                Err(error) => error.into(),
-            };
-            self.freshness = Freshness::Current;
+            let error = self.follow().await;
             let Filter { labels, .. } = &self.cache.0.watch.filter;
-            match error.downcast_ref() {
-                Some(Error::Refused { code: 400, .. })
-                    if !labels.is_empty() && !self.cache.read().is_listed() =>
-                {
-                    return Err(error.context(format!("the label selector {labels:?} is invalid")));
+            match error {
+                Error::Refused { code: 400, .. } if !labels.is_empty() && !self.cache.read().is_listed() => {
+                    return Err(
+                        anyhow::anyhow!(error).context(format!("the label selector {labels:?} is invalid"))
+                    );
                 }
-                Some(Error::NotServed(kind)) if self.cache.0.watch.optional => self.do_without(*kind),
-                Some(Error::NotServed(_)) => {
+                Error::Restored => continue,
+                Error::WatchBroke => {
+                    self.last_break = Some(Instant::now());
+                    self.report(&error);
+                }
+                Error::NotServed(_) if self.cache.0.watch.optional => self.do_without(&error),
+                Error::Refused { code: 403, .. } if self.cache.0.watch.if_allowed => self.do_without(&error),
+                Error::NotServed(_) => {
                     self.ready.set(false);
                     self.give_up(&error);
                 }
                 _ => self.give_up(&error),
             }
-            self.pause().await;
+            sleep(backoff::jitter(self.retry.failed(Instant::now()))).await;
         }
-    }
-
-    /// Makes the store equal to the hub, and returns the revision to watch from.
-    async fn list(&mut self) -> Result<u64, Error> {
-        let kind = self.cache.0.watch.served_kind(&self.client).await?;
-        let mut listed = self.list_as(kind).await;
-        if let Some(other) =
-            listed.as_ref().err().and_then(|error| self.cache.0.watch.instead_of(kind, error))
-        {
-            tracing::warn!(resource = %kind, version = other.version, "the conversion webhook fails; using another version");
-            listed = self.list_as(other).await;
-        }
-        let revision = listed?;
-        self.end_list();
-        Ok(revision)
-    }
-
-    async fn list_as(&mut self, kind: Kind) -> Result<u64, Error> {
-        let (shared, client, freshness) = (Arc::clone(&self.cache.0), self.client.clone(), self.freshness);
-        *shared.served.lock() = kind;
-        shared.store.write().begin_list();
-        let apply = |object| self.update(|store| store.apply(object));
-        client.stream_list(kind, &shared.watch.filter, freshness, apply).await
-    }
-
-    fn end_list(&mut self) {
-        self.update(Store::end_list);
-        self.known_absent = false;
-        self.series.lists.inc();
-        self.series.set_healthy(true);
-        self.ready.set(true);
     }
 
     /// Runs until only a new list can help.
-    async fn watch(&mut self, revision: u64) -> anyhow::Error {
-        let kind = self.cache.kind();
-        let mut events = watched::events(&self.client, kind, &self.cache.0.watch.filter, revision);
-        self.retry.watch_began(Instant::now());
-        loop {
-            let error = match self.next(&mut events).await {
-                Some(Ok(event)) => {
-                    self.handle(event);
-                    continue;
-                }
-                Some(Err(error)) => error,
-                None => return anyhow::anyhow!("the watch is silent while the hub has changes"),
-            };
-            // kube would resume for ever from a version that the server no longer has, or not yet.
-            let (code, error) = describe(error, kind);
-            if self.retry.failures(Instant::now()) > 0 || matches!(code, Some(404 | 410 | 504)) {
-                return error;
+    async fn follow(&mut self) -> Error {
+        let kind = match self.cache.0.watch.served_kind(&self.client).await {
+            Ok(kind) => kind,
+            Err(error) => return error,
+        };
+        let error = self.follow_as(kind).await;
+        match self.cache.0.watch.fallback.filter(|other| *other != kind && error.is_conversion_failure()) {
+            Some(other) => {
+                tracing::warn!(resource = %kind, version = other.version, "the conversion webhook fails; using another version");
+                self.follow_as(other).await
             }
-            self.report(&error);
-            self.pause().await;
-            self.retry.watch_began(Instant::now());
+            None => error,
         }
     }
 
-    /// The next event, or `None` if the watch is suspected of being stale and stays silent.
-    async fn next(&mut self, events: &mut Events<V>) -> Option<watcher::Result<Event<Watched<V>>>> {
-        tokio::select! {
-            biased;
-            event = events.next() => event,
-            () = self.cache.0.relist.notified() => timeout(MAX_SILENCE, events.next()).await.ok().flatten(),
+    async fn follow_as(&mut self, kind: Kind) -> Error {
+        *self.cache.0.served.lock() = kind;
+        let breaks_are_usual =
+            self.last_break.take().is_some_and(|at| at.elapsed() < BREAKS_ARE_USUAL_WITHIN);
+        let mut events =
+            match watched::events(&self.client, kind, &self.cache.0.watch.filter, breaks_are_usual) {
+                Ok(events) => events,
+                Err(error) => return error,
+            };
+        self.begin_list();
+        loop {
+            // kube would resume for ever, also from a version that the server no longer has, or not yet.
+            match self.next(&mut events).await {
+                Ok(event) => self.handle(event),
+                Err(error) => return self.client.explain(kind, error).await,
+            }
+        }
+    }
+
+    async fn next(&mut self, events: &mut Events<V>) -> Result<Event<Watched<V>>, Error> {
+        loop {
+            let event = tokio::select! {
+                biased;
+                () = self.history.restored() => return Err(Error::Restored),
+                event = events.next() => event,
+                () = self.cache.0.relist.notified() => timeout(MAX_SILENCE, events.next()).await.ok().flatten(),
+            };
+            // After a cut connection the watcher resumes, and that decides whether a list is needed.
+            if !matches!(event, Some(Err(watcher::Error::WatchFailed(kube::Error::ReadEvents(_))))) {
+                return event.ok_or(Error::WatchSilent)?.map_err(describe);
+            }
         }
     }
 
     fn handle(&mut self, event: Event<Watched<V>>) {
         match event {
-            Event::Apply(Watched { object, .. }) => self.update(|store| store.share(object)),
+            Event::Init => {}
+            Event::InitApply(Watched { object, .. }) | Event::Apply(Watched { object, .. }) => {
+                self.update(|store| store.share(object));
+            }
+            Event::InitDone => {
+                self.end_list();
+                self.cache.0.is_served.store(true, Ordering::Relaxed);
+                self.absent_since = None;
+                self.retry.watch_began(Instant::now());
+            }
             Event::Delete(Watched { object, .. }) => {
                 let dated = |change| Change { revision: object.revision(), ..change };
                 self.update(|store| store.delete(&object.key).map(dated).into_iter().collect());
             }
-            // The watcher's own list is empty: see `watched::events`.
-            Event::Init | Event::InitApply(_) | Event::InitDone => {}
         }
+    }
+
+    fn begin_list(&mut self) {
+        let mut store = self.cache.0.store.write();
+        store.begin_list();
+        if self.history.begin_list() {
+            store.forget_versions();
+        }
+    }
+
+    fn end_list(&mut self) {
+        self.update(Store::end_list);
+        self.history.end_list();
+        self.series.lists.inc();
+        self.series.healthy.set(1);
+        self.ready.set(true);
     }
 
     fn update(&mut self, edit: impl FnOnce(&mut Store<V>) -> Vec<Change<V>>) {
         let mut store = self.cache.0.store.write();
         let changes = edit(&mut store);
-        self.series.objects.set(store.objects().len());
-        self.series.unreadable.set(store.unreadable());
+        self.series.count(store.objects().len(), store.unreadable());
         drop(store);
         for change in &changes {
             self.warn_if_unreadable(change);
@@ -182,48 +196,44 @@ impl<V: View, F: FnMut(&Change<V>)> Follower<V, F> {
         }
     }
 
-    fn do_without(&mut self, kind: Kind) {
-        if !self.known_absent {
-            tracing::info!(crd = %kind, "running without a CRD that is not installed");
-            self.cache.0.store.write().begin_list();
-            self.end_list();
-            self.known_absent = true;
+    fn do_without(&mut self, cause: &Error) {
+        let is_news = self.absent_since.is_none();
+        let absent_for = self.absent_since.get_or_insert_with(Instant::now).elapsed();
+        let is_empty = self.cache.read().objects().len() == 0;
+        if !is_empty && absent_for < DOUBT_ABSENCE_FOR {
+            return self.give_up(cause);
         }
+        self.begin_list();
+        if is_news || !is_empty {
+            if let Error::NotServed(kind) = cause {
+                tracing::info!(crd = %kind, "running without a CRD that is not installed");
+            } else {
+                tracing::warn!(resource = %self.cache.kind(), %cause, "running without a kind that we may not read");
+            }
+            self.cache.0.is_served.store(false, Ordering::Relaxed);
+            self.end_list();
+        }
+        self.history.end_list();
+        self.series.healthy.set(1);
     }
 
-    fn give_up(&mut self, error: &anyhow::Error) {
-        self.series.set_healthy(false);
+    fn give_up(&mut self, error: &Error) {
+        self.series.healthy.set(0);
         self.report(error);
     }
 
-    fn report(&self, error: &anyhow::Error) {
+    fn report(&self, error: &Error) {
         self.series.errors.inc();
         tracing::warn!(resource = %self.cache.kind(), error = error.to_string(), "cannot follow the hub; retrying");
     }
-
-    async fn pause(&mut self) {
-        sleep(backoff::jitter(self.retry.failed(Instant::now()))).await;
-    }
 }
 
-/// The HTTP status, if there was one, and the cause in our own words.
-fn describe(error: watcher::Error, kind: Kind) -> (Option<u16>, anyhow::Error) {
+fn describe(error: watcher::Error) -> Error {
     use watcher::Error::{InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed};
 
-    let cause = match error {
-        InitialListFailed(cause) | WatchStartFailed(cause) | WatchFailed(cause) => cause,
-        WatchError(status) => kube::Error::Api(status),
-        NoResourceVersion => return (None, error.into()),
-    };
-    let error = match cause {
-        kube::Error::Api(status) => {
-            Error::Refused { code: status.code, reason: status.reason, message: status.message }
-        }
-        kube::Error::Service(cause) => match cause.downcast::<Error>() {
-            Ok(ours) => *ours,
-            Err(other) => return (None, anyhow::Error::from_boxed(other)),
-        },
-        other => return (None, other.into()),
-    };
-    (error.code(), if error.is_not_found() { Error::NotServed(kind) } else { error }.into())
+    match error {
+        InitialListFailed(cause) | WatchStartFailed(cause) | WatchFailed(cause) => cause.into(),
+        WatchError(status) => kube::Error::Api(status).into(),
+        NoResourceVersion => Error::Unreadable(serde::de::Error::custom(error)),
+    }
 }

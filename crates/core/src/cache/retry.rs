@@ -26,7 +26,7 @@ impl Retry {
     }
 
     /// The failures in a row, as of `now`.
-    pub(super) fn failures(&self, now: Instant) -> u32 {
+    fn failures(&self, now: Instant) -> u32 {
         if self.watching_since.is_some_and(|since| now - since > HEALTHY_AFTER) { 0 } else { self.failures }
     }
 

@@ -77,42 +77,46 @@ pub struct Store<V> {
     slots: BTreeMap<Key, Slot<V>>,
     indexes: Vec<IndexTable<V>>,
     list: u64,
+    /// The first list whose versions are of the hub's present history.
+    trusted_from: u64,
     listed: bool,
     unreadable: usize,
 }
 
 impl<V> Default for Store<V> {
     fn default() -> Self {
-        Self { slots: BTreeMap::new(), indexes: Vec::new(), list: 0, listed: false, unreadable: 0 }
+        Self {
+            slots: BTreeMap::new(),
+            indexes: Vec::new(),
+            list: 0,
+            trusted_from: 0,
+            listed: false,
+            unreadable: 0,
+        }
     }
 }
 
 impl<V> Store<V> {
-    /// Adds, to an empty store, an index that files each object under its `values`.
+    /// Adds `index` to an empty store.
     #[must_use]
-    pub fn with_index(mut self, name: &'static str, values: fn(&Object<V>) -> Vec<SmolStr>) -> Self {
+    pub fn with(mut self, Index { name, values }: Index<V>) -> Self {
         self.indexes.push(IndexTable { name, values, keys: HashMap::new() });
         self
     }
 
-    /// Adds `index` to an empty store.
-    #[must_use]
-    pub fn with(self, index: Index<V>) -> Self {
-        self.with_index(index.name, index.values)
-    }
-
-    /// The objects that `index` files under `value`. A store that lacks the index is searched whole, so the
-    /// answer is never wrongly empty.
+    /// The objects that `index` files under `value`.
+    ///
+    /// # Panics
+    ///
+    /// If the store was made without `index`. An empty answer could pass for "nothing is placed here".
     pub fn indexed<'a>(
         &'a self,
         index: Index<V>,
         value: &str,
     ) -> impl Iterator<Item = &'a Arc<Object<V>>> + use<'a, V> {
-        let searched = self.indexes.iter().all(|table| table.name != index.name).then(|| {
-            let value = SmolStr::new(value);
-            self.objects().filter(move |object| (index.values)(object).contains(&value))
-        });
-        self.by_index(index.name, value).chain(searched.into_iter().flatten())
+        let table = self.indexes.iter().find(|table| table.name == index.name);
+        assert!(table.is_some(), "the store has no index {}", index.name);
+        table.and_then(|table| table.keys.get(value)).into_iter().flatten().filter_map(|key| self.get(key))
     }
 
     /// The object with this key.
@@ -129,17 +133,6 @@ impl<V> Store<V> {
     pub fn in_namespace<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Arc<Object<V>>> {
         let from_first = self.slots.range(Key::new(namespace, "")..);
         from_first.take_while(move |(key, _)| key.namespace == namespace).map(|(_, slot)| &slot.object)
-    }
-
-    /// The objects that the index `name` files under `value`.
-    pub fn by_index<'a>(
-        &'a self,
-        name: &str,
-        value: &str,
-    ) -> impl Iterator<Item = &'a Arc<Object<V>>> + use<'a, V> {
-        let keys =
-            self.indexes.iter().find(|index| index.name == name).and_then(|index| index.keys.get(value));
-        keys.into_iter().flatten().filter_map(|key| self.get(key))
     }
 
     /// How many objects have no readable view.
@@ -163,7 +156,8 @@ impl<V> Store<V> {
             Some(slot) if slot.object.uid != object.uid => changes.extend(self.delete(&object.key)),
             Some(slot)
                 if slot.object.resource_version == object.resource_version
-                    && !object.resource_version.is_empty() =>
+                    && !object.resource_version.is_empty()
+                    && slot.list >= self.trusted_from =>
             {
                 slot.list = self.list;
                 return changes;
@@ -185,6 +179,11 @@ impl<V> Store<V> {
     /// Starts a list, or starts it over.
     pub fn begin_list(&mut self) {
         self.list += 1;
+    }
+
+    /// After a restore, the hub may give a version that we hold to other content.
+    pub(super) fn forget_versions(&mut self) {
+        self.trusted_from = self.list;
     }
 
     /// Drops every object that has not been applied since [`Self::begin_list`].
@@ -244,10 +243,12 @@ mod tests {
         Object { key, uid, resource_version, deleting: false, view: Ok(tags) }
     }
 
+    const BY_TAG: Index<&str> = Index::new("tag", |object| {
+        object.view.iter().flat_map(|tags| tags.split(' ')).map(Into::into).collect()
+    });
+
     fn tagged() -> Store<&'static str> {
-        Store::default().with_index("tag", |object| {
-            object.view.iter().flat_map(|v: &&str| v.split(' ')).map(Into::into).collect()
-        })
+        Store::default().with(BY_TAG)
     }
 
     fn uids(changes: &[Change<&str>]) -> Vec<String> {
@@ -275,20 +276,19 @@ mod tests {
         assert_eq!(uids(&store.apply(object("reborn", "r2", "2", "y y"))), ["r1>none", "none>r2"]);
         assert_eq!(uids(&store.end_list()), ["g>none"]);
 
-        let under = |tag| store.by_index("tag", tag).map(|object| object.key.to_string()).collect::<Vec<_>>();
+        let under = |tag| store.indexed(BY_TAG, tag).map(|object| object.key.to_string()).collect::<Vec<_>>();
         assert_eq!([under("x"), under("y")], [["same"], ["reborn"]]);
     }
 
     #[test]
-    fn a_typed_index_answers_also_where_it_was_not_added() {
-        const BY_UID: Index<&str> = Index::new("uid", |object| vec![object.uid.clone()]);
-        for mut store in [Store::default().with(BY_UID), Store::default()] {
-            store.extend([object("a", "1", "1", ""), object("b", "2", "1", "")]);
-            assert_eq!(
-                store.indexed(BY_UID, "2").map(|found| found.key.to_string()).collect::<Vec<_>>(),
-                ["b"]
-            );
-        }
+    fn after_a_restore_a_known_version_may_have_other_content() {
+        let mut store = tagged();
+        store.apply(object("a", "1", "7", "before"));
+        store.begin_list();
+        store.forget_versions();
+        assert_eq!(store.apply(object("a", "1", "7", "after")).len(), 1);
+        assert_eq!(store.indexed(BY_TAG, "after").count(), 1);
+        assert!(store.apply(object("a", "1", "7", "after")).is_empty());
     }
 
     #[test]

@@ -1,9 +1,9 @@
-//! Lets kube's watcher carry our slim objects.
+//! Lets kube's watcher carry our slim objects, and stops it from resuming a watch that it must not trust.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::BoxStream};
-use http::{Request, Response};
+use http::Request;
 use kube::{
     Api, Resource,
     client::Body,
@@ -11,46 +11,71 @@ use kube::{
     runtime::watcher,
 };
 use serde::{Deserialize, Deserializer};
+use tokio::time::{Instant, sleep};
 
 use crate::{
-    client::{Client, Filter},
-    object::{Kind, Object, View},
+    client::{self, Client, Error, Filter},
+    object::{AnyView, Kind, Object},
 };
 
 /// A silently dead watch is noticed 5 s after this.
 const WATCH_SECONDS: u32 = 60;
+/// The hub ends a watch about this close to its time.
+const ON_TIME: Duration = Duration::from_secs(3);
+const PAUSE_AFTER_BREAK: Duration = Duration::from_millis(500);
 
 pub(super) type Events<V> = BoxStream<'static, watcher::Result<watcher::Event<Watched<V>>>>;
 
-/// Watches the objects of `kind` that pass `filter`, from `revision` on.
+/// Lists the objects of `kind` that pass `filter` as of now, and then watches them.
 ///
-/// The watcher can start only from a list of its own, and holds each page whole. So its list is answered
-/// here, with no items and the revision of the list that we have read piece by piece.
-pub(super) fn events<V: View>(client: &Client, kind: Kind, filter: &Filter, revision: u64) -> Events<V> {
-    let client = client.clone();
-    let send = move |request: Request<Body>| {
-        let client = client.clone();
+/// A watch that did not end on time may have ended in a restore of etcd, of which the hub gives no sign once its
+/// revision has passed the old one. So that is [`Error::WatchBroke`], unless `breaks_are_usual`: behind a proxy that
+/// cuts long connections, a list after each would load the hub, so only the revision is checked.
+pub(super) fn events<V: AnyView>(
+    client: &Client,
+    kind: Kind,
+    filter: &Filter,
+    mut breaks_are_usual: bool,
+) -> Result<Events<V>, Error> {
+    let (mut last_began, checking) = (None::<Instant>, Arc::new((client.clone(), filter.clone())));
+    let kube = client.kube_with(move |request| {
+        let broke_at = resumes_from(request).filter(|_| {
+            let lasted = last_began.replace(Instant::now()).map(|began| began.elapsed());
+            let on_time =
+                lasted.map(|lasted| lasted.abs_diff(Duration::from_secs(WATCH_SECONDS.into())) < ON_TIME);
+            breaks_are_usual &= on_time != Some(true);
+            on_time == Some(false)
+        });
+        let checking = Arc::clone(&checking);
         async move {
-            if request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true")) {
-                return client.open_watch(request).await;
+            let (Some(seen), (client, filter)) = (broke_at, &*checking) else { return Ok(()) };
+            // The watcher itself never pauses, however fast its watches end.
+            sleep(PAUSE_AFTER_BREAK).await;
+            let revision = client.revision(kind, filter).await?;
+            if revision < seen {
+                client.history().went_back(seen, revision);
             }
-            let list = format!(r#"{{"metadata": {{"resourceVersion": "{revision}"}}, "items": []}}"#);
-            Ok(Response::new(list.into_bytes().into()))
+            if breaks_are_usual && revision >= seen { Ok(()) } else { Err(Error::WatchBroke) }
         }
-    };
-    let client = kube::Client::new(tower::service_fn(send), "");
-    let api = match filter.namespace.as_str() {
-        "" => Api::all_with(client, &kind),
-        namespace => Api::namespaced_with(client, namespace, &kind),
+    });
+    let api = match client::check_namespace(&filter.namespace)? {
+        None => Api::all_with(kube, &kind),
+        Some(namespace) => Api::namespaced_with(kube, namespace, &kind),
     };
     let selector = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
     let config = watcher::Config {
         label_selector: selector(&filter.labels),
         field_selector: selector(&filter.fields),
         timeout: Some(WATCH_SECONDS),
+        page_size: Some(client::PAGE_SIZE),
         ..watcher::Config::default()
     };
-    watcher(api, config).boxed()
+    Ok(watcher(api, config).boxed())
+}
+
+/// The revision of a watch request. The watcher's lists name none.
+fn resumes_from(request: &Request<Body>) -> Option<u64> {
+    request.uri().query()?.split('&').find_map(|pair| pair.strip_prefix("resourceVersion=")?.parse().ok())
 }
 
 #[derive(Debug)]
@@ -66,7 +91,7 @@ impl<V> Clone for Watched<V> {
     }
 }
 
-impl<'de, V: View> Deserialize<'de> for Watched<V> {
+impl<'de, V: AnyView> Deserialize<'de> for Watched<V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let object = Object::<V>::deserialize(deserializer)?;
         let resource_version = Some(object.resource_version.to_string());
@@ -74,7 +99,7 @@ impl<'de, V: View> Deserialize<'de> for Watched<V> {
     }
 }
 
-impl<V: View> Resource for Watched<V> {
+impl<V: AnyView> Resource for Watched<V> {
     type DynamicType = Kind;
     type Scope = DynamicResourceScope;
 

@@ -6,8 +6,8 @@ use anyhow::Context;
 
 use super::{
     Client, Program, Transport,
-    connection::{Connection, Identity},
-    kubeconfig,
+    connection::Connection,
+    kubeconfig::{self, Identity},
 };
 
 /// The flags that say which hub to use.
@@ -25,7 +25,7 @@ pub struct KubeconfigArgs {
 /// The flags of a controller's client.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Hub")]
-pub struct ClientArgs {
+pub(crate) struct ClientArgs {
     #[command(flatten)]
     pub(crate) kubeconfig: KubeconfigArgs,
 
@@ -47,31 +47,25 @@ fn rate(text: &str) -> Result<f64, String> {
 }
 
 impl KubeconfigArgs {
-    /// Loads the configuration. Nothing is sent yet.
-    #[expect(clippy::unused_async, reason = "the signature is released")]
+    /// Loads the configuration, and runs its credential plugin. Nothing is sent yet.
     pub async fn connect(&self, program: Program) -> anyhow::Result<Client> {
         let user_agent = format!("{}/{}", program.field_manager(), program.version).parse()?;
-        let connection = Connection::open(self.identity()?, user_agent)?;
-        Ok(Client { transport: Arc::new(Transport::new(connection)), program })
+        let identity = Identity { paths: self.paths()?, context: self.context.clone(), user_agent };
+        Ok(Client { transport: Arc::new(Transport::new(Connection::open(identity).await?)), program })
     }
 
     /// Unlike `Config::infer`, never passes over a broken kubeconfig to what may be another cluster.
-    fn identity(&self) -> anyhow::Result<Identity> {
-        let named = match &self.kubeconfig {
-            Some(path) => Some(vec![path.clone()]),
-            None => kubeconfig::paths_from_env()?,
-        };
-        let paths = match named {
-            Some(paths) => paths,
-            None if env::var_os("KUBERNETES_SERVICE_HOST").is_some() && self.context.is_none() => {
-                return Ok(Identity::ServiceAccount);
-            }
-            None => {
-                let default =
-                    env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists());
-                vec![default.context("no hub is named: set --kubeconfig or KUBECONFIG")?]
-            }
-        };
-        Ok(Identity::Kubeconfig { paths, context: self.context.clone() })
+    fn paths(&self) -> anyhow::Result<Vec<PathBuf>> {
+        if let Some(path) = &self.kubeconfig {
+            return Ok(vec![path.clone()]);
+        }
+        if let Some(paths) = kubeconfig::paths_from_env()? {
+            return Ok(paths);
+        }
+        if env::var_os("KUBERNETES_SERVICE_HOST").is_some() && self.context.is_none() {
+            return Ok(Vec::new());
+        }
+        let default = env::home_dir().map(|home| home.join(".kube/config")).filter(|path| path.exists());
+        Ok(vec![default.context("no hub is named: set --kubeconfig or KUBECONFIG")?])
     }
 }

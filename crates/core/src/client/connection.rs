@@ -1,132 +1,163 @@
-//! The kube client in use. It is replaced when its credentials expire or the hub refuses them.
+//! kube's client with our credentials, which are kept fresh away from the path of a request.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use http::{HeaderValue, Uri, header};
-use kube::{Config, client::AuthError};
+use futures::FutureExt;
+use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
+use kube::{
+    Config,
+    client::{AuthError, Body, ConfigExt},
+    config::AuthInfo,
+};
 use parking_lot::Mutex;
 use tokio::{
     task::spawn_blocking,
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
+use tower::{BoxError, Layer, ServiceExt, service_fn};
 
-use super::{credentials, kubeconfig, stack};
+use super::kubeconfig::Identity;
 
 /// A hub that refuses every request must not make us run a plugin for each.
-const MIN_RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
-const RENEWAL_TIMEOUT: Duration = Duration::from_mins(1);
-
-/// Where the hub's address and our credentials come from.
-#[derive(Clone)]
-pub(super) enum Identity {
-    ServiceAccount,
-    Kubeconfig { paths: Vec<PathBuf>, context: Option<String> },
-}
-
-/// A client with one set of credentials.
-pub(super) struct Session {
-    pub(super) kube: kube::Client,
-    server: Uri,
-    expires: Option<Instant>,
-}
+const MIN_RELOAD_INTERVAL: Duration = Duration::from_secs(1);
+/// kube renews a token when it is asked for it in the last minute of its life.
+const ASK_FOR_TOKEN_EVERY: Duration = Duration::from_secs(5);
+const PLUGIN_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub(super) struct Connection {
-    identity: Identity,
-    user_agent: HeaderValue,
     /// The host and port, for metrics and errors.
     pub(super) host: String,
     pub(super) namespace: String,
+    identity: Identity,
     session: Mutex<Arc<Session>>,
-    /// Held during a renewal.
-    last_renewal: tokio::sync::Mutex<Instant>,
+    /// When the last reload ended. It is held during one.
+    last_reload: tokio::sync::Mutex<Instant>,
+}
+
+/// A client with one set of credentials.
+struct Session {
+    kube: kube::Client,
+    authorization: Mutex<Option<HeaderValue>>,
+    began: Instant,
 }
 
 impl Connection {
-    pub(super) fn open(mut identity: Identity, user_agent: HeaderValue) -> Result<Self> {
-        let session = identity.start_session(&user_agent)?;
-        let port = session.server.port().map(|port| format!(":{port}")).unwrap_or_default();
-        Ok(Self {
+    pub(super) async fn open(mut identity: Identity) -> Result<Arc<Self>> {
+        let config = identity.config().await?;
+        Ok(Arc::new(Self {
+            host: host(&config),
+            namespace: config.default_namespace.clone(),
             identity,
-            user_agent,
-            host: format!("{}{port}", session.server.host().unwrap_or_default()),
-            namespace: session.kube.default_namespace().to_owned(),
-            session: Mutex::new(Arc::new(session)),
-            last_renewal: Instant::now().into(),
-        })
+            session: Mutex::new(Session::start(config).await?),
+            last_reload: Instant::now().into(),
+        }))
     }
 
-    /// The session to send a request with, renewed first if it has expired.
-    pub(super) async fn session(self: &Arc<Self>) -> Arc<Session> {
-        let session = self.current();
-        let expired = session.expires.is_some_and(|expires| expires <= Instant::now());
-        if expired && self.renew(&session).await { self.current() } else { session }
+    pub(super) async fn send(&self, mut request: Request<Body>) -> kube::Result<Response<Body>> {
+        let session = Arc::clone(&self.session.lock());
+        let authorization = session.authorization.lock().clone();
+        request.headers_mut().extend(authorization.map(|value| (AUTHORIZATION, value)));
+        session.kube.send(request).await
     }
 
-    /// Loads the credentials again, and says whether there is now a later session than `stale`.
-    pub(super) async fn renew(self: &Arc<Self>, stale: &Arc<Session>) -> bool {
-        let (connection, replaced) = (Arc::clone(self), Arc::clone(stale));
+    /// Reads the kubeconfig again, and says whether the credentials are now newer than the `refused` request.
+    pub(super) async fn reload(self: &Arc<Self>, refused: Instant) -> bool {
+        let this = Arc::clone(self);
         // In a task, so that a request which gives up does not lose a slow plugin's answer.
-        tokio::spawn(async move { connection.replace(&replaced).await }).await.ok();
-        !Arc::ptr_eq(stale, &self.current())
+        let reload = tokio::spawn(async move {
+            let mut last_reload = this.last_reload.lock().await;
+            if *last_reload < refused && last_reload.elapsed() >= MIN_RELOAD_INTERVAL {
+                match this.next_session().await {
+                    Ok(session) => *this.session.lock() = session,
+                    Err(error) => warn_of(&error),
+                }
+                *last_reload = Instant::now();
+            }
+        });
+        reload.await.is_ok() && self.session.lock().began > refused
     }
 
-    fn current(&self) -> Arc<Session> {
-        Arc::clone(&self.session.lock())
-    }
-
-    async fn replace(&self, stale: &Arc<Session>) {
-        let mut last_renewal = self.last_renewal.lock().await;
-        if !Arc::ptr_eq(stale, &self.current()) || last_renewal.elapsed() < MIN_RENEWAL_INTERVAL {
-            return;
-        }
-        let (mut identity, user_agent) = (self.identity.clone(), self.user_agent.clone());
-        let renewed = async {
-            let loading = spawn_blocking(move || identity.start_session(&user_agent));
-            let session =
-                timeout(RENEWAL_TIMEOUT, loading).await.context("the credential plugin hangs")???;
-            ensure!(
-                session.server == stale.server,
-                "the kubeconfig now names another server: restart to use it"
-            );
-            Ok(session)
-        };
-        match renewed.await {
-            Ok(session) => *self.session.lock() = Arc::new(session),
-            Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot renew the credentials"),
-        }
-        *last_renewal = Instant::now();
+    async fn next_session(&self) -> Result<Arc<Session>> {
+        let config = self.identity.clone().config().await?;
+        ensure!(host(&config) == self.host, "the kubeconfig now names another server: restart to use it");
+        Session::start(config).await
     }
 }
 
-impl Identity {
-    /// Blocks while a plugin runs. The context that it picks is kept for the next time, even if the
-    /// kubeconfig's current one changes.
-    fn start_session(&mut self, user_agent: &HeaderValue) -> Result<Session> {
-        let (mut config, lifetime) = match self {
-            // kube itself rereads the pod's token and CA.
-            Self::ServiceAccount => (Config::incluster().context("loading the pod's service account")?, None),
-            Self::Kubeconfig { paths, context } => {
-                let selected = kubeconfig::select(paths, context.as_deref())?;
-                let mut config = selected.config()?;
-                let (user, lifetime) = credentials::resolve(selected.user, &selected.cluster)?;
-                (config.auth_info, *context) = (user, Some(selected.context));
-                (config, lifetime)
+impl Session {
+    /// Inside kube's client, every request would wait while a plugin runs, and a slow one would cost the Lease.
+    /// So a task asks kube for the token, and requests use the last one.
+    async fn start(mut config: Config) -> Result<Arc<Self>> {
+        let plugin = config.auth_info.exec.clone();
+        let describe = move |error| describe(error, plugin.as_ref());
+        let (kube, tokens) = timeout(PLUGIN_TIMEOUT, {
+            let describe = describe.clone();
+            spawn_blocking(move || {
+                let tokens = config.auth_layer().map_err(&describe)?;
+                let user = &mut config.auth_info;
+                if tokens.is_some() {
+                    let AuthInfo { exec, auth_provider, token, token_file, username, .. } = user;
+                    (*exec, *auth_provider, *token, *token_file, *username) = (None, None, None, None, None);
+                } else if user.exec.is_some() {
+                    let tls = config.rustls_client_config().map_err(&describe)?;
+                    ensure!(
+                        tls.client_auth_cert_resolver.has_certs(),
+                        "the credential plugin gave neither a token nor a certificate"
+                    );
+                }
+                Ok((kube::Client::try_from(config).map_err(describe)?, tokens))
+            })
+        })
+        .await
+        .context("the credential plugin hangs")???;
+
+        let session = Arc::new(Self { kube, authorization: Mutex::default(), began: Instant::now() });
+        let Some(tokens) = tokens else { return Ok(session) };
+        let ask = move || {
+            let header = service_fn(|mut request: Request<Body>| {
+                std::future::ready(Ok::<_, BoxError>(Response::new(
+                    request.headers_mut().remove(AUTHORIZATION),
+                )))
+            });
+            let asked = FutureExt::boxed(tokens.layer(header).oneshot(Request::new(Body::empty())));
+            let describe = describe.clone();
+            async move {
+                let answer = timeout(PLUGIN_TIMEOUT, asked).await.context("the credential plugin hangs")?;
+                answer.map(Response::into_body).map_err(|error| match error.downcast() {
+                    Ok(error) => describe(kube::Error::Auth(*error)),
+                    Err(other) => anyhow::Error::from_boxed(other),
+                })
             }
         };
-        config.headers.push((header::USER_AGENT, user_agent.clone()));
-        let (server, expires) =
-            (config.cluster_url.clone(), lifetime.map(|lifetime| Instant::now() + lifetime));
-        let kube =
-            stack::client(&config).map_err(describe).context("setting up the connection to the hub")?;
-        Ok(Session { kube, server, expires })
+        *session.authorization.lock() = ask().await?;
+        let in_use = Arc::downgrade(&session);
+        tokio::spawn(async move {
+            while let ((), Some(session)) = (sleep(ASK_FOR_TOKEN_EVERY).await, in_use.upgrade()) {
+                match ask().await {
+                    Ok(authorization) => *session.authorization.lock() = authorization,
+                    Err(error) => warn_of(&error),
+                }
+            }
+        });
+        Ok(session)
     }
 }
 
-/// kube's error in words that name the cause, and quote no key or token.
-fn describe(error: kube::Error) -> anyhow::Error {
+fn host(config: &Config) -> String {
+    let port = config.cluster_url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{}{port}", config.cluster_url.host().unwrap_or_default())
+}
+
+fn warn_of(error: &anyhow::Error) {
+    tracing::warn!(error = format!("{error:#}"), "cannot renew the credentials");
+}
+
+/// kube's error in words that name the cause, and quote no key, token or password.
+fn describe(error: kube::Error, plugin: Option<&kube::config::ExecConfig>) -> anyhow::Error {
     use kube::client::RustlsTlsError::{InvalidIdentityPem, InvalidPrivateKey};
 
+    let program = plugin.and_then(|plugin| plugin.command.as_deref()).unwrap_or_default();
     match error {
         kube::Error::RustlsTls(InvalidPrivateKey(cause))
             if format!("{cause:?}").contains("UnsupportedCertVersion") =>
@@ -135,10 +166,29 @@ fn describe(error: kube::Error) -> anyhow::Error {
                 "the client certificate is X.509 version 1: issue it again with an extension, as version 3"
             )
         }
+        kube::Error::RustlsTls(InvalidPrivateKey(cause)) => {
+            anyhow!("the client key must be RSA, P-256, P-384 or Ed25519, and match its certificate: {cause}")
+        }
         kube::Error::RustlsTls(InvalidIdentityPem(_)) => {
             anyhow!("the client certificate or its key is not valid PEM")
         }
-        kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => anyhow!("{cmd} failed ({})", out.status),
+        kube::Error::ProxyProtocolUnsupported { .. } => {
+            anyhow!("the proxy's address must start with http://, https:// or socks5://")
+        }
+        kube::Error::Auth(AuthError::AuthExecStart(cause)) => {
+            let hint = plugin.and_then(|plugin| plugin.install_hint.as_deref());
+            let hint = hint.map(|hint| format!(". {}", hint.trim())).unwrap_or_default();
+            anyhow!("cannot run the credential plugin {program}: {cause}{hint}")
+        }
+        // Its standard output may hold a token. Its standard error is for the user, as with kubectl.
+        kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => {
+            let said = String::from_utf8_lossy(&out.stderr);
+            let said = said.trim().lines().last().map(|line| format!(": {line}")).unwrap_or_default();
+            anyhow!("the credential plugin {cmd} failed ({}){said}", out.status)
+        }
+        kube::Error::Auth(AuthError::AuthExecParse(_) | AuthError::ExecPluginFailed) => {
+            anyhow!("the credential plugin {program} printed no ExecCredential")
+        }
         // Its message already has those of its causes.
         other => anyhow!("{other}"),
     }

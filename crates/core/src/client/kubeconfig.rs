@@ -1,24 +1,29 @@
-//! Picks the hub out of the kubeconfig files that kube reads and merges, with kubectl's tolerance.
-//!
-//! A kubeconfig holds secrets, so no error here quotes any of its values but names and paths.
+//! Hands kube the kubeconfig or the pod's identity, and says what is wrong without quoting a secret.
 
 use std::{
     env, fs,
+    io::{self, IsTerminal},
+    net::IpAddr,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use http::Uri;
+use anyhow::{Context, Result, anyhow, ensure};
+use http::{HeaderValue, header};
 use kube::{
     Config,
-    config::{AuthInfo, Cluster, Kubeconfig, KubeconfigError},
+    config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
-use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::proxy;
+/// Where the hub's address and our credentials come from.
+#[derive(Clone)]
+pub(super) struct Identity {
+    /// Kubeconfigs to merge. With none, it is the pod's service account.
+    pub(super) paths: Vec<PathBuf>,
+    pub(super) context: Option<String>,
+    pub(super) user_agent: HeaderValue,
+}
 
 /// The files of `KUBECONFIG` that exist, or `None` if it names none.
 pub(super) fn paths_from_env() -> Result<Option<Vec<PathBuf>>> {
@@ -32,32 +37,92 @@ pub(super) fn paths_from_env() -> Result<Option<Vec<PathBuf>>> {
     Ok(Some(present))
 }
 
-/// One context of a kubeconfig, with its cluster and its user.
-pub(super) struct Selected {
-    pub(super) context: String,
-    namespace: Option<String>,
-    pub(super) cluster: Cluster,
-    pub(super) user: AuthInfo,
+impl Identity {
+    /// The context that it picks is kept for the next time, even if the kubeconfig's current one changes.
+    pub(super) async fn config(&mut self) -> Result<Config> {
+        let mut config = if self.paths.is_empty() { in_cluster().await? } else { self.read_files().await? };
+        config.headers.push((header::USER_AGENT, self.user_agent.clone()));
+        // The decision behind a write may have gone stale by the time that kube would repeat it.
+        config.default_retry = false;
+        Ok(config)
+    }
+
+    async fn read_files(&mut self) -> Result<Config> {
+        let mut paths = self.paths.iter();
+        let all = paths.try_fold(Kubeconfig::default(), |all, path| anyhow::Ok(all.merge(read(path)?)?))?;
+        self.context = self.context.take().or_else(|| all.current_context.clone());
+        let mut config = select(all, self.context.clone()).await?;
+
+        let url = &config.cluster_url;
+        ensure!(
+            matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some(),
+            "the kubeconfig's server is not an address such as https://hub.example:6443"
+        );
+        if let Some(authorities) = &config.root_cert {
+            ensure!(
+                !authorities.is_empty(),
+                "the kubeconfig's certificate-authority holds no PEM certificate"
+            );
+            ensure!(
+                !config.accept_invalid_certs,
+                "the kubeconfig has both insecure-skip-tls-verify and a certificate-authority: remove one of them"
+            );
+        }
+        let user = &mut config.auth_info;
+        // kube would send the file's last line break with the token.
+        if let Some(path) = user.token_file.take() {
+            match fs::read_to_string(&path) {
+                Ok(token) => user.token = Some(token.trim().into()),
+                Err(_) if user.token.is_some() => {}
+                Err(error) => return Err(error).context(format!("cannot read the token file {path}")),
+            }
+        }
+        if let Some(plugin) = user.exec.as_mut().filter(|_| !io::stdin().is_terminal()) {
+            plugin.interactive_mode = Some(ExecInteractiveMode::Never);
+        }
+        // kube panics on a token that no header can hold.
+        let fields = serde_json::to_value(&*user)?;
+        let mut tokens = [&fields["token"], &fields["auth-provider"]["config"]["id-token"]].into_iter();
+        let fit = tokens.all(|token| token.as_str().is_none_or(|token| HeaderValue::from_str(token).is_ok()));
+        ensure!(fit, "the token has a line break or another control character");
+        Ok(config)
+    }
 }
 
-/// The `context` of the files at `paths`, or their current one.
-pub(super) fn select(paths: &[PathBuf], context: Option<&str>) -> Result<Selected> {
-    let all =
-        paths.iter().try_fold(Kubeconfig::default(), |all, path| anyhow::Ok(all.merge(read(path)?)?))?;
-    let name = context.or(all.current_context.as_deref());
-    let name = name.context("the kubeconfig has no current context: set --context")?.to_owned();
-    let context = all.contexts.into_iter().find(|named| named.name == name).and_then(|named| named.context);
-    let context = context.with_context(|| format!("the kubeconfig has no context {name:?}"))?;
-    let cluster =
-        all.clusters.into_iter().find(|named| named.name == context.cluster).and_then(|named| named.cluster);
-    let cluster = cluster.with_context(|| format!("the kubeconfig has no cluster {:?}", context.cluster))?;
-    let user = all.auth_infos.into_iter().find(|named| Some(&named.name) == context.user.as_ref());
-    Ok(Selected {
-        context: name,
-        namespace: context.namespace.filter(|namespace| !namespace.is_empty()),
-        cluster: tidy(&cluster)?,
-        user: tidy(&user.and_then(|named| named.auth_info).unwrap_or_default())?,
-    })
+/// kube reads `HTTPS_PROXY` and `NO_PROXY` only for a kubeconfig, so it gets one that names the same server.
+async fn in_cluster() -> Result<Config> {
+    let mut config = Config::incluster().context("loading the pod's service account")?;
+    let same_server = serde_json::from_value(json!({
+        "clusters": [{"name": "hub", "cluster": {"server": config.cluster_url.to_string()}}],
+        "contexts": [{"name": "hub", "context": {"cluster": "hub"}}],
+    }))?;
+    config.proxy_url = select(same_server, Some("hub".into())).await?.proxy_url;
+    Ok(config)
+}
+
+async fn select(all: Kubeconfig, context: Option<String>) -> Result<Config> {
+    let names_a_proxy =
+        all.clusters.iter().flat_map(|named| &named.cluster).any(|one| one.proxy_url.is_some());
+    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+    let mut config = Config::from_custom_kubeconfig(all, &options).await.map_err(|error| match error {
+        KubeconfigError::CurrentContextNotSet => {
+            anyhow!("the kubeconfig has no current context: set --context")
+        }
+        KubeconfigError::LoadContext(name) => anyhow!("the kubeconfig has no context {name:?}"),
+        KubeconfigError::LoadClusterOfContext(name) => anyhow!("the kubeconfig has no cluster {name:?}"),
+        KubeconfigError::ParseNoProxy(cause) => anyhow!("NO_PROXY is unreadable: {cause}"),
+        other => anyhow!("the kubeconfig: {other}"),
+    })?;
+    let has_socks_login = |url: &http::Uri| {
+        url.scheme_str().is_some_and(|scheme| scheme.starts_with("socks")) && url.to_string().contains('@')
+    };
+    ensure!(!config.proxy_url.as_ref().is_some_and(has_socks_login), "a SOCKS proxy cannot take a password");
+    // As with kubectl, the environment's proxy is not for loopback.
+    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+    if !names_a_proxy && (host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())) {
+        config.proxy_url = None;
+    }
+    Ok(config)
 }
 
 fn read(path: &Path) -> Result<Kubeconfig> {
@@ -75,12 +140,17 @@ fn read(path: &Path) -> Result<Kubeconfig> {
         other => anyhow!("{}: {other}", path.display()),
     })?;
     kubeconfig.current_context.take_if(|name| name.is_empty());
+    kubeconfig.clusters.iter_mut().flat_map(|named| &mut named.cluster).try_for_each(tidy)?;
+    kubeconfig.auth_infos.iter_mut().flat_map(|named| &mut named.auth_info).try_for_each(tidy)?;
+    for context in kubeconfig.contexts.iter_mut().flat_map(|named| &mut named.context) {
+        context.namespace.take_if(|name| name.is_empty());
+    }
     Ok(kubeconfig)
 }
 
 /// Go takes an empty field for an absent one, and skips line breaks in base64.
-fn tidy<T: Serialize + DeserializeOwned>(entry: &T) -> Result<T> {
-    let mut fields: serde_json::Map<String, Value> = serde_json::from_value(serde_json::to_value(entry)?)?;
+fn tidy<T: Serialize + DeserializeOwned>(entry: &mut T) -> Result<()> {
+    let mut fields: serde_json::Map<String, Value> = serde_json::from_value(serde_json::to_value(&*entry)?)?;
     fields.retain(|name, value| {
         let Value::String(text) = value else { return true };
         if name.ends_with("-data") {
@@ -91,43 +161,6 @@ fn tidy<T: Serialize + DeserializeOwned>(entry: &T) -> Result<T> {
             ["certificate-authority", "client-certificate", "client-key", "tokenFile"].contains(&&**name);
         !(text.is_empty() || is_path && text.ends_with('/'))
     });
-    Ok(serde_json::from_value(fields.into())?)
-}
-
-impl Selected {
-    /// How to reach the cluster, without the user. kube's own conversion refuses many a `NO_PROXY`.
-    pub(super) fn config(&self) -> Result<Config> {
-        let cluster = &self.cluster;
-        let server = cluster.server.as_deref().context("the kubeconfig's cluster has no server")?;
-        let mut config = Config::new(server_url(server)?);
-        config.proxy_url = proxy::choose(cluster.proxy_url.as_deref(), &config.cluster_url)?;
-        config.root_cert = authorities(cluster).context("reading the kubeconfig's certificate-authority")?;
-        config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
-        config.tls_server_name.clone_from(&cluster.tls_server_name);
-        config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
-        Ok(config)
-    }
-}
-
-fn server_url(server: &str) -> Result<Uri> {
-    let url =
-        if server.contains("://") { server.parse::<Uri>() } else { format!("https://{server}").parse() };
-    let url =
-        url.ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some());
-    url.context("the kubeconfig's server is not an address such as https://hub.example:6443")
-}
-
-fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
-    let pem = match (&cluster.certificate_authority_data, &cluster.certificate_authority) {
-        (Some(data), _) => BASE64_STANDARD.decode(data).ok().context("it is not base64")?,
-        (None, Some(path)) => fs::read(path).with_context(|| path.clone())?,
-        (None, None) => return Ok(None),
-    };
-    match CertificateDer::pem_slice_iter(&pem)
-        .map(|der| der.map(|der| der.to_vec()))
-        .collect::<Result<Vec<_>, _>>()
-    {
-        Ok(certificates) if !certificates.is_empty() => Ok(Some(certificates)),
-        _ => bail!("it holds no PEM certificate"),
-    }
+    *entry = serde_json::from_value(fields.into())?;
+    Ok(())
 }

@@ -25,6 +25,7 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 pub(crate) struct Election {
     args: LeaderArgs,
     client: Client,
+    service: &'static str,
     key: Key,
     identity: String,
     leadership: Leadership,
@@ -50,6 +51,7 @@ impl Election {
             status: status.with_label_values(&[&name]),
             key: Key::new(args.namespace.as_deref().unwrap_or(client.namespace()), name),
             client,
+            service: program.name,
             identity: format!("{host}_{}", uuid::Uuid::new_v4()),
             leadership: Leadership::default(),
             seen: None,
@@ -151,8 +153,14 @@ impl Election {
     /// Puts our name in the `stored` Lease, or in a new one.
     async fn write(&mut self, stored: Option<Value>) -> Result<(), Error> {
         let asked_at = Instant::now();
-        let claim =
-            |lease| record::claimed(lease, &self.identity, self.args.lease_duration, Timestamp::now());
+        let claim = |lease| {
+            record::claimed(
+                record::labelled(lease, self.service),
+                &self.identity,
+                self.args.lease_duration,
+                Timestamp::now(),
+            )
+        };
         let reply = if let Some(lease) = stored {
             self.in_time(self.client.replace(Kind::LEASE, &self.key, &claim(lease))).await?
         } else {
@@ -172,6 +180,13 @@ impl Election {
     }
 
     fn observe(&mut self, lease: Value) {
+        let revision = |lease: &Value| lease["metadata"]["resourceVersion"].as_str()?.parse::<u64>().ok();
+        if let Some((from, to)) =
+            self.seen.as_ref().and_then(|seen| revision(&seen.lease)).zip(revision(&lease))
+            && to < from
+        {
+            self.client.history().went_back(from, to);
+        }
         let unchanged = self.seen.take().filter(|seen| seen.lease["spec"] == lease["spec"]);
         let seen = Record { lease, changed_at: unchanged.map_or_else(Instant::now, |seen| seen.changed_at) };
         self.leadership.status().holder = seen.holder().map(str::to_owned);

@@ -52,6 +52,14 @@ pub(super) fn claimed(mut lease: Value, identity: &str, duration: Duration, now:
     lease
 }
 
+/// Lets an operator find a service's Leases, whose names may hold a digest.
+pub(super) fn labelled(mut lease: Value, service: &str) -> Value {
+    let labels = &mut lease["metadata"]["labels"];
+    labels["app.kubernetes.io/name"] = service.into();
+    labels["app.kubernetes.io/part-of"] = "hubside".into();
+    lease
+}
+
 pub(super) fn released(mut lease: Value) -> Value {
     lease["spec"]["holderIdentity"] = "".into();
     lease["spec"]["leaseDurationSeconds"] = 1.into();

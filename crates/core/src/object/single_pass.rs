@@ -11,12 +11,12 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{Identity, Object, View};
+use super::{AnyView, Identity, Object};
 
 /// An object whose view parses. For any other, read an [`Object`], which is slower and says what is wrong.
-pub(crate) struct Readable<V>(pub(crate) Object<V>);
+pub(super) struct Readable<V>(pub(super) Object<V>);
 
-impl<'de, V: View> Deserialize<'de> for Readable<V> {
+impl<'de, V: AnyView> Deserialize<'de> for Readable<V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut identity = Identity::default();
         let view = V::deserialize(Tap {
@@ -129,10 +129,10 @@ mod tests {
     use super::*;
     use crate::object::Exists;
 
-    impl View for Value {}
+    impl AnyView for Value {}
 
     /// Whether the single pass took `json`. What it takes, it must read as the separate passes do.
-    fn agrees<V: View + PartialEq>(json: &str) -> bool {
+    fn agrees<V: AnyView + PartialEq>(json: &str) -> bool {
         let Ok(Readable(once)) = serde_json::from_str::<Readable<V>>(json) else { return false };
         match Object::in_two_passes(json) {
             Ok(twice) => assert_eq!(once, twice, "{json}"),

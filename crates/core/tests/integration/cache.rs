@@ -3,7 +3,7 @@
 use anyhow::Result;
 use hubside_testhub::{Kind, eventually, eventually_eq};
 
-use crate::{HUB, RUNNING, Running};
+use crate::{ALL, HUB, RUNNING, Running};
 
 #[test]
 fn what_happened_while_the_watch_was_down_reaches_the_cache_and_its_indexes() -> Result<()> {
@@ -12,7 +12,7 @@ fn what_happened_while_the_watch_was_down_reaches_the_cache_and_its_indexes() ->
         HUB.create(&Kind::LEASE.named(key))?;
     }
     let indexed =
-        || Ok(leases.read().by_index("all", "all").map(|one| one.key.name.clone()).collect::<Vec<_>>());
+        || Ok(leases.read().indexed(ALL, "all").map(|one| one.key.name.clone()).collect::<Vec<_>>());
     eventually_eq("the watch delivers", &["+deleted", "+recreated", "+untouched"], || {
         Ok(changes.lock().clone())
     })?;

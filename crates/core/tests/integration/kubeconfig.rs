@@ -28,7 +28,7 @@ pub(crate) async fn connect(path: &Path) -> Result<Client> {
 }
 
 pub(crate) async fn list(client: &Client) -> Result<()> {
-    Ok(client.list::<Exists>(Kind::LEASE, &Filter::default()).await.map(drop)?)
+    Ok(client.list_as::<Exists>(Kind::LEASE, &Filter::default()).await.map(drop)?)
 }
 
 /// The hub's kubeconfig, with `user` and with the fields of `cluster` added.
@@ -69,7 +69,6 @@ fn forms_that_kubectl_takes_reach_the_hub() -> Result<()> {
     let plain: Value = serde_json::from_str(&kubeconfig(&Value::Null, &Value::Null)?)?;
     let field = |name: &str| plain["clusters"][0]["cluster"][name].as_str().context("a field is missing");
     let (head, tail) = field("certificate-authority-data")?.split_at(64);
-    let inline = json!({"token": token});
     let cases = [
         ("a token file with a newline", json!({"tokenFile": "token"}), Value::Null),
         ("a token file beside an old token", json!({"token": "old", "tokenFile": "token"}), Value::Null),
@@ -77,10 +76,9 @@ fn forms_that_kubectl_takes_reach_the_hub() -> Result<()> {
         ("empty paths", json!({"token": token, "tokenFile": "", "client-key": ""}), json!({"proxy-url": ""})),
         (
             "wrapped base64",
-            inline.clone(),
+            json!({"token": token}),
             json!({"certificate-authority-data": format!("{head}\n{tail}\n")}),
         ),
-        ("no scheme", inline, json!({"server": field("server")?.replace("https://", "")})),
     ];
     let mut failures = Vec::new();
     for (name, user, cluster) in cases {
@@ -122,9 +120,19 @@ fn an_error_names_its_cause_and_quotes_no_secret() -> Result<()> {
         (with_user(json!({"client-certificate": "v1.pem", "client-key": "v1.pem"}))?, "X.509 version 1"),
         (
             kubeconfig(&Value::Null, &json!({"proxy-url": "ftp://me:hunter2@127.0.0.1"}))?,
-            "proxy-url is not an http",
+            "the proxy's address must start with",
         ),
+        (
+            kubeconfig(&Value::Null, &json!({"server": "127.0.0.1:6443"}))?,
+            "is not an address such as https://",
+        ),
+        (
+            kubeconfig(&json!({"token": "hunter2"}), &json!({"insecure-skip-tls-verify": true}))?,
+            "both insecure-skip-tls-verify and a certificate-authority",
+        ),
+        (with_user(json!({"exec": exec(&folder, PLUGIN)}))?, "gave neither a token nor a certificate"),
     ];
+    folder.write("credential", credential(&json!({})))?;
     folder.write("v1.pem", include_str!("../data/throwaway-v1.pem"))?;
     for (text, cause) in cases {
         let path = folder.write("kubeconfig", text)?;
@@ -135,7 +143,7 @@ fn an_error_names_its_cause_and_quotes_no_secret() -> Result<()> {
 }
 
 #[test]
-fn credentials_are_loaded_again_after_a_401_and_when_they_expire() -> Result<()> {
+fn credentials_are_loaded_again_after_a_401() -> Result<()> {
     let (folder, token) = (Scratch::new()?, reader_token("renewed")?);
     let oidc = |token: &str| json!({"auth-provider": {"name": "oidc", "config": {"id-token": token}}});
     let users = [
@@ -150,18 +158,38 @@ fn credentials_are_loaded_again_after_a_401_and_when_they_expire() -> Result<()>
         for (name, user) in &users {
             clients.push((name, connect(&folder.write(name, kubeconfig(user, &Value::Null)?)?).await?));
         }
-        let expired = json!({"token": token, "expirationTimestamp": "2020-01-01T00:00:00Z"});
-        folder.write("credential", credential(&expired))?;
+        folder.write("credential", credential(&json!({"token": token})))?;
         folder.write("token", &token)?;
         folder.write("oidc", kubeconfig(&oidc(&token), &Value::Null)?)?;
-        for plugin_runs in [2, 3] {
-            // Renewals are a second apart.
-            tokio::time::sleep(Duration::from_millis(1100)).await;
-            for (name, client) in &clients {
-                list(client).await.context(**name)?;
-            }
-            assert!(runs(&folder)? >= plugin_runs);
+        // Reloads are a second apart.
+        tokio::time::sleep(Duration::from_millis(1100)).await;
+        for (name, client) in &clients {
+            list(client).await.context(**name)?;
         }
+        assert_eq!(runs(&folder)?, 2);
         Ok(())
+    })
+}
+
+#[test]
+fn a_token_is_renewed_before_it_expires_and_no_request_waits_for_the_plugin() -> Result<()> {
+    let (folder, token) = (Scratch::new()?, reader_token("slow-plugin")?);
+    let soon = k8s_openapi::jiff::Timestamp::now() + Duration::from_secs(62);
+    folder
+        .write("credential", credential(&json!({"token": token, "expirationTimestamp": soon.to_string()})))?;
+    let hangs = r#"cd "$FOLDER" && echo >>runs && while [ -e hang ]; do sleep 0.2; done; cat credential"#;
+    let path =
+        folder.write("kubeconfig", kubeconfig(&json!({"exec": exec(&folder, hangs)}), &Value::Null)?)?;
+    block_on(async {
+        let client = connect(&path).await?;
+        let at_start = runs(&folder)?;
+        folder.write("hang", "")?;
+        for _ in 0..300 {
+            if runs(&folder)? > at_start {
+                return list(&client).await;
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        anyhow::bail!("the plugin did not run again")
     })
 }

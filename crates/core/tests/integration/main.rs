@@ -16,7 +16,7 @@ use axum::{
 use clap::Parser;
 use hubside_core::{
     auth::AuthArgs,
-    cache::{Cache, Store, Watch},
+    cache::{Cache, Index, Store, Watch},
     cli::block_on,
     client::{Filter, Program},
     controller::{Controller, ControllerArgs, Role},
@@ -26,6 +26,7 @@ use hubside_testhub::{Http, Hub, Proxy, eventually, free_port};
 use parking_lot::Mutex;
 
 const PROGRAM: Program = Program { name: "test", version: "0" };
+const ALL: Index<Exists> = Index::new("all", |_| vec!["all".into()]);
 
 static HUB: LazyLock<Hub> = LazyLock::new(|| Hub::start().unwrap());
 static RUNNING: LazyLock<Running> = LazyLock::new(|| Running::start().unwrap());
@@ -51,7 +52,7 @@ impl Running {
     fn start() -> Result<Self> {
         let (proxy, port) = (Proxy::start(&HUB)?, free_port()?);
         let fleet = Watch::new(Kind::LEASE).filter(Filter { namespace: "fleet".into(), ..Filter::default() });
-        let leases = Cache::<Exists>::new(fleet, Store::default().with_index("all", |_| vec!["all".into()]));
+        let leases = Cache::<Exists>::new(fleet, Store::default().with(ALL));
         let changes = Arc::new(Mutex::new(Vec::new()));
 
         let (kubeconfig, listen) =
@@ -72,7 +73,7 @@ impl Running {
                 controller.serve(Router::new().route("/v1/first", get("first")), &flags.auth);
                 let length = post(async |body: String| body.len().to_string());
                 controller.serve(Router::new().route("/v1/length/{any}", length), &flags.auth);
-                controller.run(std::future::pending()).await
+                controller.run().await
             })
         });
         eventually("the controller is ready", || Ok(Http::plain(port)?.get("/readyz")?.status == 200))?;

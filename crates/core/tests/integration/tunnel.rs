@@ -24,34 +24,24 @@ fn http_connect(client: &mut TcpStream) -> io::Result<String> {
     Ok(headers.iter().filter_map(|line| line.strip_prefix("Proxy-Authorization: ")).collect())
 }
 
-/// RFC 1928, with the password of RFC 1929.
+/// RFC 1928, without a password.
 fn socks5(client: &mut TcpStream) -> io::Result<String> {
-    let counted = |client: &mut TcpStream| {
-        let mut length = [0];
-        client.read_exact(&mut length)?;
-        let mut bytes = vec![0; length[0].into()];
-        client.read_exact(&mut bytes).map(|()| String::from_utf8_lossy(&bytes).into_owned())
-    };
-    let (mut version, mut ipv4_request) = ([0], [0; 10]);
-    client.read_exact(&mut version)?;
-    let _methods = counted(client)?;
-    client.write_all(&[5, 2])?;
-    client.read_exact(&mut version)?;
-    let credentials = format!("{}:{}", counted(client)?, counted(client)?);
-    client.write_all(&[1, 0])?;
+    let (mut greeting, mut ipv4_request) = ([0; 3], [0; 10]);
+    client.read_exact(&mut greeting)?;
+    client.write_all(&[5, 0])?;
     client.read_exact(&mut ipv4_request)?;
     client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])?;
-    Ok(credentials)
+    Ok(String::new())
 }
 
 /// The credentials that the proxy was given, once a list has come through it.
-fn list_through(scheme: &str, handshake: Handshake) -> Result<String> {
+fn list_through(scheme: &str, login: &str, handshake: Handshake) -> Result<String> {
     let user = json!({"token": reader_token(&format!("through-{scheme}"))?});
     let plain: Value = serde_json::from_str(&kubeconfig(&user, &Value::Null)?)?;
     let server = plain["clusters"][0]["cluster"]["server"].as_str().context("there is no server")?;
     let mut hub = TcpStream::connect(server.trim_start_matches("https://"))?;
     let (listener, (report, reported)) = (TcpListener::bind("127.0.0.1:0")?, mpsc::channel());
-    let url = format!("{scheme}://me:p%40ss@{}", listener.local_addr()?);
+    let url = format!("{scheme}://{login}{}", listener.local_addr()?);
     thread::spawn(move || -> Result<u64> {
         let (mut client, _) = listener.accept()?;
         report.send(handshake(&mut client)?)?;
@@ -67,12 +57,12 @@ fn list_through(scheme: &str, handshake: Handshake) -> Result<String> {
 
 #[test]
 fn an_http_proxy_gets_its_password_and_carries_the_request() -> Result<()> {
-    assert_eq!(list_through("http", http_connect)?, "Basic bWU6cEBzcw==");
+    assert_eq!(list_through("http", "me:p%40ss@", http_connect)?, "Basic bWU6cEBzcw==");
     Ok(())
 }
 
 #[test]
-fn a_socks5_proxy_gets_its_password_and_carries_the_request() -> Result<()> {
-    assert_eq!(list_through("socks5", socks5)?, "me:p@ss");
+fn a_socks5_proxy_carries_the_request() -> Result<()> {
+    assert_eq!(list_through("socks5", "", socks5)?, "");
     Ok(())
 }

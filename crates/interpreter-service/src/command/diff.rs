@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use hubside_core::{
     cli::{self, Output, Table, escape, warn},
     client::{Client, Filter},
-    object::{Key, Kind, Object, View},
+    object::{AnyView, Key, Kind, Object},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -36,7 +36,7 @@ const MAX_CELL_CHARS: usize = 48;
 #[serde(transparent)]
 struct Template(Value);
 
-impl View for Template {}
+impl AnyView for Template {}
 
 /// A binding, and where to read it again.
 struct Located {
@@ -178,8 +178,8 @@ impl Diff {
     /// Compares an object again on fresh reads. The two lists are of different moments, so an object that
     /// changed between them only seems to differ.
     async fn confirm(&mut self, kind: Kind, located: &Located) -> Result<Vec<Finding>> {
-        let binding = self.client.get::<Binding>(located.kind, &located.key).await?;
-        let template = self.client.get(kind, &located.binding.spec.resource.key()).await?;
+        let binding = self.client.get_as::<Binding>(located.kind, &located.key).await?;
+        let template = self.client.get_as(kind, &located.binding.spec.resource.key()).await?;
         let (Some(binding), Some(template)) = (binding, template) else { return Ok(Vec::new()) };
         self.comparer.compare(&binding.view.map_err(anyhow::Error::msg)?, template)
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use hubside_core::{
     client::{Client, Filter},
     label::is_value,
-    object::{Key, Kind, Object, View},
+    object::{AnyView, Key, Kind, Object},
     source::objects_of,
 };
 
@@ -126,6 +126,6 @@ fn filter_for(placement: &Key) -> Filter {
     Filter { namespace: placement.namespace.to_string(), labels, ..Filter::default() }
 }
 
-async fn list<V: View>(client: &Client, kind: Kind, filter: &Filter) -> Result<Vec<Object<V>>> {
-    Ok(client.list(kind, filter).await.with_context(|| format!("listing {}", kind.plural))?.objects)
+async fn list<V: AnyView>(client: &Client, kind: Kind, filter: &Filter) -> Result<Vec<Object<V>>> {
+    Ok(client.list_as(kind, filter).await.with_context(|| format!("listing {}", kind.plural))?.objects)
 }

@@ -8,7 +8,7 @@ use hubside_core::{
     client::{self, Client},
     label::is_domain,
     manifest::{self, Document},
-    object::{Key, Kind, Object, View},
+    object::{AnyView, Key, Kind, Object},
     source::{Source, objects_of},
 };
 use k8s_openapi::jiff::Timestamp;
@@ -31,7 +31,7 @@ impl QueryArgs {
 }
 
 /// The objects of these kinds in a file or folder.
-pub(super) fn all_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
+pub(super) fn all_in<V: AnyView>(path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
     among(&documents(path)?, path, kinds)
 }
 
@@ -45,7 +45,7 @@ pub(super) fn documents(path: &Path) -> Result<Vec<Document>> {
 }
 
 /// The one object of these kinds in a file. Its view is readable.
-pub(super) fn one_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<Object<V>> {
+pub(super) fn one_in<V: AnyView>(path: &Path, kinds: &[Kind]) -> Result<Object<V>> {
     match <[_; 1]>::try_from(among(&manifest::read(&[path.to_owned()])?, path, kinds)?) {
         Ok([object]) => {
             view(&object).with_context(|| path.display().to_string())?;
@@ -56,7 +56,11 @@ pub(super) fn one_in<V: View>(path: &Path, kinds: &[Kind]) -> Result<Object<V>> 
 }
 
 /// The objects of these kinds. A file that holds only other kinds is an error, as it is likely the wrong one.
-pub(super) fn among<V: View>(documents: &[Document], path: &Path, kinds: &[Kind]) -> Result<Vec<Object<V>>> {
+pub(super) fn among<V: AnyView>(
+    documents: &[Document],
+    path: &Path,
+    kinds: &[Kind],
+) -> Result<Vec<Object<V>>> {
     let mut objects = Vec::new();
     for kind in kinds {
         objects.extend(objects_of(*kind, documents)?);
@@ -86,7 +90,7 @@ pub(super) async fn get_placement(client: &Client, key: &Key) -> Result<Option<O
         return Ok(None);
     }
     let kind = Kinds::of(key).placement;
-    client.get(kind, key).await.with_context(|| format!("reading {} {key}", kind.name))
+    client.get_as(kind, key).await.with_context(|| format!("reading {} {key}", kind.name))
 }
 
 pub(super) async fn list_clusters(client: &Client) -> Result<Vec<Object<Cluster>>> {

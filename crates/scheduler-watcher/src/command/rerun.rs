@@ -166,13 +166,9 @@ async fn respell_generation(client: &Client, placement: &Key, dry_run: bool) -> 
         if dry_run {
             return Ok(key);
         }
-        // Without the precondition, a generation that rose meanwhile would be set back.
-        let patch = Patch::Merge(json!({"metadata": {
-            "uid": snapshot.uid,
-            "resourceVersion": snapshot.resource_version,
-            "annotations": {GENERATION_ANNOTATION: respelled},
-        }}));
-        match client.patch(kinds.snapshot, &key, &patch).await {
+        let patch =
+            Patch::merge(snapshot, json!({"metadata": {"annotations": {GENERATION_ANNOTATION: respelled}}}));
+        match client.patch(kinds.snapshot, &patch).await {
             Err(error) if error.is_conflict() => {}
             written => return written.with_context(|| format!("patching {key}")).map(|_| key),
         }

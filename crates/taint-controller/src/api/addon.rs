@@ -29,7 +29,10 @@ pub(crate) struct Addon {
     spec: Spec,
 }
 
-impl View for Addon {}
+impl View for Addon {
+    const KIND: Kind = ADDON;
+    const FALLBACK: Option<Kind> = Some(Kind { version: "v1beta1", ..ADDON });
+}
 
 impl Addon {
     /// The placements that install it. There are none if it is installed by hand.

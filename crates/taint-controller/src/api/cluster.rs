@@ -51,7 +51,9 @@ pub(crate) struct Annotations {
     pub(crate) brake_released: Option<Box<str>>,
 }
 
-impl View for Cluster {}
+impl View for Cluster {
+    const KIND: Kind = CLUSTER;
+}
 
 impl Cluster {
     pub(crate) fn availability(&self) -> Option<Availability> {

@@ -37,4 +37,6 @@ pub(crate) struct LeaseSpec {
     pub(crate) renew_time: Option<Timestamp>,
 }
 
-impl View for Lease {}
+impl View for Lease {
+    const KIND: Kind = Kind::LEASE;
+}

@@ -17,7 +17,9 @@ pub(crate) struct Placement {
     pub(crate) spec: PlacementSpec,
 }
 
-impl View for Placement {}
+impl View for Placement {
+    const KIND: Kind = PLACEMENT;
+}
 
 #[derive(Debug, Default, Deserialize)]
 pub(crate) struct PlacementSpec {
@@ -43,7 +45,9 @@ pub(crate) struct Decision {
     status: DecisionStatus,
 }
 
-impl View for Decision {}
+impl View for Decision {
+    const KIND: Kind = DECISION;
+}
 
 impl Decision {
     pub(crate) fn clusters(&self) -> impl Iterator<Item = &SmolStr> {

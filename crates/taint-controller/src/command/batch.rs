@@ -24,7 +24,7 @@ const ATTEMPTS: usize = 10;
 
 /// A change to one cluster.
 pub(super) struct Edit {
-    /// A merge patch with a precondition, or `None` if there is nothing to change.
+    /// The body of a merge patch, or `None` if there is nothing to change.
     pub(super) patch: Option<Value>,
     /// What to print after the cluster's name.
     pub(super) outcome: String,
@@ -95,7 +95,7 @@ impl Batch {
     async fn get(&self, name: &str) -> anyhow::Result<Object<Cluster>> {
         let unknown = || format!("there is no ManagedCluster named {name:?}");
         ensure!(label::is_domain(name), unknown());
-        let found = self.client.get(CLUSTER, &Key::named(name)).await;
+        let found = self.client.get(&Key::named(name)).await;
         found.with_context(|| format!("cannot read {name}"))?.with_context(unknown)
     }
 
@@ -108,7 +108,7 @@ impl Batch {
             let view = cluster.view.as_ref().map_err(|error| anyhow!("it is unreadable: {error}"))?;
             let Edit { patch, outcome } = edit(&cluster, view);
             if let Some(patch) = patch.filter(|_| !self.dry_run) {
-                match self.client.patch(CLUSTER, &cluster.key, &Patch::Merge(patch)).await {
+                match self.client.patch(CLUSTER, &Patch::merge(&cluster, patch)).await {
                     Ok(reply) => cluster = reply.parse()?,
                     // OCM's webhook refuses a stale patch in its own words, so only the version shows a lost race.
                     Err(error @ Error::Refused { .. }) => {

@@ -28,7 +28,7 @@ pub(crate) async fn run(args: &ReleaseBrakeArgs) -> anyhow::Result<()> {
     }
     for cluster in clusters {
         let annotations = json!({BRAKE_RELEASED: release_value(heartbeat_of(&cluster))});
-        let patch = json!({"metadata": {"uid": cluster.uid, "annotations": annotations}});
+        let patch = json!({"metadata": {"annotations": annotations}});
         batch.edit(cluster, |_, _| Edit { patch: Some(patch.clone()), outcome: "released".to_owned() }).await;
     }
     batch.finish()

@@ -12,7 +12,7 @@ use hubside_core::{
     client::{Client, Error},
     controller::Controller,
     leader::Leadership,
-    object::{Exists, Kind},
+    object::Kind,
 };
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
@@ -129,6 +129,6 @@ impl Prober {
     }
 
     async fn revision(&self) -> Result<u64, Error> {
-        Ok(self.client.list::<Exists>(Kind::LEASE, &lease::filter("default")).await?.revision)
+        self.client.revision(Kind::LEASE, &lease::filter("")).await
     }
 }

@@ -4,10 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use hubside_core::{
-    client::Patch,
-    object::{Key, Kind, Object},
+    object::{Key, Object},
     queue::Next,
-    write::{Outcome, Write},
+    write::{Outcome, Why},
 };
 use k8s_openapi::jiff::Timestamp;
 use tokio::{sync::mpsc, time::Instant};
@@ -20,10 +19,7 @@ use super::{
     writes,
 };
 use crate::{
-    api::{
-        cluster::{CLUSTER, Cluster},
-        lease,
-    },
+    api::{cluster::Cluster, lease},
     metrics::METRICS,
 };
 
@@ -56,8 +52,13 @@ impl Monitor {
             Action::Wait(delay) => Next::After(delay),
             Action::None => Next::Done,
         };
-        self.writer.settled(&key, &[MARK, CREATE_LEASE]);
+        self.settled(&key);
         Ok(next)
+    }
+
+    pub(super) fn settled(&self, cluster: &Key) {
+        self.writer.settled(cluster, &[MARK]);
+        self.writer.settled(&lease::key(&cluster.name), &[CREATE_LEASE]);
     }
 
     fn decide(&self, key: &Key) -> Option<(Arc<Object<Cluster>>, Action)> {
@@ -71,8 +72,8 @@ impl Monitor {
     async fn confirm(&self, only: Option<&str>) -> anyhow::Result<()> {
         let (since, began) = (Instant::now(), Timestamp::now());
         let found = match only {
-            Some(cluster) => self.client.get(Kind::LEASE, &lease::key(cluster)).await.map(Vec::from_iter),
-            None => self.client.list(Kind::LEASE, &lease::filter("")).await.map(|list| list.objects),
+            Some(cluster) => self.client.get(&lease::key(cluster)).await.map(Vec::from_iter),
+            None => self.client.list(&lease::filter("")).await.map(|list| list.objects),
         };
         let count = |result| METRICS.confirmations.with_label_values(&[result]).inc();
         let found = found.inspect_err(|_| count("error")).context("reading the Lease before marking")?;
@@ -87,9 +88,9 @@ impl Monitor {
 
     async fn create_lease(&self, key: &Key) -> anyhow::Result<Next> {
         let lease = writes::lease(&key.name, Timestamp::now());
-        let write = Write { action: CREATE_LEASE, key, reason: "it has no Lease" };
-        let request = self.client.create(Kind::LEASE, &key.name, &lease);
-        match self.writer.write(write, &self.leases, None, request).await {
+        let why = Why { action: CREATE_LEASE, reason: "it has no Lease" };
+        let outcome = self.writer.create(&self.leases, &lease::key(&key.name), &lease, why).await;
+        match outcome {
             Outcome::DryRun => return Ok(Next::Done),
             Outcome::Failed(error) => return Err(error).context("creating the Lease"),
             Outcome::Written(_) | Outcome::Conflict => {}
@@ -106,11 +107,8 @@ impl Monitor {
         events: &mpsc::Sender<Marked>,
     ) -> anyhow::Result<Next> {
         let (key, at) = (&cluster.key, Timestamp::now());
-        let (patch, reason) =
-            (Patch::Json(writes::mark(cluster, at)), format!("{}: {why}", writes::MARK_REASON));
-        let request = self.client.patch_status(CLUSTER, key, &patch);
-        let write = Write { action: MARK, key, reason: &reason };
-        let outcome = self.writer.write(write, &self.clusters, Some(cluster), request).await;
+        let (patch, reason) = (writes::mark(cluster, at), format!("{}: {why}", writes::MARK_REASON));
+        let outcome = self.writer.patch(&self.clusters, &patch, Why { action: MARK, reason: &reason }).await;
         if matches!(outcome, Outcome::Written(_))
             && events
                 .try_send(Marked { cluster: key.name.clone(), uid: cluster.uid.clone(), why, at })

@@ -1,6 +1,9 @@
 //! The bodies of the lease monitor's writes.
 
-use hubside_core::object::{Kind, Object};
+use hubside_core::{
+    client::Patch,
+    object::{Kind, Object},
+};
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, Time},
     jiff::Timestamp,
@@ -24,20 +27,19 @@ pub(super) fn lease(cluster: &str, now: Timestamp) -> Value {
 }
 
 /// A JSON Patch of the one condition, so that the others need not be cached.
-pub(super) fn mark(cluster: &Object<Cluster>, now: Timestamp) -> Value {
+pub(super) fn mark(cluster: &Object<Cluster>, now: Timestamp) -> Patch {
     let (op, index) = match cluster.view.as_ref().ok().and_then(|view| view.available) {
         Some(available) => ("replace", available.index.to_string()),
         None => ("add", "-".to_owned()),
     };
-    json!([
-        {"op": "replace", "path": "/metadata/uid", "value": cluster.uid},
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": cluster.resource_version},
+    let step = json!(
         {"op": op, "path": format!("/status/conditions/{index}"), "value": {
             "type": AVAILABLE,
             "status": "Unknown",
             "lastTransitionTime": Time(now),
             "reason": MARK_REASON,
             "message": "Registration agent stopped updating its lease.",
-        }},
-    ])
+        }}
+    );
+    Patch::json(cluster, vec![step]).status()
 }

@@ -16,7 +16,6 @@ pub(crate) fn taints(
     let kept = current.filter(|taint| keep(&taint.fields)).map(|taint| json!(taint.json));
     let taints: Vec<_> = kept.chain(add.map(|taint| json!(taint))).collect();
     json!({
-        "metadata": {"uid": object.uid, "resourceVersion": object.resource_version},
         "spec": {"taints": (!taints.is_empty()).then_some(taints)},
     })
 }

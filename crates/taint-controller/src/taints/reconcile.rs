@@ -5,13 +5,13 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use hubside_core::{
     admin::Readiness,
     cache::{Cache, Change},
-    client::{Client, Patch},
+    client::Patch,
     controller::Controller,
     leader::Leadership,
     metrics::set_count,
     object::{Key, Object},
     queue::{Next, Queue},
-    write::{Write, Writer},
+    write::{Why, Writer},
 };
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
@@ -24,10 +24,7 @@ use super::{
 };
 use crate::{
     WORKERS,
-    api::{
-        cluster::{CLUSTER, Cluster},
-        taint::HealthTaint,
-    },
+    api::{cluster::Cluster, taint::HealthTaint},
     cli::Protection,
     leases::Monitor,
     metrics::METRICS,
@@ -40,7 +37,6 @@ const REASON: &str = "ManagedClusterConditionAvailableUpdated";
 const BRAKE_PERIOD: Duration = Duration::from_secs(1);
 
 pub(crate) struct Tainter {
-    client: Client,
     leadership: Leadership,
     protection: Protection,
     clusters: Cache<Cluster>,
@@ -68,7 +64,6 @@ impl Tainter {
         writer: &Writer,
     ) -> Arc<Self> {
         let tainter = Arc::new(Self {
-            client: controller.client(),
             leadership: controller.leadership(),
             protection,
             clusters: clusters.clone(),
@@ -149,9 +144,8 @@ impl Tainter {
             tracked.patched_as_ocm = cluster.revision();
         }
         let reason = format!("{REASON}: {why}, so the taint should be {}", names(&taints));
-        let (write, patch) = (Write { action: TAINT, key: &key, reason: &reason }, Patch::Merge(patch));
-        let request = self.client.patch(CLUSTER, &key, &patch);
-        self.writer.write(write, &self.clusters, Some(&cluster), request).await.into_next()
+        let why = Why { action: TAINT, reason: &reason };
+        self.writer.patch(&self.clusters, &Patch::merge(&cluster, patch), why).await.into_next()
     }
 
     async fn follow_brake(self: Arc<Self>, readiness: Readiness) {

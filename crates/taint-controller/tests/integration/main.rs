@@ -9,6 +9,7 @@ mod interface;
 mod leases;
 mod outages;
 mod protection;
+mod restore;
 mod taints;
 mod take_over;
 

@@ -26,6 +26,8 @@ pub enum Fault {
     Delay(Duration),
     /// The hub carries the call out at once, and its answer comes this much late. Watches are spared.
     LateReply(Duration),
+    /// A list that accepts a cached answer gets that of this revision, as from an API server that lags.
+    StaleList(u64),
     /// A watch opens as usual, but its events are held until the fault ends.
     Stall,
     /// A watch's events arrive this much late.

@@ -81,6 +81,11 @@ impl Server {
         if !is_watch {
             self.state.delay(&entry, Fault::request_delay).await;
         }
+        let stale = self.state.take_fault(&entry, |fault| !is_watch && matches!(fault, Fault::StaleList(_)));
+        if let Some((_, Fault::StaleList(revision))) = stale {
+            let exact = format!("resourceVersion={revision}&resourceVersionMatch=Exact");
+            head.uri = head.uri.to_string().replace("resourceVersion=0", &exact).parse()?;
+        }
         let on_arrival = |fault| {
             matches!(
                 fault,

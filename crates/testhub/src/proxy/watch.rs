@@ -79,6 +79,7 @@ async fn pass_events(mut hub: Body, client: &Client, entry: &Entry, state: &Stat
             Fault::Status(_)
             | Fault::Throttle(_)
             | Fault::LoseReply
+            | Fault::StaleList(_)
             | Fault::Delay(_)
             | Fault::LateReply(_) => false,
         };

@@ -2,7 +2,7 @@
 
 use hubside_core::{
     client::Filter,
-    object::{Object, View, or_default},
+    object::{Kind, Object, View, or_default},
     source::Source,
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -54,7 +54,10 @@ struct ConfigKind {
     resource: SmolStr,
 }
 
-impl View for AddonDetails {}
+impl View for AddonDetails {
+    const KIND: Kind = api::ADDON;
+    const FALLBACK: Option<Kind> = Some(api::older(Self::KIND));
+}
 
 impl AddonDetails {
     /// Whether the stock manager renders its agent from an `AddOnTemplate`.
@@ -101,7 +104,10 @@ struct KubeClient {
     driver: Option<SmolStr>,
 }
 
-impl View for InstallationDetails {}
+impl View for InstallationDetails {
+    const KIND: Kind = api::INSTALLATION;
+    const FALLBACK: Option<Kind> = Some(api::older(Self::KIND));
+}
 
 impl InstallationDetails {
     pub(super) fn has_own_configs(&self) -> bool {

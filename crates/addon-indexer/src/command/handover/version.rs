@@ -53,7 +53,9 @@ struct Spec {
     image: String,
 }
 
-impl View for ClusterManager {}
+impl View for ClusterManager {
+    const KIND: Kind = CLUSTER_MANAGER;
+}
 
 pub(super) async fn detect(source: &Source, objects: &Objects) -> anyhow::Result<Ocm> {
     let managers = match source.list::<ClusterManager>(&Watch::new(CLUSTER_MANAGER).optional()).await {

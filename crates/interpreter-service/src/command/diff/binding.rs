@@ -1,6 +1,6 @@
 //! The fields of Karmada's bindings in which it records an interpreter's answers.
 
-use hubside_core::object::{Key, Kind, View};
+use hubside_core::object::{AnyView, Key, Kind};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
@@ -26,7 +26,7 @@ pub(super) struct Binding {
     pub(super) status: Status,
 }
 
-impl View for Binding {}
+impl AnyView for Binding {}
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
