@@ -5,6 +5,7 @@ mod task {
     pub(crate) mod bench;
     pub(crate) mod chaos;
     pub(crate) mod demo;
+    pub(crate) mod drill;
     pub(crate) mod e2e;
     pub(crate) mod generate;
     pub(crate) mod image;
@@ -19,7 +20,7 @@ use anyhow::Result;
 use clap::Parser;
 use hubside_testhub::interrupt;
 
-use crate::task::{bench, chaos, demo, e2e, generate, image, lint, test, verify};
+use crate::task::{bench, chaos, demo, drill, e2e, generate, image, lint, test, verify};
 
 /// Hubside's development tasks
 #[derive(Parser)]
@@ -37,6 +38,8 @@ enum Task {
     Verify(verify::Args),
     /// Run the charts as real pods, on a node in namespaces of its own. Needs root
     E2e(e2e::Args),
+    /// Run incidents beside the real upstreams, with and without the charts. Needs root
+    Drill(drill::Args),
     /// Run the controllers under seeded churn and faults
     Chaos(chaos::Args),
     /// Write the charts' schemas, deploy/ and the other files that follow from the charts
@@ -56,6 +59,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test(args) => test::run(&args),
         Task::Verify(args) => verify::run(&args),
         Task::E2e(args) => e2e::run(&args),
+        Task::Drill(args) => drill::run(&args),
         Task::Chaos(args) => chaos::run(&args),
         Task::Generate(args) => generate::run(&args),
         Task::Image(args) => image::run(&args),

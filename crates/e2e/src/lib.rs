@@ -5,6 +5,7 @@
 mod binaries;
 pub mod changes;
 pub mod chart;
+pub mod drill;
 pub mod image;
 pub mod node;
 pub mod program;
