@@ -37,10 +37,39 @@ dryRun: false
 # How callers of `/v1/` are checked. With `none`, whoever reaches the port may call.
 # @schema {enum: [kubernetes, none]}
 apiAuth: kubernetes
+# The port for `/v1/` over HTTPS, of the container and of the Service.
+# @schema {minimum: 1, maximum: 65535}
+httpsPort: 8443
+
+certificate:
+  # Who makes the serving certificate. `helm template` makes a new `generated` one each time.
+  # With `none`, which the webhook refuses, `/v1/` takes tokens only from inside the pod.
+  # @schema {enum: [generated, certManager, existing, none]}
+  mode: generated
+  # More DNS names for a certificate that the chart or cert-manager issues.
+  # @schema {items: {type: string, minLength: 1}}
+  extraDnsNames: []
+  # More IP addresses for it.
+  # @schema {items: {type: string, minLength: 1}}
+  extraIpAddresses: []
+  # For `certManager`: your own issuer, in place of a CA for this release.
+  issuerRef: {}
+  # For `existing`: the Secret with `tls.crt` and `tls.key`.
+  existingSecret: ""
+  # The CA that callers should trust, as PEM, if the Secret has no `ca.crt`.
+  # @schema {pattern: "^$|-----BEGIN CERTIFICATE-----", not: {pattern: PRIVATE KEY}}
+  caBundle: ""
+
+# How often the certificate and other mounted files are read again.
+# @duration
+reloadInterval: 10s
+# How long a pod keeps serving after SIGTERM, so that clients can move to another.
+# @duration
+shutdownDelay: 5s
 
 # Replicas. One leads, and the others stand by with full caches.
 # @schema {minimum: 0}
-replicaCount: 1
+replicaCount: 2
 
 leaderElection:
   # Whether a replica works only while it holds a Lease. Required for more than one replica.
@@ -78,7 +107,7 @@ rbac:
   create: true
 
 service:
-  # The Service's port.
+  # The Service's port for metrics.
   # @schema {minimum: 1, maximum: 65535}
   port: 8080
   # The Service's annotations.
@@ -89,7 +118,7 @@ networkPolicy:
   enabled: false
   # What may come in. Add `from` to narrow it.
   ingress:
-    - ports: [{port: http}]
+    - ports: [{port: http}, {port: https}]
   # What may go out: DNS and the hub. Add the hub's port if it is another.
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}]
@@ -119,6 +148,8 @@ commonLabels: {}
 podLabels: {}
 # Annotations for the pods.
 podAnnotations: {}
+# Annotations for the Deployment.
+deploymentAnnotations: {}
 
 log:
   # The least severe level to log.
@@ -128,7 +159,7 @@ log:
   # @schema {enum: [text, json]}
   format: text
 
-# The container's port for metrics, probes and `/v1/`.
+# The container's port for metrics and probes.
 # @schema {minimum: 1, maximum: 65535}
 httpPort: 8080
 
@@ -142,6 +173,14 @@ serviceAccount:
 
 # How the Deployment replaces pods. If empty, an old pod stops only when a new one is ready.
 strategy: {}
+# Seconds for which a new pod must stay ready before the rollout goes on.
+# @schema {minimum: 0}
+minReadySeconds: 0
+# Old ReplicaSets to keep.
+# @schema {minimum: 0}
+revisionHistoryLimit: 10
+# The container's `postStart` and `preStop` hooks. The image has no shell.
+containerLifecycle: {}
 # Seconds from SIGTERM to SIGKILL.
 # @schema {minimum: 0}
 terminationGracePeriodSeconds: 30
@@ -158,6 +197,7 @@ topologySpreadConstraints:
   - maxSkew: 1
     topologyKey: kubernetes.io/hostname
     whenUnsatisfiable: ScheduleAnyway
+    matchLabelKeys: [pod-template-hash]
 
 # The pods' security context. The image's user is 65532.
 securityContext:
@@ -192,8 +232,12 @@ extraVolumes: []
 # More mounts.
 extraVolumeMounts: []
 
+# The image for `helm test`, which needs sh and curl.
+testImage: curlimages/curl:8.11.1
+
 serviceMonitor:
-  # Whether to create a ServiceMonitor. It needs the Prometheus operator's CRDs.
+  # Whether to create a ServiceMonitor. `auto` does where the Prometheus operator's CRD exists.
+  # @schema {type: [boolean, string], enum: [true, false, auto]}
   enabled: false
   # Its labels. kube-prometheus-stack selects by `release`.
   labels: {}
@@ -207,7 +251,8 @@ serviceMonitor:
   metricRelabelings: []
 
 prometheusRule:
-  # Whether to create a PrometheusRule with the alerts.
+  # Whether to create a PrometheusRule with the alerts. `auto` does where its CRD exists.
+  # @schema {type: [boolean, string], enum: [true, false, auto]}
   enabled: false
   # Its labels. kube-prometheus-stack selects by `release`.
   labels: {}
@@ -221,7 +266,7 @@ prometheusRule:
 
 podDisruptionBudget:
   # Whether to create a PodDisruptionBudget.
-  enabled: false
+  enabled: true
   # Pods that must stay, as a number or a percentage. With one replica, 1 blocks node drains.
   # @schema {type: [integer, string, "null"]}
   minAvailable: null

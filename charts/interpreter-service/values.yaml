@@ -3,7 +3,7 @@ resources:
   requests:
     cpu: 50m
     memory: 32Mi
-  # What it may use at most. Scripts may add `lua.workers` times `lua.memoryMib`.
+  # What it may use at most. With scripts, memory must hold 64Mi and `lua.workers` times `lua.memoryMib`.
   limits: {}
 
 # Replicas, all of which answer. Ignored with autoscaling.
@@ -30,29 +30,11 @@ autoscaling:
 fixes: []
 
 customizations:
-  # Files of ResourceInterpreterCustomizations: the text, by file name. An edit needs no restart.
+  # Files of ResourceInterpreterCustomizations: the text, by file name. An edit replaces the pods.
   # @schema {propertyNames: {pattern: "^[-_a-zA-Z0-9][-._a-zA-Z0-9]*[.](json|yaml|yml)$"}, additionalProperties: {type: string}}
   files: {}
   # A ConfigMap of such files, in place of `files`.
   existingConfigMap: ""
-
-certificate:
-  # Who makes the serving certificate. `helm template` makes a new `generated` one each time.
-  # @schema {enum: [generated, certManager, existing]}
-  mode: generated
-  # More DNS names for a certificate that the chart or cert-manager issues.
-  # @schema {items: {type: string, minLength: 1}}
-  extraDnsNames: []
-  # More IP addresses for it.
-  # @schema {items: {type: string, minLength: 1}}
-  extraIpAddresses: []
-  # For `certManager`: your own issuer, in place of a CA for this release.
-  issuerRef: {}
-  # For `existing`: the Secret with `tls.crt` and `tls.key`.
-  existingSecret: ""
-  # The CA that Karmada should trust, as PEM, if the Secret has no `ca.crt`.
-  # @schema {pattern: "^$|-----BEGIN CERTIFICATE-----", not: {pattern: PRIVATE KEY}}
-  caBundle: ""
 
 # The address that Karmada calls, if not the Service's name in this cluster. The notes use it.
 # @schema {pattern: "^(https://[^\\s?#@]+)?$"}
@@ -79,12 +61,6 @@ service:
 # Threads that serve connections and run native handlers.
 # @schema {minimum: 1, maximum: 256}
 threads: 1
-# How often the certificate and the customizations are read again.
-# @duration
-reloadInterval: 10s
-# How long a pod keeps serving after SIGTERM, so that clients can move to another.
-# @duration
-shutdownDelay: 5s
 # The largest request.
 # @schema {minimum: 1, maximum: 1073741824}
 maxBodyBytes: 16777216
@@ -123,6 +99,32 @@ networkPolicy:
 
 # The rest is copied from charts/library/values by `cargo xtask generate`.
 
+certificate:
+  # Who makes the serving certificate. `helm template` makes a new `generated` one each time.
+  # With `none`, which the webhook refuses, `/v1/` takes tokens only from inside the pod.
+  # @schema {enum: [generated, certManager, existing, none]}
+  mode: generated
+  # More DNS names for a certificate that the chart or cert-manager issues.
+  # @schema {items: {type: string, minLength: 1}}
+  extraDnsNames: []
+  # More IP addresses for it.
+  # @schema {items: {type: string, minLength: 1}}
+  extraIpAddresses: []
+  # For `certManager`: your own issuer, in place of a CA for this release.
+  issuerRef: {}
+  # For `existing`: the Secret with `tls.crt` and `tls.key`.
+  existingSecret: ""
+  # The CA that callers should trust, as PEM, if the Secret has no `ca.crt`.
+  # @schema {pattern: "^$|-----BEGIN CERTIFICATE-----", not: {pattern: PRIVATE KEY}}
+  caBundle: ""
+
+# How often the certificate and other mounted files are read again.
+# @duration
+reloadInterval: 10s
+# How long a pod keeps serving after SIGTERM, so that clients can move to another.
+# @duration
+shutdownDelay: 5s
+
 image:
   # The image. None is published: build one, push it, and name it here.
   # @schema {minLength: 1}
@@ -148,6 +150,8 @@ commonLabels: {}
 podLabels: {}
 # Annotations for the pods.
 podAnnotations: {}
+# Annotations for the Deployment.
+deploymentAnnotations: {}
 
 log:
   # The least severe level to log.
@@ -157,7 +161,7 @@ log:
   # @schema {enum: [text, json]}
   format: text
 
-# The container's port for metrics, probes and `/v1/`.
+# The container's port for metrics and probes.
 # @schema {minimum: 1, maximum: 65535}
 httpPort: 8080
 
@@ -171,6 +175,14 @@ serviceAccount:
 
 # How the Deployment replaces pods. If empty, an old pod stops only when a new one is ready.
 strategy: {}
+# Seconds for which a new pod must stay ready before the rollout goes on.
+# @schema {minimum: 0}
+minReadySeconds: 0
+# Old ReplicaSets to keep.
+# @schema {minimum: 0}
+revisionHistoryLimit: 10
+# The container's `postStart` and `preStop` hooks. The image has no shell.
+containerLifecycle: {}
 # Seconds from SIGTERM to SIGKILL.
 # @schema {minimum: 0}
 terminationGracePeriodSeconds: 30
@@ -187,6 +199,7 @@ topologySpreadConstraints:
   - maxSkew: 1
     topologyKey: kubernetes.io/hostname
     whenUnsatisfiable: ScheduleAnyway
+    matchLabelKeys: [pod-template-hash]
 
 # The pods' security context. The image's user is 65532.
 securityContext:
@@ -221,8 +234,12 @@ extraVolumes: []
 # More mounts.
 extraVolumeMounts: []
 
+# The image for `helm test`, which needs sh and curl.
+testImage: curlimages/curl:8.11.1
+
 serviceMonitor:
-  # Whether to create a ServiceMonitor. It needs the Prometheus operator's CRDs.
+  # Whether to create a ServiceMonitor. `auto` does where the Prometheus operator's CRD exists.
+  # @schema {type: [boolean, string], enum: [true, false, auto]}
   enabled: false
   # Its labels. kube-prometheus-stack selects by `release`.
   labels: {}
@@ -236,7 +253,8 @@ serviceMonitor:
   metricRelabelings: []
 
 prometheusRule:
-  # Whether to create a PrometheusRule with the alerts.
+  # Whether to create a PrometheusRule with the alerts. `auto` does where its CRD exists.
+  # @schema {type: [boolean, string], enum: [true, false, auto]}
   enabled: false
   # Its labels. kube-prometheus-stack selects by `release`.
   labels: {}
@@ -250,7 +268,7 @@ prometheusRule:
 
 podDisruptionBudget:
   # Whether to create a PodDisruptionBudget.
-  enabled: false
+  enabled: true
   # Pods that must stay, as a number or a percentage. With one replica, 1 blocks node drains.
   # @schema {type: [integer, string, "null"]}
   minAvailable: null

@@ -89,8 +89,12 @@ HubsideCustomizationsStale:
   quiet: [{"hubside_interpreter_customizations_stale{OURS}": 0+0x30 1 0+0x28}]
 HubsideCertificateExpiring:
   # 13 and 30 days after the start.
-  fires: [{"hubside_interpreter_certificate_expiration_timestamp_seconds{OURS}": 1123200+0x60}]
-  quiet: [{"hubside_interpreter_certificate_expiration_timestamp_seconds{OURS}": 2592000+0x60}]
+  fires:
+    - hubside_certificate_expiration_timestamp_seconds{OURS}: 1123200+0x60
+      hubside_interpreter_certificate_expiration_timestamp_seconds{OURS}: 1123200+0x60
+  quiet:
+    - hubside_certificate_expiration_timestamp_seconds{OURS}: 2592000+0x60
+      hubside_interpreter_certificate_expiration_timestamp_seconds{OURS}: 2592000+0x60
 HubsideCertificateUnreadable:
   fires: [{"certwatcher_read_certificate_errors_total{OURS}": 0+6x60}]
   quiet: [{"certwatcher_read_certificate_errors_total{OURS}": 0+0x30 1+0x29}]

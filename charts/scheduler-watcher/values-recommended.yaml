@@ -4,5 +4,11 @@
 leaving: gone
 # Finds and wakes stuck placements.
 watchBindings: true
-# While no replica leads, the hub agent is back on its own watcher.
-replicaCount: 2
+
+# What cannot be a default, because it depends on your cluster. docs/performance.md says how memory grows.
+resources:
+  limits: {memory: 256Mi}
+# Where a quota keeps this class for kube-system, as on GKE, name one of your own.
+priorityClassName: system-cluster-critical
+serviceMonitor: {enabled: auto}
+prometheusRule: {enabled: auto}

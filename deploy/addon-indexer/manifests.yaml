@@ -1,5 +1,24 @@
 # Generated from charts/ by `cargo xtask generate`.
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: "addon-indexer"
+  namespace: "hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: addon-indexer
+    app.kubernetes.io/name: addon-indexer
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "addon-indexer"
+      app.kubernetes.io/instance: "addon-indexer"
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -15,7 +34,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: "addon-indexer"
+  name: "addon-indexer-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: addon-indexer
@@ -65,7 +84,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: "addon-indexer"
+  name: "addon-indexer-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: addon-indexer
@@ -75,7 +94,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: "addon-indexer"
+  name: "addon-indexer-hubside"
 subjects:
   - kind: ServiceAccount
     name: "addon-indexer"
@@ -153,7 +172,8 @@ metadata:
     app.kubernetes.io/part-of: hubside
     app.kubernetes.io/version: 0.2.0
 spec:
-  replicas: 1
+  replicas: 2
+  revisionHistoryLimit: 10
   strategy:
     rollingUpdate:
       maxSurge: 1
@@ -187,6 +207,8 @@ spec:
           matchLabels:
             app.kubernetes.io/instance: addon-indexer
             app.kubernetes.io/name: addon-indexer
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
@@ -194,6 +216,7 @@ spec:
         - name: addon-indexer
           image: "hubside-addon-indexer:0.2.0"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
           - run
           - --api-auth=kubernetes
@@ -213,6 +236,7 @@ spec:
           - --removal-grace=5s
           - --removal-window=10m
           - --rollout=false
+          - --shutdown-delay=5s
           - --workers=16
           env:
           - name: LEASE_NAMESPACE

@@ -1,5 +1,24 @@
 # Generated from charts/ by `cargo xtask generate`.
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: "interpreter-service"
+  namespace: "hubside"
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: interpreter-service
+    app.kubernetes.io/name: interpreter-service
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "interpreter-service"
+      app.kubernetes.io/instance: "interpreter-service"
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -65,6 +84,7 @@ metadata:
     app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
+  revisionHistoryLimit: 10
   strategy:
     rollingUpdate:
       maxSurge: 1
@@ -98,6 +118,8 @@ spec:
           matchLabels:
             app.kubernetes.io/instance: interpreter-service
             app.kubernetes.io/name: interpreter-service
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
@@ -109,6 +131,7 @@ spec:
         - name: interpreter-service
           image: "hubside-interpreter-service:0.2.0"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
           - serve
           - --idle-timeout=2m

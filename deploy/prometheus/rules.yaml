@@ -281,6 +281,30 @@ groups:
       job: addon-indexer
       namespace: hubside
       severity: warning
+  - alert: HubsideCertificateExpiring
+    annotations:
+      summary: >-
+        hubside/addon-indexer serves a certificate that expires within 14 days, or has
+        expired.
+    expr: >-
+      min(hubside_certificate_expiration_timestamp_seconds{job="addon-indexer",namespace="hubside"}) - time() < 14 * 86400
+    for: 15m
+    labels:
+      job: addon-indexer
+      namespace: hubside
+      severity: critical
+  - alert: HubsideCertificateUnreadable
+    annotations:
+      summary: >-
+        hubside/addon-indexer serves its last good certificate, and a new pod would not
+        start.
+    expr: >-
+      sum(rate(certwatcher_read_certificate_errors_total{job="addon-indexer",namespace="hubside"}[5m])) > 0
+    for: 10m
+    labels:
+      job: addon-indexer
+      namespace: hubside
+      severity: critical
   - alert: HubsideWritesFailing
     annotations:
       summary: hubside/addon-indexer keeps failing to write ({{ $labels.action }}).
@@ -475,6 +499,30 @@ groups:
       job: scheduler-watcher
       namespace: fleet-hubside
       severity: warning
+  - alert: HubsideCertificateExpiring
+    annotations:
+      summary: >-
+        fleet-hubside/scheduler-watcher serves a certificate that expires within 14
+        days, or has expired.
+    expr: >-
+      min(hubside_certificate_expiration_timestamp_seconds{job="scheduler-watcher",namespace="fleet-hubside"}) - time() < 14 * 86400
+    for: 15m
+    labels:
+      job: scheduler-watcher
+      namespace: fleet-hubside
+      severity: critical
+  - alert: HubsideCertificateUnreadable
+    annotations:
+      summary: >-
+        fleet-hubside/scheduler-watcher serves its last good certificate, and a new pod
+        would not start.
+    expr: >-
+      sum(rate(certwatcher_read_certificate_errors_total{job="scheduler-watcher",namespace="fleet-hubside"}[5m])) > 0
+    for: 10m
+    labels:
+      job: scheduler-watcher
+      namespace: fleet-hubside
+      severity: critical
   - alert: HubsidePlacementsWaiting
     annotations:
       summary: fleet-hubside/scheduler-watcher has placements that no consumer claims.

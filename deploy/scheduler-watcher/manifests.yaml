@@ -1,5 +1,24 @@
 # Generated from charts/ by `cargo xtask generate`.
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: "scheduler-watcher"
+  namespace: "fleet-hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "scheduler-watcher"
+      app.kubernetes.io/instance: "scheduler-watcher"
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -15,7 +34,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: "scheduler-watcher"
+  name: "scheduler-watcher-fleet-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: scheduler-watcher
@@ -74,7 +93,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: "scheduler-watcher"
+  name: "scheduler-watcher-fleet-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: scheduler-watcher
@@ -84,7 +103,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: "scheduler-watcher"
+  name: "scheduler-watcher-fleet-hubside"
 subjects:
   - kind: ServiceAccount
     name: "scheduler-watcher"
@@ -162,7 +181,8 @@ metadata:
     app.kubernetes.io/part-of: hubside
     app.kubernetes.io/version: 0.2.0
 spec:
-  replicas: 1
+  replicas: 2
+  revisionHistoryLimit: 10
   strategy:
     rollingUpdate:
       maxSurge: 1
@@ -196,6 +216,8 @@ spec:
           matchLabels:
             app.kubernetes.io/instance: scheduler-watcher
             app.kubernetes.io/name: scheduler-watcher
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
@@ -203,6 +225,7 @@ spec:
         - name: scheduler-watcher
           image: "hubside-scheduler-watcher:0.2.0"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
           - run
           - --api-auth=kubernetes
@@ -217,6 +240,7 @@ spec:
           - --listen=:8080
           - --log-format=text
           - --log-level=info
+          - --shutdown-delay=5s
           - --wake=affected
           env:
           - name: LEASE_NAMESPACE

@@ -1,5 +1,24 @@
 # Generated from charts/ by `cargo xtask generate`.
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: "taint-controller"
+  namespace: "hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "taint-controller"
+      app.kubernetes.io/instance: "taint-controller"
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -15,7 +34,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: "taint-controller"
+  name: "taint-controller-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: taint-controller
@@ -35,7 +54,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: "taint-controller"
+  name: "taint-controller-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: taint-controller
@@ -45,7 +64,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: "taint-controller"
+  name: "taint-controller-hubside"
 subjects:
   - kind: ServiceAccount
     name: "taint-controller"
@@ -123,7 +142,8 @@ metadata:
     app.kubernetes.io/part-of: hubside
     app.kubernetes.io/version: 0.2.0
 spec:
-  replicas: 1
+  replicas: 2
+  revisionHistoryLimit: 10
   strategy:
     rollingUpdate:
       maxSurge: 1
@@ -157,6 +177,8 @@ spec:
           matchLabels:
             app.kubernetes.io/instance: taint-controller
             app.kubernetes.io/name: taint-controller
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
@@ -164,6 +186,7 @@ spec:
         - name: taint-controller
           image: "hubside-taint-controller:0.2.0"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
           - run
           - --dry-run=false

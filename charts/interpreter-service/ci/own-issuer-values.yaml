@@ -1,3 +1,1 @@
-certificate:
-  mode: certManager
-  issuerRef: {kind: ClusterIssuer, name: fleet}
+../../library/ci/own-issuer-values.yaml

@@ -19,16 +19,7 @@
   for: 5m
   severity: critical
   summary: serves its last good scripts, and a new pod would not start.
-- alert: HubsideCertificateExpiring
-  expr: min(hubside_interpreter_certificate_expiration_timestamp_seconds{ {{- $ours -}} }) - time() < 14 * 86400
-  for: 15m
-  severity: critical
-  summary: serves a certificate that expires within 14 days, or has expired.
-- alert: HubsideCertificateUnreadable
-  expr: sum(rate(certwatcher_read_certificate_errors_total{ {{- $ours -}} }[5m])) > 0
-  for: 10m
-  severity: critical
-  summary: serves its last good certificate, and a new pod would not start.
+{{- include "hubside.alerts.certificate" (dict "root" . "prefix" "hubside_interpreter") }}
 {{- end }}
 
 {{- include "hubside.prometheusRule" (dict "root" . "alerts" (include "interpreter-service.alerts" .)) }}

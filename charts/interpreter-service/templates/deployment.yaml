@@ -1,11 +1,17 @@
 {{- $values := .Values }}
 {{- $configMap := include "interpreter-service.configMapName" . }}
-{{- $volumes := list (dict "name" "tls" "secret" (dict "secretName" (include "interpreter-service.secretName" .))) }}
+{{- $volumes := list (dict "name" "tls" "secret" (dict "secretName" (include "hubside.certificate.secretName" .))) }}
 {{- if $values.certificate.caBundle }}
 {{- $volumes = append $volumes (dict "name" "ca" "configMap" (dict "name" (print (include "hubside.fullname" .) "-ca"))) }}
 {{- end }}
 {{- if $configMap }}
 {{- $volumes = append $volumes (dict "name" "customizations" "configMap" (dict "name" $configMap)) }}
+{{- end }}
+{{- $limit := dig "limits" "memory" "" ($values.resources | default dict) }}
+{{- /* Beside the scripts, 64 MiB hold the program and the requests in flight. */}}
+{{- $neededMib := add 64 (mul $values.lua.workers $values.lua.memoryMib) }}
+{{- if and $configMap $limit (lt (include "hubside.mebibytes" $limit | int) (int $neededMib)) }}
+{{- fail (printf "scripts may need %dMi: raise resources.limits.memory, or lower lua.workers or lua.memoryMib" $neededMib) }}
 {{- end }}
 {{- /* Whole folders, because a subPath mount is never updated. */}}
 {{- $mounts := list }}

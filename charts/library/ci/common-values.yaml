@@ -13,6 +13,11 @@ serviceAccount:
   name: fleet
   annotations: {example.com/owner: fleet}
 strategy: {type: Recreate}
+deploymentAnnotations: {example.com/owner: fleet}
+minReadySeconds: 5
+revisionHistoryLimit: 0
+containerLifecycle: {preStop: {httpGet: {path: /healthz, port: http}}}
+testImage: example/curl:8
 terminationGracePeriodSeconds: 60
 priorityClassName: system-cluster-critical
 nodeSelector: {kubernetes.io/os: linux}

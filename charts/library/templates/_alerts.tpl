@@ -7,7 +7,7 @@ job="{{ include "hubside.fullname" . }}",namespace="{{ .Release.Namespace }}"
 {{- define "hubside.prometheusRule" -}}
 {{- $root := .root }}
 {{- $settings := $root.Values.prometheusRule }}
-{{- if $settings.enabled }}
+{{- if include "hubside.monitors" (dict "root" $root "kind" "PrometheusRule" "enabled" $settings.enabled) }}
 {{- $name := include "hubside.fullname" $root }}
 {{- $rules := list }}
 {{- range print (include "hubside.alerts.common" $root) "\n" .alerts | fromYamlArray }}
@@ -88,6 +88,24 @@ spec:
   for: 15m
   severity: warning
   summary: cannot read {{ "{{ $value }} of kind {{ $labels.kind }}" }}.
+{{- if include "hubside.servesTls" . }}
+{{- include "hubside.alerts.certificate" (dict "root" . "prefix" "hubside") }}
+{{- end }}
+{{- end }}
+
+{{/* Takes root, and the prefix of the metric for the expiry. */}}
+{{- define "hubside.alerts.certificate" }}
+{{- $ours := include "hubside.series" .root }}
+- alert: HubsideCertificateExpiring
+  expr: min({{ .prefix }}_certificate_expiration_timestamp_seconds{ {{- $ours -}} }) - time() < 14 * 86400
+  for: 15m
+  severity: critical
+  summary: serves a certificate that expires within 14 days, or has expired.
+- alert: HubsideCertificateUnreadable
+  expr: sum(rate(certwatcher_read_certificate_errors_total{ {{- $ours -}} }[5m])) > 0
+  for: 10m
+  severity: critical
+  summary: serves its last good certificate, and a new pod would not start.
 {{- end }}
 
 {{/*

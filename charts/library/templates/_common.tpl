@@ -1,4 +1,4 @@
-{{/* What every chart has beside its Deployment. Takes root, and the port, suffix and annotations of the Service. */}}
+{{/* What every chart has beside its Deployment. Takes root, and the port, httpsPort, suffix and annotations of the Service. */}}
 {{- define "hubside.common" -}}
 {{- $root := .root }}
 {{- $job := include "hubside.jobLabel" $root | fromYaml -}}
@@ -9,6 +9,9 @@ spec:
   selector: {{- include "hubside.selectorLabels" $root | nindent 4 }}
   ports:
     - {name: http, port: {{ int .port }}, targetPort: http}
+    {{- with .httpsPort }}
+    - {name: https, port: {{ int . }}, targetPort: https}
+    {{- end }}
 
 {{- with $root.Values.serviceAccount }}
 {{- if .create }}
@@ -20,7 +23,7 @@ kind: ServiceAccount
 {{- end }}
 
 {{- with $root.Values.serviceMonitor }}
-{{- if .enabled }}
+{{- if include "hubside.monitors" (dict "root" $root "kind" "ServiceMonitor" "enabled" .enabled) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -73,6 +76,12 @@ spec:
 {{- end }}
 {{- end }}
 
+{{/* Not empty if an object of the Prometheus operator is wanted. Takes root, kind and enabled. */}}
+{{- define "hubside.monitors" -}}
+{{- $exists := .root.Capabilities.APIVersions.Has (print "monitoring.coreos.com/v1/" .kind) }}
+{{- if ternary $exists .enabled (eq (toString .enabled) "auto") }}true{{ end }}
+{{- end }}
+
 {{/* The start of NOTES.txt. */}}
 {{- define "hubside.notes" -}}
 {{- if eq .Values.image.repository (print "hubside-" .Chart.Name) -}}
@@ -83,6 +92,14 @@ as docs/operations.md shows, and set image.repository.
 Wait until it is ready:
 
   kubectl -n {{ .Release.Namespace }} rollout status deployment/{{ include "hubside.fullname" . }}
+{{- if and .Values.kubeApi (include "hubside.elects" .) }}
+
+See the Lease, and the pod that leads:
+
+  kubectl {{ if .Values.kubeconfig.secretName }}--kubeconfig HUB_KUBECONFIG {{ end }}-n {{ include "hubside.leaseNamespace" . }} get lease -l app.kubernetes.io/name={{ .Chart.Name }}
+
+In a pod, a command has only the service's permissions. Run those that change the hub with your own kubeconfig.
+{{- end }}
 {{- end }}
 
 {{/* The start of a command that runs the service's own binary in one of its pods. */}}

@@ -24,7 +24,7 @@
 {{- $values := $root.Values }}
 {{- $election := $values.leaderElection }}
 {{- if and (gt (int $values.replicaCount) 1) (not $election.enabled) (not $values.dryRun) }}
-{{- fail "a replicaCount above 1 needs leaderElection.enabled" }}
+{{- fail "a replicaCount above 1 needs leaderElection.enabled: set replicaCount=1 to run without an election" }}
 {{- end }}
 {{- $flags := dict
   "kubeconfig" (include "hubside.kubeconfigPath" $root)
@@ -42,11 +42,27 @@
 {{- /* The Lease follows the pod, as its Role does when kustomize moves both. */}}
 {{- $_ := set $pod "env" (list (dict "name" "LEASE_NAMESPACE" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.namespace")))) }}
 {{- end }}
-{{- with $values.kubeconfig.secretName }}
-{{- $_ := set $pod "volumes" (list (dict "name" "hub" "secret" (dict "secretName" .))) }}
-{{- $_ := set $pod "mounts" (list (dict "name" "hub" "mountPath" "/etc/hubside/hub" "readOnly" true)) }}
+{{- $secrets := dict }}
+{{- with $values.kubeconfig.secretName }}{{ $_ := set $secrets "hub" . }}{{ end }}
+{{- $service := dict "root" $root "port" $values.service.port "annotations" $values.service.annotations }}
+{{- if $values.apiAuth }}{{ $_ := set $flags "shutdown-delay" $values.shutdownDelay }}{{ end }}
+{{- if include "hubside.servesTls" $root }}
+{{- $_ := set $secrets "tls" (include "hubside.certificate.secretName" $root) }}
+{{- $_ := set $flags "tls-listen" (printf ":%d" (int $values.httpsPort)) }}
+{{- $_ := set $flags "tls-cert-file" "/etc/hubside/tls/tls.crt" }}
+{{- $_ := set $flags "tls-private-key-file" "/etc/hubside/tls/tls.key" }}
+{{- $_ := set $flags "reload-interval" $values.reloadInterval }}
+{{- $_ := set $pod "ports" (list (dict "name" "https" "containerPort" (int $values.httpsPort))) }}
+{{- $_ := set $service "httpsPort" $values.httpsPort }}
+{{- end }}
+{{- range $name, $secret := $secrets }}
+{{- $_ := set $pod "volumes" (append ($pod.volumes | default list) (dict "name" $name "secret" (dict "secretName" $secret))) }}
+{{- $_ := set $pod "mounts" (append ($pod.mounts | default list) (dict "name" $name "mountPath" (print "/etc/hubside/" $name) "readOnly" true)) }}
 {{- end }}
 {{- include "hubside.deployment" $pod }}
 ---
-{{ include "hubside.common" (dict "root" $root "port" $values.service.port "annotations" $values.service.annotations) }}
+{{ include "hubside.common" $service }}
+{{- if include "hubside.servesTls" $root }}
+{{- include "hubside.certificate" $root }}
+{{- end }}
 {{- end }}

@@ -23,6 +23,8 @@ commonLabels: {}
 podLabels: {}
 # Annotations for the pods.
 podAnnotations: {}
+# Annotations for the Deployment.
+deploymentAnnotations: {}
 
 log:
   # The least severe level to log.
@@ -32,7 +34,7 @@ log:
   # @schema {enum: [text, json]}
   format: text
 
-# The container's port for metrics, probes and `/v1/`.
+# The container's port for metrics and probes.
 # @schema {minimum: 1, maximum: 65535}
 httpPort: 8080
 
@@ -46,6 +48,14 @@ serviceAccount:
 
 # How the Deployment replaces pods. If empty, an old pod stops only when a new one is ready.
 strategy: {}
+# Seconds for which a new pod must stay ready before the rollout goes on.
+# @schema {minimum: 0}
+minReadySeconds: 0
+# Old ReplicaSets to keep.
+# @schema {minimum: 0}
+revisionHistoryLimit: 10
+# The container's `postStart` and `preStop` hooks. The image has no shell.
+containerLifecycle: {}
 # Seconds from SIGTERM to SIGKILL.
 # @schema {minimum: 0}
 terminationGracePeriodSeconds: 30
@@ -62,6 +72,7 @@ topologySpreadConstraints:
   - maxSkew: 1
     topologyKey: kubernetes.io/hostname
     whenUnsatisfiable: ScheduleAnyway
+    matchLabelKeys: [pod-template-hash]
 
 # The pods' security context. The image's user is 65532.
 securityContext:
@@ -96,8 +107,12 @@ extraVolumes: []
 # More mounts.
 extraVolumeMounts: []
 
+# The image for `helm test`, which needs sh and curl.
+testImage: curlimages/curl:8.11.1
+
 serviceMonitor:
-  # Whether to create a ServiceMonitor. It needs the Prometheus operator's CRDs.
+  # Whether to create a ServiceMonitor. `auto` does where the Prometheus operator's CRD exists.
+  # @schema {type: [boolean, string], enum: [true, false, auto]}
   enabled: false
   # Its labels. kube-prometheus-stack selects by `release`.
   labels: {}
@@ -111,7 +126,8 @@ serviceMonitor:
   metricRelabelings: []
 
 prometheusRule:
-  # Whether to create a PrometheusRule with the alerts.
+  # Whether to create a PrometheusRule with the alerts. `auto` does where its CRD exists.
+  # @schema {type: [boolean, string], enum: [true, false, auto]}
   enabled: false
   # Its labels. kube-prometheus-stack selects by `release`.
   labels: {}
@@ -125,7 +141,7 @@ prometheusRule:
 
 podDisruptionBudget:
   # Whether to create a PodDisruptionBudget.
-  enabled: false
+  enabled: true
   # Pods that must stay, as a number or a percentage. With one replica, 1 blocks node drains.
   # @schema {type: [integer, string, "null"]}
   minAvailable: null

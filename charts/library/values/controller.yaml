@@ -1,6 +1,6 @@
 # Replicas. One leads, and the others stand by with full caches.
 # @schema {minimum: 0}
-replicaCount: 1
+replicaCount: 2
 
 leaderElection:
   # Whether a replica works only while it holds a Lease. Required for more than one replica.
@@ -38,7 +38,7 @@ rbac:
   create: true
 
 service:
-  # The Service's port.
+  # The Service's port for metrics.
   # @schema {minimum: 1, maximum: 65535}
   port: 8080
   # The Service's annotations.
@@ -49,7 +49,7 @@ networkPolicy:
   enabled: false
   # What may come in. Add `from` to narrow it.
   ingress:
-    - ports: [{port: http}]
+    - ports: [{port: http}, {port: https}]
   # What may go out: DNS and the hub. Add the hub's port if it is another.
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}]

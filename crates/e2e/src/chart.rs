@@ -39,7 +39,7 @@ pub const TAINT: Chart = Chart {
 pub const ADDON: Chart = Chart {
     name: "addon-indexer",
     namespace: NAMESPACE,
-    shared_values: &["dry-run", "api", "controller", "common"],
+    shared_values: &["dry-run", "api", "serving", "controller", "common"],
     metric_prefix: "hubside_addon",
 };
 /// scheduler-watcher.
@@ -47,14 +47,14 @@ pub const WATCHER: Chart = Chart {
     name: "scheduler-watcher",
     // KubeFleet denies pods outside `fleet-*` and `kube-*`.
     namespace: "fleet-hubside",
-    shared_values: &["api", "controller", "common"],
+    shared_values: &["api", "serving", "controller", "common"],
     metric_prefix: "hubside_watcher",
 };
 /// interpreter-service.
 pub const INTERPRETER: Chart = Chart {
     name: "interpreter-service",
     namespace: NAMESPACE,
-    shared_values: &["common"],
+    shared_values: &["serving", "common"],
     metric_prefix: "hubside_interpreter",
 };
 /// All four.

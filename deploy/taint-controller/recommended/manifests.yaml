@@ -34,7 +34,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: "taint-controller"
+  name: "taint-controller-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: taint-controller
@@ -67,7 +67,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: "taint-controller"
+  name: "taint-controller-hubside"
   labels:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: taint-controller
@@ -77,7 +77,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: "taint-controller"
+  name: "taint-controller-hubside"
 subjects:
   - kind: ServiceAccount
     name: "taint-controller"
@@ -156,6 +156,7 @@ metadata:
     app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
+  revisionHistoryLimit: 10
   strategy:
     rollingUpdate:
       maxSurge: 1
@@ -180,6 +181,7 @@ spec:
       # Service links could be named like the HUBSIDE_ variables that set flags.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 30
+      priorityClassName: system-cluster-critical
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -189,6 +191,8 @@ spec:
           matchLabels:
             app.kubernetes.io/instance: taint-controller
             app.kubernetes.io/name: taint-controller
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
@@ -196,6 +200,7 @@ spec:
         - name: taint-controller
           image: "hubside-taint-controller:0.2.0"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
           - run
           - --brake-threshold=55%
@@ -235,7 +240,8 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            limits: {}
+            limits:
+              memory: 256Mi
             requests:
               cpu: 10m
               memory: 32Mi

@@ -52,9 +52,11 @@ fn render(chart: Chart, values: &Value) -> Result<Vec<Value>> {
     helm.args(["install", "--dry-run=client", "--output=json", chart.name]).arg(chart.folder());
     let release: Value = serde_json::from_str(&output(helm.arg("--values").arg(file))?)?;
     let without_keys = |object: Value| {
-        if object["kind"] == "Secret" { object.with(json!({ "data": null })) } else { object }
+        let has_ca = object["data"]["ca.crt"].is_string() && values["certificate"]["caBundle"].is_null();
+        if object["kind"] == "Secret" || has_ca { object.with(json!({ "data": null })) } else { object }
     };
-    let rendered = objects(text(&release["manifest"]))?.into_iter().map(without_keys);
+    let manifests: Vec<_> = items(&release["hooks"]).chain([&release]).map(|part| text(&part["manifest"])).collect();
+    let rendered = objects(&manifests.join("\n---\n"))?.into_iter().map(without_keys);
     Ok(rendered.chain([release["info"]["notes"].clone()]).collect())
 }
 

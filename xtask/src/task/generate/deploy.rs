@@ -11,12 +11,17 @@ const NOTICE: &str = "# Generated from charts/ by `cargo xtask generate`.\n";
 /// A generated certificate would put a private key in the repository.
 const OWN_CERTIFICATE: &str =
     "--set=certificate.mode=existing,certificate.existingSecret=interpreter-service-tls";
+const NO_CERTIFICATE: &str = "--set=certificate.mode=none";
 const ABOUT_HELM: [&str; 3] = ["# Source: ", "app.kubernetes.io/managed-by: ", "helm.sh/chart: "];
 
 pub(super) fn files() -> Result<Vec<File>> {
     let (mut files, mut groups) = (Vec::new(), Vec::new());
     for chart in CHARTS {
-        let flags = (chart == INTERPRETER).then_some(OWN_CERTIFICATE);
+        let flags = match chart {
+            INTERPRETER => Some(OWN_CERTIFICATE),
+            TAINT => None,
+            _ => Some(NO_CERTIFICATE),
+        };
         files.push((format!("deploy/{}/manifests.yaml", chart.name), manifests(chart, flags.as_slice())?));
         files.push((format!("deploy/{}/kustomization.yaml", chart.name), kustomization(chart)?));
         groups.extend(chart.alerts()?);
@@ -52,7 +57,7 @@ resources:
 }
 
 fn manifests(chart: Chart, flags: &[&str]) -> Result<String> {
-    let rendered = output(chart.template()?.args(flags))?;
+    let rendered = output(chart.template()?.arg("--no-hooks").args(flags))?;
     ensure!(only(&objects(&rendered)?, "Secret").is_err(), "deploy/{} would hold a Secret", chart.name);
     let is_kept = |line: &&str| {
         !line.trim().is_empty() && !ABOUT_HELM.iter().any(|start| line.trim_start().starts_with(start))

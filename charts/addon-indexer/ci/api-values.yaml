@@ -1,0 +1,1 @@
+../../library/ci/api-values.yaml

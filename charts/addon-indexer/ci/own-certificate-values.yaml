@@ -1,0 +1,1 @@
+../../library/ci/own-certificate-values.yaml

@@ -1,0 +1,1 @@
+../../library/ci/own-issuer-values.yaml

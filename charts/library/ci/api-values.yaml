@@ -1,0 +1,1 @@
+httpsPort: 9443

@@ -1,0 +1,6 @@
+certificate:
+  mode: existing
+  existingSecret: own-tls
+  caBundle: |
+    -----BEGIN CERTIFICATE-----
+    -----END CERTIFICATE-----

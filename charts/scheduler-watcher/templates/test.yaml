@@ -1,0 +1,1 @@
+{{ include "hubside.controllerTest" (dict "root" . "path" "/v1/queue") }}
