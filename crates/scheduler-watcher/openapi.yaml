@@ -33,7 +33,7 @@ paths:
           description: >-
             Server-sent events in the order of the watch, each one `data:` line that holds a Change, even if it
             wakes nobody. The first list makes none. A quiet stream gets a comment every 15 s. A reader that
-            falls 4 MiB behind gets an event named `lagged` that holds an Error, and the stream ends.
+            falls 4,096 events behind gets an event named `lagged` that holds an Error, and the stream ends.
           content: {text/event-stream: {schema: {$ref: "#/components/schemas/Change"}}}
         "429": {$ref: "#/components/responses/TooMany"}
         "503": {$ref: "#/components/responses/Unavailable"}

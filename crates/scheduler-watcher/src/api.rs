@@ -64,6 +64,7 @@ impl Kinds {
         Self { placement: CLUSTER_PLACEMENT, binding: CLUSTER_BINDING, snapshot: CLUSTER_SNAPSHOT };
     pub(crate) const NAMESPACED: Self =
         Self { placement: RESOURCE_PLACEMENT, binding: RESOURCE_BINDING, snapshot: RESOURCE_SNAPSHOT };
+    pub(crate) const BOTH: [Self; 2] = [Self::CLUSTER_SCOPED, Self::NAMESPACED];
 
     pub(crate) fn of(placement: &Key) -> Self {
         if placement.namespace.is_empty() { Self::CLUSTER_SCOPED } else { Self::NAMESPACED }

@@ -165,7 +165,7 @@ pub(crate) struct RerunArgs {
 #[derive(Debug, Args)]
 pub(crate) struct FileArgs {
     /// Read the placements from this file or folder, and nothing from the hub
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "filename")]
     pub(crate) placements: Option<PathBuf>,
 
     /// Read the fleet's clusters from this file or folder
@@ -176,6 +176,10 @@ pub(crate) struct FileArgs {
 /// The flags that `explain`, `check` and `stuck` share.
 #[derive(Debug, Args)]
 pub(crate) struct QueryArgs {
+    /// Read all objects from this file or folder, or - for standard input, and not from the hub. May be repeated
+    #[arg(short, long, value_name = "FILE", conflicts_with_all = ["clusters", "bindings"])]
+    pub(crate) filename: Vec<PathBuf>,
+
     /// Read the bindings, and any policy snapshots, from this file or folder
     #[arg(long, value_name = "FILE")]
     pub(crate) bindings: Option<PathBuf>,

@@ -48,7 +48,7 @@ pub use crate::cli::Cli;
 use crate::{
     cli::{Command, RunArgs},
     command::{check, explain, rerun, stuck, tail},
-    wake::{audit, state::Fleet},
+    wake::{audit, state::Watcher},
 };
 
 const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
@@ -68,38 +68,38 @@ pub fn run(cli: Cli) -> anyhow::Result<()> {
 
 async fn watch(args: &RunArgs) -> anyhow::Result<()> {
     let mut controller = Controller::start(PROGRAM, &args.controller, Role::default()).await?;
-    let fleet = Arc::new(Fleet::new(args.rules));
+    let watcher = Arc::new(Watcher::new(args.rules));
 
     let clusters = Cache::new(Watch::of::<api::Cluster>(), Store::default());
-    let notified = fleet.clone();
+    let notified = watcher.clone();
     controller.watch(&clusters, move |change| notified.cluster_changed(change));
     for watch in api::placement_watches() {
-        let notified = fleet.clone();
+        let notified = watcher.clone();
         controller
             .watch(&Cache::new(watch, Store::default()), move |change| notified.placement_changed(change));
     }
     if args.rules.watch_bindings {
-        watch_bindings(&mut controller, &fleet, &clusters);
+        watch_bindings(&mut controller, &watcher, &clusters);
     }
 
-    let measured = fleet.clone();
+    let measured = watcher.clone();
     controller.admin().before_scrape(move || measured.refresh_gauges(&clusters.read()));
     controller
-        .serve(routes::router(fleet.clone(), controller.leadership(), controller.stopping()), &args.auth);
-    controller.while_leading(async move { fleet.lead() });
+        .serve(routes::router(watcher.clone(), controller.leadership(), controller.stopping()), &args.auth);
+    controller.while_leading(async move { watcher.lead() });
     controller.run().await
 }
 
-fn watch_bindings(controller: &mut Controller, fleet: &Arc<Fleet>, clusters: &Cache<api::Cluster>) {
+fn watch_bindings(controller: &mut Controller, watcher: &Arc<Watcher>, clusters: &Cache<api::Cluster>) {
     for watch in api::binding_watches() {
-        let notified = fleet.clone();
+        let notified = watcher.clone();
         controller
             .watch(&Cache::new(watch, Store::default()), move |change| notified.binding_changed(change));
     }
-    let (fleet, clusters, readiness) =
-        (fleet.clone(), clusters.clone(), controller.admin().readiness().clone());
+    let (watcher, clusters, readiness) =
+        (watcher.clone(), clusters.clone(), controller.admin().readiness().clone());
     controller.spawn(async move {
         readiness.ready().await;
-        join(audit::wake_mismatched(&fleet), audit::count_stuck(&fleet, &clusters)).await;
+        join(audit::wake_mismatched(&watcher), audit::count_stuck(&watcher, &clusters)).await;
     });
 }

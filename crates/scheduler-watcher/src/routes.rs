@@ -6,27 +6,27 @@ mod requests;
 #[cfg(test)]
 mod tests;
 
-use std::{convert::Infallible, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Json, Router,
     extract::State,
     http::{StatusCode, header},
-    response::{IntoResponse, Response, Result},
+    response::{IntoResponse, Response, Result, Sse, sse::KeepAlive},
     routing::{MethodRouter, get, post},
 };
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use hubside_core::{admin::ApiError, leader::Leadership, shutdown::CancellationToken};
 use serde_json::json;
 use tokio::sync::Mutex;
 
 use crate::wake::{
-    state::{Fleet, LeaderQueue},
-    stream::MAX_READERS,
+    state::{LeaderQueue, Watcher},
+    stream::{KEEP_ALIVE_INTERVAL, MAX_READERS},
 };
 
 struct Api {
-    fleet: Arc<Fleet>,
+    watcher: Arc<Watcher>,
     leadership: Leadership,
     stopping: CancellationToken,
     /// The prefix of each claim's id. A process leads at most once, so no other leader has the same.
@@ -38,11 +38,11 @@ struct Api {
 
 type Shared = State<Arc<Api>>;
 
-pub(crate) fn router(fleet: Arc<Fleet>, leadership: Leadership, stopping: CancellationToken) -> Router {
+pub(crate) fn router(watcher: Arc<Watcher>, leadership: Leadership, stopping: CancellationToken) -> Router {
     let term = format!("{}-", uuid::Uuid::new_v4().simple());
     let (waiters, listing) = Default::default();
     let routes = table().into_iter().fold(Router::new(), |all, (path, methods)| all.route(path, methods));
-    routes.with_state(Arc::new(Api { fleet, leadership, stopping, term, waiters, listing }))
+    routes.with_state(Arc::new(Api { watcher, leadership, stopping, term, waiters, listing }))
 }
 
 /// Every route. A `Router` cannot list its own, and the tests hold this list against the documents.
@@ -81,7 +81,7 @@ impl Api {
     /// Runs `work` on the queue. The Lease is checked each time, so a leader that was paused past it refuses.
     fn as_leader<T>(&self, work: impl FnOnce(LeaderQueue) -> T) -> Result<T, Standby> {
         let leads = self.leadership.is_leader();
-        let outcome = (leads && !self.stopping.is_cancelled()).then(|| self.fleet.with_queue(work));
+        let outcome = (leads && !self.stopping.is_cancelled()).then(|| self.watcher.with_queue(work));
         outcome.flatten().ok_or_else(|| Standby { leader: self.leadership.holder().filter(|_| !leads) })
     }
 }
@@ -90,15 +90,10 @@ async fn changes(State(api): Shared) -> Result<Response, ApiError> {
     if api.stopping.is_cancelled() {
         return Err(ApiError::unavailable("shutting down"));
     }
-    let reader = api.fleet.readers.subscribe().ok_or_else(|| {
+    let events = api.watcher.changes.subscribe().ok_or_else(|| {
         ApiError::new(StatusCode::TOO_MANY_REQUESTS, format!("{MAX_READERS} streams are open already"))
     })?;
-    let events = stream::unfold(reader, async |reader| Some((reader.next().await?, reader)));
-    let events = events.take_until(api.stopping.clone().cancelled_owned()).map(Ok::<_, Infallible>);
-    let headers = [
-        (header::CONTENT_TYPE, "text/event-stream"),
-        (header::CACHE_CONTROL, "no-cache"),
-        (header::CONNECTION, "close"),
-    ];
-    Ok((headers, axum::body::Body::from_stream(events)).into_response())
+    let events = Sse::new(events.take_until(api.stopping.clone().cancelled_owned()))
+        .keep_alive(KeepAlive::new().interval(KEEP_ALIVE_INTERVAL).text("keep-alive"));
+    Ok(([(header::CONNECTION, "close")], events).into_response())
 }

@@ -6,6 +6,7 @@
 
 pub(crate) mod audit;
 mod bindings;
+mod clock;
 pub(crate) mod decide;
 pub(crate) mod index;
 pub(crate) mod queue;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use hubside_core::{
     client::{Client, Filter},
     label::is_value,
+    manifest::Document,
     object::{AnyView, Key, Kind, Object},
     source::objects_of,
 };
@@ -32,12 +33,19 @@ pub(super) struct Bindings {
 
 impl Bindings {
     pub(super) fn from_file(path: &Path) -> Result<Self> {
-        let all = [Kinds::CLUSTER_SCOPED, Kinds::NAMESPACED];
-        let (documents, known) = (input::documents(path)?, all.map(|kinds| kinds.binding));
-        let mut bindings = Self { known: known.into(), ..Self::default() };
-        bindings.add(input::among(&documents, path, &known)?);
-        for kinds in all {
-            bindings.add_snapshots(objects_of(kinds.snapshot, &documents)?);
+        let (documents, known) = (input::documents(path)?, Kinds::BOTH.map(|kinds| kinds.binding));
+        input::among::<Binding>(&documents, path, &known)?;
+        Ok(Self { known: known.into(), ..Self::among(&documents)? })
+    }
+
+    /// Documents without any binding are taken to leave them out.
+    pub(super) fn among(documents: &[Document]) -> Result<Self> {
+        let mut bindings = Self::default();
+        for kinds in Kinds::BOTH {
+            let objects = objects_of(kinds.binding, documents)?;
+            bindings.known.extend((!objects.is_empty()).then_some(kinds.binding));
+            bindings.add(objects);
+            bindings.add_snapshots(objects_of(kinds.snapshot, documents)?);
         }
         Ok(bindings)
     }

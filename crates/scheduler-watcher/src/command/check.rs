@@ -23,7 +23,7 @@ use crate::{
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Report<'a> {
+struct Preview<'a> {
     cluster: &'a str,
     reasons: &'a [Reason],
     placements: Vec<&'a Name>,
@@ -49,7 +49,7 @@ pub(crate) async fn run(args: &CheckArgs) -> Result<()> {
     input::warn_of_omitted_namespaces([&old].into_iter().chain(&new).chain(fleet.clusters.iter().flatten()));
     let placements = index(&fleet, args.rules.watch_bindings);
 
-    let mut report = Report { cluster: &old.key.name, ..Report::default() };
+    let mut report = Preview { cluster: &old.key.name, ..Preview::default() };
     let update = match &new {
         Some(new) => Update::between((&old).into(), new.into(), args.rules.leaving, now),
         None => Some(Update::gone()),
@@ -64,7 +64,7 @@ pub(crate) async fn run(args: &CheckArgs) -> Result<()> {
     report.changes = WhatIf::new(&fleet, &old, new.as_ref(), now).changes(&report.placements);
 
     if args.query.output != Output::Table {
-        return args.query.output.print(&report, Report::table);
+        return args.query.output.print(&report, Preview::table);
     }
     let mut text = format!("{}\n", escape(&report.summary(fleet.placements.len())));
     if !report.placements.is_empty() {
@@ -92,7 +92,7 @@ fn index(fleet: &Fleet, watch_bindings: bool) -> Placements {
     placements
 }
 
-impl Report<'_> {
+impl Preview<'_> {
     fn summary(&self, total: usize) -> String {
         if self.reasons.is_empty() {
             return format!("{}: the update has no reason, and wakes nothing", self.cluster);

@@ -8,7 +8,9 @@ use anyhow::{Context, Result, ensure};
 use hubside_core::{
     cli::one_stdin,
     client::Client,
+    manifest,
     object::{Key, Object},
+    source::objects_of,
 };
 
 use self::rows::Explained;
@@ -29,13 +31,24 @@ struct Subject {
 
 pub(crate) async fn run(args: &ExplainArgs) -> Result<()> {
     let file = Path::new(&args.placement);
-    one_stdin([Some(file), args.clusters.as_deref(), args.query.bindings.as_deref()].into_iter().flatten())?;
+    let named = [Some(file), args.clusters.as_deref(), args.query.bindings.as_deref()].into_iter().flatten();
+    one_stdin(named.chain(args.query.filename.iter().map(AsRef::as_ref)))?;
     let given = args.query.bindings.as_deref().map(Bindings::from_file).transpose()?;
     let (subject, objects) = if let Some(clusters) = &args.clusters {
         (
             Subject::new(in_file(file)?, &given.unwrap_or_default())?,
             input::all_in(clusters, &[MEMBER_CLUSTER])?,
         )
+    } else if !args.query.filename.is_empty() {
+        let documents = manifest::read(&args.query.filename)?;
+        let object = if names_a_file(&args.placement)? {
+            in_file(file)?
+        } else {
+            let key = Key::parse(&args.placement);
+            let mut all = objects_of(Kinds::of(&key).placement, &documents)?.into_iter();
+            all.find(|one| one.key == key).with_context(|| format!("the files have no placement {key}"))?
+        };
+        (Subject::new(object, &Bindings::among(&documents)?)?, objects_of(MEMBER_CLUSTER, &documents)?)
     } else {
         let draft = names_a_file(&args.placement)?.then(|| in_file(file)).transpose()?;
         let client = args.query.connect().await?;
@@ -49,7 +62,7 @@ pub(crate) async fn run(args: &ExplainArgs) -> Result<()> {
 
     let (placement, now) = (input::view(&subject.object)?, args.query.now());
     // A file may hold only some of the clusters, so a bound one that it lacks need not be gone.
-    let clusters = Clusters::new(&objects, args.clusters.is_none());
+    let clusters = Clusters::new(&objects, args.clusters.is_none() && args.query.filename.is_empty());
     let mut outcome = cycle::run(placement, &clusters, &subject.bound, now);
     let ranking = outcome
         .ranking

@@ -3,7 +3,12 @@
 use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
-use hubside_core::{client::Client, object::Object, source::Source};
+use hubside_core::{
+    client::Client,
+    manifest::{self, Document},
+    object::Object,
+    source::{Source, objects_of},
+};
 
 use crate::{
     api::{
@@ -23,7 +28,8 @@ pub(super) struct Fleet {
 impl FileArgs {
     /// Every file that the flags name.
     pub(super) fn paths<'a>(&'a self, query: &'a QueryArgs) -> impl Iterator<Item = &'a Path> {
-        [&self.placements, &self.clusters, &query.bindings].into_iter().filter_map(Option::as_deref)
+        let named = [&self.placements, &self.clusters, &query.bindings].into_iter().flatten();
+        named.chain(&query.filename).map(AsRef::as_ref)
     }
 }
 
@@ -39,6 +45,7 @@ impl Fleet {
             bindings: query.bindings.as_deref().map(Bindings::from_file).transpose()?.unwrap_or_default(),
         };
         match &files.placements {
+            _ if !query.filename.is_empty() => fleet.read_documents(&manifest::read(&query.filename)?)?,
             Some(path) => fleet.add(input::all_in(path, &[CLUSTER_PLACEMENT, RESOURCE_PLACEMENT])?),
             None => fleet.read_hub(&query.connect().await?, query.bindings.is_none()).await?,
         }
@@ -48,8 +55,20 @@ impl Fleet {
         Ok(fleet)
     }
 
+    fn read_documents(&mut self, documents: &[Document]) -> Result<()> {
+        for kinds in Kinds::BOTH {
+            self.add(objects_of(kinds.placement, documents)?);
+        }
+        if self.placements.is_empty() {
+            warn("the files hold no placements");
+        }
+        self.clusters = Some(objects_of(MEMBER_CLUSTER, documents)?).filter(|all| !all.is_empty());
+        self.bindings = Bindings::among(documents)?;
+        Ok(())
+    }
+
     async fn read_hub(&mut self, client: &Client, with_bindings: bool) -> Result<()> {
-        for (watch, kinds) in placement_watches().iter().zip([Kinds::CLUSTER_SCOPED, Kinds::NAMESPACED]) {
+        for (watch, kinds) in placement_watches().iter().zip(Kinds::BOTH) {
             let placements = Source::Hub(client.clone()).list(watch).await?;
             if with_bindings && !placements.is_empty() {
                 self.bindings.read(client, kinds, None).await?;

@@ -55,7 +55,7 @@ pub(crate) async fn run(args: &StuckArgs) -> Result<()> {
 
 async fn find(args: &StuckArgs) -> Result<BTreeMap<Name, Stuck>> {
     let fleet = Fleet::read(&args.files, &args.query).await?;
-    let objects = fleet.clusters.context("stuck needs the clusters, from the hub or from --clusters")?;
+    let objects = fleet.clusters.context("stuck needs the clusters, from the hub, -f or --clusters")?;
     input::warn_of_omitted_namespaces(&objects);
     if args.files.placements.is_some() && args.query.bindings.is_none() {
         warn("without --bindings, the placement's status stands in for its bindings, and can be wrong");

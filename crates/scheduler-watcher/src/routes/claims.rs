@@ -24,7 +24,7 @@ use crate::{
     metrics::METRICS,
     wake::{
         queue::{self, Causes, EntryId, Gone, Trigger},
-        state::{LeaderQueue, Status},
+        state::{LeaderQueue, QueueStatus},
     },
 };
 
@@ -58,7 +58,7 @@ struct Claim {
 pub(super) struct Claims {
     claims: Vec<Claim>,
     #[serde(flatten)]
-    status: Status,
+    status: QueueStatus,
 }
 
 #[derive(Serialize)]
@@ -66,7 +66,7 @@ pub(super) struct Answered {
     /// The ids for which a single answer would get 410.
     gone: Vec<String>,
     #[serde(flatten)]
-    status: Status,
+    status: QueueStatus,
 }
 
 pub(super) async fn claim(State(api): Shared, Body(request): Body<requests::Claim>) -> Result<Json<Claims>> {
@@ -79,7 +79,7 @@ pub(super) async fn claim(State(api): Shared, Body(request): Body<requests::Clai
         })?;
         claims = timeout_at(deadline.into(), api.take_when_due(&request)).await.unwrap_or(Ok(Vec::new()))?;
     }
-    Ok(Json(Claims { claims, status: api.fleet.status() }))
+    Ok(Json(Claims { claims, status: api.watcher.status() }))
 }
 
 pub(super) async fn answers(
@@ -95,8 +95,8 @@ pub(super) async fn answers(
         });
         [gone, gone_retries].concat()
     })?;
-    api.fleet.queue_changed.notify_waiters();
-    Ok(Json(Answered { gone, status: api.fleet.status() }))
+    api.watcher.queue_changed.notify_waiters();
+    Ok(Json(Answered { gone, status: api.watcher.status() }))
 }
 
 pub(super) async fn done(
@@ -138,7 +138,7 @@ impl Api {
         if !claims.is_empty() {
             METRICS.claims.inc_by(claims.len() as u64);
             // The first in line must now also wake when these expire.
-            self.fleet.queue_changed.notify_waiters();
+            self.watcher.queue_changed.notify_waiters();
         }
         Ok(claims)
     }
@@ -148,7 +148,7 @@ impl Api {
         let _first = self.waiters.first_in_line.lock().await;
         loop {
             // Subscribe before reading the queue, so that a change in between is not missed.
-            let changed = pin!(self.fleet.queue_changed.notified());
+            let changed = pin!(self.watcher.queue_changed.notified());
             let claims = self.take(request)?;
             if !claims.is_empty() {
                 return Ok(claims);
@@ -176,7 +176,7 @@ impl Api {
         self.as_leader(|leader| work(leader, id?))?.map_err(|Gone| {
             ApiError::new(StatusCode::GONE, "this claim has expired, was answered, or is another leader's")
         })?;
-        self.fleet.queue_changed.notify_waiters();
+        self.watcher.queue_changed.notify_waiters();
         Ok(StatusCode::NO_CONTENT)
     }
 }

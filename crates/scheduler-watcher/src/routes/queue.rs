@@ -31,7 +31,7 @@ struct Entry {
     #[serde(skip)]
     id: EntryId,
     #[serde(skip)]
-    state: queue::State,
+    state: queue::Standing,
     placement: Name,
     attempt: u32,
     age_seconds: f64,
@@ -72,9 +72,9 @@ fn listing(mut entries: Vec<Entry>) -> Listing {
     let mut listing = Listing::default();
     for entry in entries {
         match entry.state {
-            queue::State::Waiting => listing.waiting.push(entry),
-            queue::State::Claimed => listing.claimed.push(entry),
-            queue::State::BackingOff => listing.backing_off.push(entry),
+            queue::Standing::Waiting => listing.waiting.push(entry),
+            queue::Standing::Claimed => listing.claimed.push(entry),
+            queue::Standing::BackingOff => listing.backing_off.push(entry),
         }
     }
     listing
@@ -93,6 +93,6 @@ pub(super) async fn add(State(api): Shared, Body(request): Body<requests::Add>) 
         }
         (added, unknown)
     })?;
-    api.fleet.queue_changed.notify_waiters();
+    api.watcher.queue_changed.notify_waiters();
     Ok(Json(json!({"added": added, "unknown": unknown})))
 }

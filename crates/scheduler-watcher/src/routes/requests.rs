@@ -69,21 +69,21 @@ pub(super) struct Extend {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Add {
-    pub(super) placements: Batch,
+    pub(super) placements: Names,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Answers {
-    pub(super) done: Batch,
-    pub(super) retry: Batch,
+    pub(super) done: Names,
+    pub(super) retry: Names,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-pub(super) struct Batch(pub(super) Vec<String>);
+pub(super) struct Names(pub(super) Vec<String>);
 
-impl TryFrom<Vec<String>> for Batch {
+impl TryFrom<Vec<String>> for Names {
     type Error = String;
 
     fn try_from(names: Vec<String>) -> Result<Self, String> {

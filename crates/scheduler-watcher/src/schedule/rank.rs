@@ -1,12 +1,15 @@
 //! Which of the clusters that fit a PickN picks.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    mem,
+};
 
 use crate::{
     api::{Cluster, Preference, Score, Spread, names::Name},
     schedule::{
         affinity::{Affinity, Problem},
-        spread::Domains,
+        spread::{Domain, Domains},
     },
 };
 
@@ -30,8 +33,15 @@ pub(crate) struct Ranking<'a> {
     pub(crate) problems: BTreeSet<Problem>,
 }
 
-/// A cluster that fits, with its affinity score and what scoring it would run into.
-type Candidate<'a> = (&'a Cluster, (i32, Vec<Problem>));
+/// The candidates that lie in the same domains. They always share a spread score, so a pick need only compare
+/// the best of each group.
+#[derive(Default)]
+struct Group {
+    /// The best is last. Their spread score is left at 0.
+    members: Vec<Ranked>,
+    /// What scoring them runs into, once the spread allows them.
+    problems: Vec<Problem>,
+}
 
 /// What a PickN knows when it starts to pick.
 pub(super) struct Picker<'a, 'b> {
@@ -45,48 +55,81 @@ pub(super) struct Picker<'a, 'b> {
 }
 
 impl<'a> Picker<'a, '_> {
-    /// Picks up to `count` of the `candidates`. With 0, it only ranks them.
-    pub(super) fn pick(mut self, candidates: &[&'a Cluster], count: usize) -> Ranking<'a> {
+    /// Picks up to `count` of the `candidates`, none of which is bound. With 0, it only ranks them.
+    pub(super) fn pick(self, candidates: &[&'a Cluster], count: usize) -> Ranking<'a> {
         let affinity = Affinity::new(self.preferences, self.clusters);
-        let candidates: Vec<_> = candidates.iter().map(|&one| (one, affinity.score(one))).collect();
+        let domains = |constraint| Domains::new(constraint, self.clusters, |name| self.bound.contains(name));
+        let mut spread: Vec<_> = self.spread.iter().map(domains).collect();
+        let mut groups = self.group(candidates, &affinity, &spread);
         let mut ranking =
             Ranking { problems: affinity.unreadable.into_iter().collect(), ..Ranking::default() };
-        loop {
-            self.rank(&candidates, &mut ranking);
-            // With spread, the scheduler picks one cluster a cycle and then works the skew out again.
-            let batch = if self.spread.is_empty() { count } else { count.min(1) };
-            let batch = batch.min(ranking.passed_over.len());
-            for picked in ranking.passed_over.drain(..batch) {
-                self.bound.insert(picked.cluster.clone());
-                ranking.picked.push(picked);
-            }
-            if self.spread.is_empty() || batch == 0 || ranking.picked.len() == count {
-                return ranking;
-            }
-            // The first cycle unbinds every obsolete binding that it does not pick.
-            self.obsolete.clear();
-        }
-    }
 
-    fn rank(&self, candidates: &[Candidate<'a>], ranking: &mut Ranking<'a>) {
-        let domains = |constraint| Domains::new(constraint, self.clusters, |name| self.bound.contains(name));
-        let domains: Vec<_> = self.spread.iter().map(domains).collect();
-        ranking.passed_over.clear();
-        ranking.refused.clear();
-        for (cluster, (affinity, problems)) in
-            candidates.iter().filter(|(one, _)| !self.bound.contains(&one.name))
-        {
-            let name = cluster.name.clone();
-            match domains.iter().map(|domains| domains.score(cluster)).sum() {
-                Ok(spread) => {
-                    ranking.problems.extend(problems.iter().cloned());
-                    let (score, obsolete) =
-                        (Score { spread, affinity: *affinity }, self.obsolete.contains(&name));
-                    ranking.passed_over.push(Ranked { score, obsolete, cluster: name });
+        // With spread, the scheduler picks one cluster a cycle and then works the skew out again.
+        while !spread.is_empty() && ranking.picked.len() + 1 < count {
+            let allowed = groups.iter_mut().filter_map(|(domains, group)| {
+                let score = score(&spread, domains).ok()?;
+                ranking.problems.extend(mem::take(&mut group.problems));
+                Some((score, &mut group.members, domains))
+            });
+            let best = allowed.filter(|(_, members, _)| !members.is_empty());
+            let best = best.max_by(|a, b| (a.0, a.1.last()).cmp(&(b.0, b.1.last())));
+            let Some((score, members, domains)) = best else { break };
+            ranking.picked.extend(members.pop().map(|one| one.with_spread(score)));
+            spread.iter_mut().zip(domains).for_each(|(counts, domain)| counts.add(*domain));
+            // The first cycle unbinds every obsolete binding that it does not pick.
+            if ranking.picked.len() == 1 {
+                for Group { members, .. } in groups.values_mut() {
+                    members.iter_mut().for_each(|one| one.obsolete = false);
+                    members.sort_unstable();
                 }
-                Err(constraint) => ranking.refused.push((name, constraint)),
+            }
+        }
+
+        for (domains, Group { members, problems }) in groups {
+            match score(&spread, &domains) {
+                Ok(score) => {
+                    ranking.problems.extend(problems);
+                    ranking.passed_over.extend(members.into_iter().map(|one| one.with_spread(score)));
+                }
+                Err(by) => ranking.refused.extend(members.into_iter().map(|one| (one.cluster, by))),
             }
         }
         ranking.passed_over.sort_unstable_by(|one, other| other.cmp(one));
+        let last_batch = (count - ranking.picked.len()).min(ranking.passed_over.len());
+        ranking.picked.extend(ranking.passed_over.drain(..last_batch));
+        ranking
+    }
+
+    fn group(
+        &self,
+        candidates: &[&Cluster],
+        affinity: &Affinity,
+        spread: &[Domains],
+    ) -> BTreeMap<Vec<Domain>, Group> {
+        let mut groups = BTreeMap::<_, Group>::new();
+        for cluster in candidates {
+            let group = groups.entry(spread.iter().map(|domains| domains.of(cluster)).collect()).or_default();
+            let (affinity, problems) = affinity.score(cluster);
+            group.problems.extend(problems);
+            group.members.push(Ranked {
+                score: Score { spread: 0, affinity },
+                obsolete: self.obsolete.contains(&cluster.name),
+                cluster: cluster.name.clone(),
+            });
+        }
+        groups.values_mut().for_each(|group| group.members.sort_unstable());
+        groups
+    }
+}
+
+/// The sum over all constraints, or the first that refuses.
+fn score<'a>(spread: &[Domains<'a>], domains: &[Domain]) -> Result<i32, &'a Spread> {
+    spread.iter().zip(domains).map(|(counts, domain)| counts.score(*domain)).sum()
+}
+
+impl Ranked {
+    fn with_spread(mut self, spread: i32) -> Self {
+        self.score.spread = spread;
+        self
     }
 }

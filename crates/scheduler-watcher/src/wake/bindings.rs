@@ -11,9 +11,9 @@ use crate::{
 
 /// Shares the cache's objects, so a binding costs one pointer more.
 #[derive(Default)]
-pub(super) struct Bindings(HashMap<Name, Vec<Arc<Object<Binding>>>>);
+pub(super) struct BindingIndex(HashMap<Name, Vec<Arc<Object<Binding>>>>);
 
-impl Bindings {
+impl BindingIndex {
     /// Returns the placements whose set of bound clusters may have changed.
     pub(super) fn apply(&mut self, change: &Change<Binding>) -> Vec<Name> {
         let [old, new] = [&change.old, &change.new].map(|object| {

@@ -148,6 +148,10 @@ impl Placements {
         clauses
     }
 
+    pub(crate) fn object(&self, name: &Name) -> Option<&Arc<Object<Placement>>> {
+        self.all.get(name)
+    }
+
     /// `None` if there is no such placement, or it does not parse.
     pub(crate) fn get(&self, name: &Name) -> Option<&Placement> {
         self.all.get(name)?.view.as_ref().ok()

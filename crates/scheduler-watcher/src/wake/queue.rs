@@ -20,7 +20,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(1000);
 pub(crate) type EntryId = u64;
 
 #[derive(Default)]
-pub(crate) struct Queue {
+pub(crate) struct ClaimQueue {
     entries: HashMap<Name, Entry>,
     /// Ids rise, so the first placement has waited longest.
     waiting: BTreeMap<EntryId, Name>,
@@ -44,7 +44,7 @@ impl Default for RetryBucket {
 }
 
 pub(crate) struct Entry {
-    pub(crate) state: State,
+    pub(crate) state: Standing,
     pub(crate) since: Instant,
     /// When the claim or the backoff ends.
     pub(crate) until: Option<Instant>,
@@ -56,7 +56,7 @@ pub(crate) struct Entry {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum State {
+pub(crate) enum Standing {
     Waiting,
     Claimed,
     BackingOff,
@@ -82,17 +82,19 @@ pub(crate) struct Claim {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Gone;
 
-impl Queue {
+impl ClaimQueue {
     /// Makes the placement due: now, which cuts a backoff short, or when its claim ends.
     pub(crate) fn wake(&mut self, placement: &Name, cause: &Cause, now: Instant) {
         let Some(entry) = self.entries.get_mut(placement) else {
-            return self.insert(placement.clone(), cause.into(), 0, State::Waiting, None, now);
+            return self.insert(placement.clone(), cause.into(), 0, Standing::Waiting, None, now);
         };
         match (entry.state, &mut entry.while_claimed) {
-            (State::Claimed, WhileClaimed::Woken(causes)) => causes.add(cause),
-            (State::Claimed, while_claimed) => *while_claimed = WhileClaimed::Woken(Box::new(cause.into())),
-            (State::Waiting, _) => entry.causes.add(cause),
-            (State::BackingOff, _) => {
+            (Standing::Claimed, WhileClaimed::Woken(causes)) => causes.add(cause),
+            (Standing::Claimed, while_claimed) => {
+                *while_claimed = WhileClaimed::Woken(Box::new(cause.into()))
+            }
+            (Standing::Waiting, _) => entry.causes.add(cause),
+            (Standing::BackingOff, _) => {
                 entry.causes.add(cause);
                 self.requeue(placement, now);
             }
@@ -102,7 +104,7 @@ impl Queue {
     /// Forgets a placement that no longer exists. A claim on it stays, as its name may come back.
     pub(crate) fn remove(&mut self, placement: &Name) {
         match self.entries.get_mut(placement) {
-            Some(entry) if entry.state == State::Claimed => entry.while_claimed = WhileClaimed::Deleted,
+            Some(entry) if entry.state == Standing::Claimed => entry.while_claimed = WhileClaimed::Deleted,
             _ => drop(self.take(placement)),
         }
     }
@@ -113,7 +115,8 @@ impl Queue {
         while let Some(&(at, id)) = self.timers.first().filter(|(at, _)| *at <= now) {
             self.timers.pop_first();
             let Some(placement) = self.timed.get(&id).cloned() else { continue };
-            if let Some(entry) = self.entries.get_mut(&placement).filter(|one| one.state == State::Claimed) {
+            if let Some(entry) = self.entries.get_mut(&placement).filter(|one| one.state == Standing::Claimed)
+            {
                 entry.failures = entry.failures.saturating_add(1);
                 expired.push(placement.clone());
             }
@@ -126,7 +129,7 @@ impl Queue {
     pub(crate) fn claim(&mut self, ttl: Duration, now: Instant) -> Option<Claim> {
         let placement = self.waiting.first_key_value()?.1.clone();
         let Entry { causes, failures, .. } = self.take(&placement)?;
-        self.insert(placement.clone(), causes.clone(), failures, State::Claimed, Some(now + ttl), now);
+        self.insert(placement.clone(), causes.clone(), failures, Standing::Claimed, Some(now + ttl), now);
         Some(Claim { id: self.last_id, placement, attempt: failures.saturating_add(1), causes })
     }
 
@@ -136,7 +139,7 @@ impl Queue {
         match self.take(&placement).ok_or(Gone)?.while_claimed {
             WhileClaimed::Deleted => return Ok(()),
             WhileClaimed::Woken(causes) => {
-                self.insert(placement.clone(), *causes, 0, State::Waiting, None, now);
+                self.insert(placement.clone(), *causes, 0, Standing::Waiting, None, now);
             }
             WhileClaimed::Nothing => {}
         }
@@ -158,7 +161,7 @@ impl Queue {
         }
         let Entry { causes, failures, .. } = self.take(&placement).ok_or(Gone)?;
         let until = now + backoff.max(self.retries.0.take(now));
-        self.insert(placement, causes, failures, State::BackingOff, Some(until), now);
+        self.insert(placement, causes, failures, Standing::BackingOff, Some(until), now);
         Ok(())
     }
 
@@ -177,11 +180,11 @@ impl Queue {
     }
 
     /// How many placements are in one state.
-    pub(crate) fn depth(&self, state: State) -> usize {
+    pub(crate) fn depth(&self, state: Standing) -> usize {
         match state {
-            State::Waiting => self.waiting.len(),
-            State::Claimed => self.claimed,
-            State::BackingOff => self.timed.len() - self.claimed,
+            Standing::Waiting => self.waiting.len(),
+            Standing::Claimed => self.claimed,
+            Standing::BackingOff => self.timed.len() - self.claimed,
         }
     }
 
@@ -198,7 +201,7 @@ impl Queue {
     /// The placement of a claim that is still live.
     fn claimed_placement(&self, id: EntryId, now: Instant) -> Result<Name, Gone> {
         let placement = self.timed.get(&id).ok_or(Gone)?;
-        let live = |entry: &Entry| entry.state == State::Claimed && entry.until > Some(now);
+        let live = |entry: &Entry| entry.state == Standing::Claimed && entry.until > Some(now);
         self.entries.get(placement).is_some_and(live).then(|| placement.clone()).ok_or(Gone)
     }
 
@@ -210,12 +213,12 @@ impl Queue {
             WhileClaimed::Woken(later) => causes.merge(&later),
             WhileClaimed::Nothing => {}
         }
-        self.insert(placement.clone(), causes, failures, State::Waiting, None, now);
+        self.insert(placement.clone(), causes, failures, Standing::Waiting, None, now);
     }
 
     fn take(&mut self, placement: &Name) -> Option<Entry> {
         let entry = self.entries.remove(placement)?;
-        self.claimed -= usize::from(entry.state == State::Claimed);
+        self.claimed -= usize::from(entry.state == Standing::Claimed);
         if let Some(until) = entry.until {
             self.timers.remove(&(until, entry.id));
             self.timed.remove(&entry.id);
@@ -230,11 +233,11 @@ impl Queue {
         placement: Name,
         causes: Causes,
         failures: u32,
-        state: State,
+        state: Standing,
         until: Option<Instant>,
         since: Instant,
     ) {
-        self.claimed += usize::from(state == State::Claimed);
+        self.claimed += usize::from(state == Standing::Claimed);
         self.last_id += 1;
         let id = self.last_id;
         if let Some(until) = until {

@@ -1,6 +1,6 @@
 //! What a running watcher knows, and the paths from a watch event to the stream and the queue.
 
-use std::{collections::HashSet, mem, time::Instant};
+use std::{collections::HashSet, mem, sync::Arc, time::Instant};
 
 use hubside_core::{
     cache::{Change, Store},
@@ -18,47 +18,49 @@ use crate::{
     metrics::METRICS,
     schedule::{cycle::Bound, eligibility::eligibility, stuck::mismatch},
     wake::{
-        bindings::Bindings,
+        bindings::BindingIndex,
+        clock::Clock,
         decide::{ClusterState, Update},
         index::Placements,
-        queue::{self, Cause, MinRevision, Queue, Trigger},
+        queue::{self, Cause, ClaimQueue, MinRevision, Trigger},
         reasons::Reason,
-        stream::Readers,
+        stream::Changes,
     },
 };
 
-const STATES: [(queue::State, &str); 3] = [
-    (queue::State::Waiting, "waiting"),
-    (queue::State::Claimed, "claimed"),
-    (queue::State::BackingOff, "backing_off"),
+const STATES: [(queue::Standing, &str); 3] = [
+    (queue::Standing::Waiting, "waiting"),
+    (queue::Standing::Claimed, "claimed"),
+    (queue::Standing::BackingOff, "backing_off"),
 ];
 
-pub(crate) struct Fleet {
+pub(crate) struct Watcher {
     rules: Rules,
-    pub(crate) readers: Readers,
+    pub(crate) changes: Changes,
     /// Tells waiting consumers that a placement may be due, or be due sooner.
     pub(crate) queue_changed: Notify,
     /// Tells `audit` that there are unchecked placements.
     pub(super) bindings_or_status_changed: Notify,
-    state: Mutex<State>,
+    state: Mutex<Known>,
 }
 
 #[derive(Default)]
-struct State {
+struct Known {
     placements: Placements,
     min_revision: MinRevision,
     /// The highest revision of a cluster that the watch has shown.
     watch_revision: u64,
-    bindings: Bindings,
+    bindings: BindingIndex,
+    clock: Clock,
     /// The placements whose bindings or status changed since the two were last compared.
     unchecked: HashSet<Name>,
     /// Only the leader has one.
-    queue: Option<Queue>,
+    queue: Option<ClaimQueue>,
 }
 
 /// The leader's queue, with expired claims and backoffs already ended.
 pub(crate) struct LeaderQueue<'a> {
-    pub(crate) queue: &'a mut Queue,
+    pub(crate) queue: &'a mut ClaimQueue,
     pub(crate) now: Instant,
     pub(crate) placements: &'a Placements,
     min_revision: MinRevision,
@@ -74,7 +76,7 @@ impl LeaderQueue<'_> {
     }
 }
 
-impl State {
+impl Known {
     fn note_watch_revision(&mut self, revision: u64, before: u64) {
         let etcd_was_restored = (1..before).contains(&revision);
         self.watch_revision = if etcd_was_restored { revision } else { self.watch_revision.max(revision) };
@@ -84,31 +86,27 @@ impl State {
 /// What a consumer needs to know before it relies on the queue.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Status {
+pub(crate) struct QueueStatus {
     leaving: Leaving,
     watch_resource_version: String,
 }
 
-/// An event of the stream.
-#[derive(Serialize)]
-struct Event<'a> {
-    cluster: &'a Name,
-    reasons: &'a [Reason],
-    placements: &'a [&'a Name],
-}
-
-impl Fleet {
+impl Watcher {
     pub(crate) fn new(rules: Rules) -> Self {
         for reason in Reason::ALL {
             METRICS.reasons.with_label_values(&[reason.name()]);
         }
-        let (readers, queue_changed, bindings_or_status_changed, state) = Default::default();
-        Self { rules, readers, queue_changed, bindings_or_status_changed, state }
+        let (changes, queue_changed, bindings_or_status_changed, state) = Default::default();
+        Self { rules, changes, queue_changed, bindings_or_status_changed, state }
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        self.state.lock().clock.read(Instant::now())
     }
 
     /// Starts the queue with every placement on it.
     pub(crate) fn lead(&self) {
-        self.state.lock().queue = Some(Queue::default());
+        self.state.lock().queue = Some(ClaimQueue::default());
         self.change_queue(|mut leader| {
             for (placement, _) in leader.placements.iter() {
                 leader.wake(placement, Trigger::NewLeader);
@@ -123,11 +121,16 @@ impl Fleet {
             return;
         }
         self.state.lock().min_revision.reach(change.revision, before);
+        let [before, heartbeat] = [&change.old, &change.new]
+            .map(|object| object.as_ref()?.view.as_ref().ok()?.agent.as_ref()?.heartbeat);
+        if let Some(heartbeat) = heartbeat.filter(|_| heartbeat != before) {
+            self.state.lock().clock.heard(heartbeat, Clock::default());
+        }
         // A cluster that appears is an update from one that has only a name.
         let bare = Cluster::named(&change.key().name);
         let old = change.old.as_deref().map_or(ClusterState::from(&bare), ClusterState::from);
         let update = match change.new.as_deref() {
-            Some(new) => Update::between(old, new.into(), self.rules.leaving, Timestamp::now()),
+            Some(new) => Update::between(old, new.into(), self.rules.leaving, self.now()),
             None => Some(Update::gone()),
         };
         METRICS.updates.inc();
@@ -138,7 +141,7 @@ impl Fleet {
     }
 
     fn announce(&self, cluster: &Name, Update { reasons, scope }: &Update) {
-        let State { placements, min_revision, queue, .. } = &mut *self.state.lock();
+        let Known { placements, min_revision, queue, .. } = &mut *self.state.lock();
         let woken = placements.woken(*scope, self.rules.wake);
         for reason in reasons {
             METRICS.reasons.with_label_values(&[reason.name()]).inc();
@@ -158,7 +161,7 @@ impl Fleet {
             }
             self.queue_changed.notify_waiters();
         }
-        METRICS.lagged.inc_by(self.readers.publish(&Event { cluster, reasons, placements: &woken }));
+        self.changes.publish(cluster, reasons, &woken);
     }
 
     pub(crate) fn placement_changed(&self, change: &Change<Placement>) {
@@ -218,12 +221,18 @@ impl Fleet {
         decide(state.placements.get(name)?, &state.bindings.of(name))
     }
 
+    /// A copy of the placement and its bindings, for work that must not hold the lock.
+    pub(super) fn copy_of(&self, name: &Name) -> Option<(Arc<Object<Placement>>, Vec<Bound>)> {
+        let state = self.state.lock();
+        Some((state.placements.object(name)?.clone(), state.bindings.of(name)))
+    }
+
     pub(super) fn placement_names(&self) -> Vec<Name> {
         self.state.lock().placements.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    pub(crate) fn status(&self) -> Status {
-        Status {
+    pub(crate) fn status(&self) -> QueueStatus {
+        QueueStatus {
             leaving: self.rules.leaving,
             watch_resource_version: self.state.lock().watch_revision.to_string(),
         }
@@ -232,11 +241,11 @@ impl Fleet {
     /// Sets the gauges. Only eligibility is counted here, as it changes with time alone: a scrape shares its
     /// thread with the renewal of the Lease, and must stay short.
     pub(crate) fn refresh_gauges(&self, clusters: &Store<Cluster>) {
-        let now = Timestamp::now();
+        let now = self.now();
         let readable = clusters.objects().flat_map(|object| &object.view);
         set_count(&METRICS.clusters, clusters.objects().len());
         set_count(&METRICS.eligible, readable.filter(|cluster| eligibility(cluster, now).is_ok()).count());
-        set_count(&METRICS.streams, self.readers.count());
+        set_count(&METRICS.streams, self.changes.readers());
         let depths = self.with_queue(|leader| STATES.map(|(state, _)| leader.queue.depth(state)));
         for ((_, label), depth) in STATES.into_iter().zip(depths.unwrap_or_default()) {
             set_count(&METRICS.depth.with_label_values(&[label]), depth);
@@ -250,7 +259,7 @@ impl Fleet {
 
     /// Runs `work` on the leader's queue. `None` on a standby.
     pub(crate) fn with_queue<T>(&self, work: impl FnOnce(LeaderQueue) -> T) -> Option<T> {
-        let State { placements, min_revision, queue, .. } = &mut *self.state.lock();
+        let Known { placements, min_revision, queue, .. } = &mut *self.state.lock();
         let (queue, now) = (queue.as_mut()?, Instant::now());
         for placement in queue.advance(now) {
             METRICS.expiries.inc();

@@ -1,139 +1,96 @@
-//! Fans events out to the readers of `/v1/changes`, without ever waiting for one.
+//! The events of `/v1/changes`. Publishing never waits for a reader.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use axum::body::Bytes;
-use parking_lot::Mutex;
+use axum::response::sse;
+use futures::{Stream, stream};
+use hubside_core::intern::Pool;
 use serde::Serialize;
-use tokio::{sync::Notify, time::timeout};
+use serde_json::json;
+use tokio::sync::broadcast::{self, error::RecvError};
+
+use crate::{api::names::Name, metrics::METRICS, wake::reasons::Reason};
 
 pub(crate) const MAX_READERS: usize = 64;
-/// The limit of one reader's backlog. Readers share the bytes of an event, so it also bounds their sum.
-const MAX_BACKLOG_BYTES: usize = 4 << 20;
+/// A new list of the clusters publishes all its changes before any reader gets a turn.
+const MAX_BACKLOG: usize = 4096;
 pub(crate) const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(15);
 
-const KEEP_ALIVE: Bytes = Bytes::from_static(b": keep-alive\n\n");
-const LAGGED: Bytes = Bytes::from_static(
-    b"event: lagged\ndata: {\"message\":\"this reader fell too far behind and has missed events\"}\n\n",
-);
-
-#[derive(Default)]
-pub(crate) struct Readers(Mutex<Vec<Weak<Reader>>>);
-
-#[derive(Default)]
-pub(crate) struct Reader {
-    backlog: Mutex<Backlog>,
-    filled: Notify,
+#[derive(Serialize)]
+struct Event {
+    cluster: Name,
+    reasons: Vec<Reason>,
+    /// Interned, since KubeFleet's list is long, and the same for most updates.
+    placements: Arc<[Name]>,
 }
 
-#[derive(Default)]
-struct Backlog {
-    events: VecDeque<Bytes>,
-    bytes: usize,
-    closed: bool,
+pub(crate) struct Changes(broadcast::Sender<Arc<Event>>);
+
+impl Default for Changes {
+    fn default() -> Self {
+        Self(broadcast::Sender::new(MAX_BACKLOG))
+    }
 }
 
-impl Readers {
-    /// A reader of every event from now on, unless there are too many.
-    pub(crate) fn subscribe(&self) -> Option<Arc<Reader>> {
-        let mut readers = self.0.lock();
-        readers.retain(|reader| reader.strong_count() > 0);
-        let reader = (readers.len() < MAX_READERS).then(Arc::default)?;
-        readers.push(Arc::downgrade(&reader));
-        Some(reader)
+impl Changes {
+    pub(crate) fn readers(&self) -> usize {
+        self.0.receiver_count()
     }
 
-    pub(crate) fn count(&self) -> usize {
-        self.0.lock().iter().filter(|reader| reader.strong_count() > 0).count()
-    }
-
-    /// Returns how many readers were dropped for falling behind.
-    pub(crate) fn publish(&self, event: &impl Serialize) -> u64 {
-        let mut readers = self.0.lock();
-        if readers.is_empty() {
-            return 0;
+    pub(crate) fn publish(&self, cluster: &Name, reasons: &[Reason], placements: &[&Name]) {
+        static LISTS: Pool<[Name]> = Pool::new();
+        if self.readers() > 0 {
+            let placements = LISTS.share(placements.iter().copied().cloned().collect::<Vec<_>>());
+            let event = Event { cluster: cluster.clone(), reasons: reasons.to_vec(), placements };
+            self.0.send(Arc::new(event)).ok();
         }
-        let Ok(json) = serde_json::to_vec(event) else { return 0 };
-        let event = Bytes::from([b"data: ", &*json, b"\n\n"].concat());
-        let mut lagged = 0;
-        readers.retain(|reader| {
-            let kept = reader.upgrade().map(|reader| reader.offer(&event));
-            lagged += u64::from(kept == Some(false));
-            kept == Some(true)
-        });
-        lagged
     }
-}
 
-impl Reader {
-    /// The next bytes to send, or `None` at the end.
-    pub(crate) async fn next(&self) -> Option<Bytes> {
-        loop {
-            {
-                let mut backlog = self.backlog.lock();
-                if let Some(event) = backlog.events.pop_front() {
-                    backlog.bytes -= event.len();
-                    return Some(event);
-                } else if backlog.closed {
-                    return None;
+    /// Every event from now on, unless there are too many readers. One that falls behind is told, and dropped.
+    pub(crate) fn subscribe(&self) -> Option<impl Stream<Item = Result<sse::Event, axum::Error>> + use<>> {
+        let receiver = (self.readers() < MAX_READERS).then(|| self.0.subscribe())?;
+        Some(stream::unfold(Some(receiver), async |receiver| {
+            let mut receiver = receiver?;
+            match receiver.recv().await {
+                Ok(event) => Some((sse::Event::default().json_data(event), Some(receiver))),
+                Err(RecvError::Lagged(_)) => {
+                    METRICS.lagged.inc();
+                    let message = json!({"message": "this reader fell too far behind and has missed events"});
+                    Some((sse::Event::default().event("lagged").json_data(message), None))
                 }
+                Err(RecvError::Closed) => None,
             }
-            if timeout(KEEP_ALIVE_INTERVAL, self.filled.notified()).await.is_err() {
-                return Some(KEEP_ALIVE);
-            }
-        }
-    }
-
-    /// Returns whether the reader is keeping up.
-    fn offer(&self, event: &Bytes) -> bool {
-        let mut backlog = self.backlog.lock();
-        if backlog.bytes < MAX_BACKLOG_BYTES {
-            backlog.bytes += event.len();
-            backlog.events.push_back(event.clone());
-        } else {
-            *backlog = Backlog { events: [LAGGED].into(), bytes: LAGGED.len(), closed: true };
-        }
-        self.filled.notify_one();
-        !backlog.closed
+        }))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::pin::pin;
+
+    use futures::StreamExt;
+
     use super::*;
 
-    #[tokio::test(start_paused = true)]
-    async fn a_slow_reader_is_told_and_dropped_while_another_misses_nothing() {
-        let readers = Readers::default();
-        let (slow, quick) = (readers.subscribe().unwrap(), readers.subscribe().unwrap());
-        let (padding, mut lagged) = ("x".repeat(100_000), 0);
-        for number in 0..50 {
-            lagged += readers.publish(&(number, &padding));
-            assert!(quick.next().await.unwrap().starts_with(format!("data: [{number},").as_bytes()));
-        }
-        assert_eq!((lagged, readers.count()), (1, 1));
-        assert_eq!((slow.next().await, slow.next().await), (Some(LAGGED), None));
-        assert_eq!(quick.next().await, Some(KEEP_ALIVE));
-    }
-
     #[tokio::test]
-    async fn a_newline_cannot_forge_an_event() {
-        let readers = Readers::default();
-        let reader = readers.subscribe().unwrap();
-        readers.publish(&"a\n\ndata: b\x1b");
-        assert_eq!(reader.next().await.unwrap(), "data: \"a\\n\\ndata: b\\u001b\"\n\n");
+    async fn a_slow_reader_is_told_and_dropped_while_another_misses_nothing() {
+        let changes = Changes::default();
+        let (slow, mut quick) = (changes.subscribe().unwrap(), pin!(changes.subscribe().unwrap()));
+        for number in 0..=MAX_BACKLOG {
+            changes.publish(&format!("m{number}.").as_str().into(), &[Reason::Labels], &[]);
+            assert!(format!("{:?}", quick.next().await).contains(&format!("m{number}.")));
+        }
+        let told: Vec<_> = slow.collect().await;
+        assert!(told.len() == 1 && format!("{told:?}").contains("event: lagged"), "{told:?}");
+        assert_eq!(changes.readers(), 1);
     }
 
     #[test]
     fn a_reader_that_leaves_makes_room() {
-        let readers = Readers::default();
-        let mut held: Vec<_> = std::iter::from_fn(|| readers.subscribe()).take(1000).collect();
+        let changes = Changes::default();
+        let mut held: Vec<_> = std::iter::from_fn(|| changes.subscribe()).take(1000).collect();
         assert_eq!(held.len(), MAX_READERS);
         held.pop();
-        assert!(readers.subscribe().is_some());
+        assert!(changes.subscribe().is_some());
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use hubside_testhub::{
     Scratch, With,
-    kubefleet::{heartbeat, member_cluster, pick_all, pick_all_where, pick_fixed, placement},
+    kubefleet::{binding, heartbeat, member_cluster, pick_all, pick_all_where, pick_fixed, placement},
     objects::condition,
 };
 use serde_json::{Value, json};
@@ -168,6 +168,23 @@ fn a_cluster_saved_as_v1_skips_the_namespace_filter_with_a_warning() -> Result<(
             warns,
             "{args}: {said}"
         );
+    }
+    Ok(())
+}
+
+#[test]
+fn one_flag_reads_every_kind_from_files() -> Result<()> {
+    let dump =
+        [member_cluster("east"), settled("shop/web", &pick_all(&[]), &["east"]), binding("shop/web", "gone")];
+    let files = [("dump", &dump[..]), ("more", &[member_cluster("west")])];
+    let cases = [
+        ("explain shop/web -f dump -f more", "the status lists it, but it has no live binding"),
+        ("stuck -f dump -f more", "a cycle would bind east, west; a cycle would unbind gone"),
+        ("check more --removed -f dump", "wakes 1 of 1"),
+    ];
+    for (args, want) in cases {
+        let printed = stdout(&mut on_files(&Scratch::new()?, &files, args)?)?;
+        assert!(printed.contains(want), "{args}: {printed}");
     }
     Ok(())
 }

@@ -14,15 +14,15 @@ fn requested(revision: u64) -> Cause<'static> {
     Cause { trigger: Trigger::Requested, cluster: None, min_revision }
 }
 
-fn queue_of(names: &[&str], now: Instant) -> Queue {
-    let mut queue = Queue::default();
+fn queue_of(names: &[&str], now: Instant) -> ClaimQueue {
+    let mut queue = ClaimQueue::default();
     for &name in names {
         queue.wake(&name.into(), &requested(1), now);
     }
     queue
 }
 
-fn drain(queue: &mut Queue, now: Instant) -> Vec<String> {
+fn drain(queue: &mut ClaimQueue, now: Instant) -> Vec<String> {
     std::iter::from_fn(|| queue.claim(TTL, now)).map(|claim| claim.placement.to_string()).collect()
 }
 
@@ -40,7 +40,7 @@ fn the_oldest_goes_first_and_one_woken_while_claimed_goes_to_the_back() {
 fn backoff_doubles_to_its_cap_and_done_resets_it() {
     let mut now = Instant::now();
     let mut queue = queue_of(&["a"], now);
-    let mut fail = |queue: &mut Queue| {
+    let mut fail = |queue: &mut ClaimQueue| {
         let claim = queue.claim(TTL, now).unwrap();
         queue.retry(claim.id, now).unwrap();
         assert!(queue.claim(TTL, now).is_none());
@@ -75,8 +75,8 @@ fn retries_past_a_burst_of_a_hundred_are_spaced_by_the_bucket() {
 #[test]
 fn causes_are_bounded_and_survive_a_retry() {
     let now = Instant::now();
-    let mut queue = Queue::default();
-    let wake = |queue: &mut Queue, cluster: &str, reason, version| {
+    let mut queue = ClaimQueue::default();
+    let wake = |queue: &mut ClaimQueue, cluster: &str, reason, version| {
         let (name, reasons) = (cluster.into(), [reason]);
         let cluster = Some((&name, &reasons[..]));
         let cause = Cause { trigger: Trigger::Cluster, cluster, ..requested(version) };
@@ -147,7 +147,7 @@ impl Model {
 
 fn run_model(seed: u64) -> (usize, usize) {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let (mut queue, mut model, mut now) = (Queue::default(), Model::default(), Instant::now());
+    let (mut queue, mut model, mut now) = (ClaimQueue::default(), Model::default(), Instant::now());
     let (mut expiries, mut late_answers) = (0, 0);
     for step in 1..600 {
         let name = Name::from(rng.u8(..6).to_smolstr());
@@ -183,7 +183,7 @@ fn run_model(seed: u64) -> (usize, usize) {
         }
         assert!(model.owed.keys().all(|name| queue.entries.contains_key(name)), "seed {seed}: one is lost");
         assert_eq!(queue.waiting.len() + queue.timed.len(), queue.entries.len(), "seed {seed}");
-        for state in [State::Waiting, State::Claimed, State::BackingOff] {
+        for state in [Standing::Waiting, Standing::Claimed, Standing::BackingOff] {
             assert_eq!(
                 queue.depth(state),
                 queue.entries().filter(|(_, entry)| entry.state == state).count(),
