@@ -11,6 +11,7 @@ mod task {
     pub(crate) mod image;
     pub(crate) mod lint;
     pub(crate) mod test;
+    pub(crate) mod upgrade;
     pub(crate) mod verify;
 }
 
@@ -20,7 +21,7 @@ use anyhow::Result;
 use clap::Parser;
 use hubside_testhub::interrupt;
 
-use crate::task::{bench, chaos, demo, drill, e2e, generate, image, lint, test, verify};
+use crate::task::{bench, chaos, demo, drill, e2e, generate, image, lint, test, upgrade, verify};
 
 /// Hubside's development tasks
 #[derive(Parser)]
@@ -40,6 +41,8 @@ enum Task {
     E2e(e2e::Args),
     /// Run incidents beside the real upstreams, with and without the charts. Needs root
     Drill(drill::Args),
+    /// Upgrade an older revision's charts as pods, and roll them back. Needs root
+    Upgrade(upgrade::Args),
     /// Run the controllers under seeded churn and faults
     Chaos(chaos::Args),
     /// Write the charts' schemas, deploy/ and the other files that follow from the charts
@@ -60,6 +63,7 @@ fn run(task: Task) -> Result<()> {
         Task::Verify(args) => verify::run(&args),
         Task::E2e(args) => e2e::run(&args),
         Task::Drill(args) => drill::run(&args),
+        Task::Upgrade(args) => upgrade::run(&args),
         Task::Chaos(args) => chaos::run(&args),
         Task::Generate(args) => generate::run(&args),
         Task::Image(args) => image::run(&args),

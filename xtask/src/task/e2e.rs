@@ -9,10 +9,13 @@ pub(crate) struct Args {
     /// Only the tests with one of these in their name
     #[arg(value_name = "NAME")]
     names: Vec<String>,
+    /// How many tests run side by side. They mostly wait for pods
+    #[arg(long, value_name = "COUNT", default_value_t = 4)]
+    jobs: u64,
     #[command(flatten)]
     services: Services,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    run_tests(&mut args.services.trial("pods")?, &args.names)
+    run_tests(args.services.trial("pods")?.arg(format!("--test-threads={}", args.jobs)), &args.names)
 }

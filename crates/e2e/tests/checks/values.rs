@@ -55,7 +55,8 @@ fn render(chart: Chart, values: &Value) -> Result<Vec<Value>> {
         let has_ca = object["data"]["ca.crt"].is_string() && values["certificate"]["caBundle"].is_null();
         if object["kind"] == "Secret" || has_ca { object.with(json!({ "data": null })) } else { object }
     };
-    let manifests: Vec<_> = items(&release["hooks"]).chain([&release]).map(|part| text(&part["manifest"])).collect();
+    let manifests: Vec<_> =
+        items(&release["hooks"]).chain([&release]).map(|part| text(&part["manifest"])).collect();
     let rendered = objects(&manifests.join("\n---\n"))?.into_iter().map(without_keys);
     Ok(rendered.chain([release["info"]["notes"].clone()]).collect())
 }

@@ -46,6 +46,12 @@ impl Authority {
         self.issue_with(|_| ())
     }
 
+    /// An identity for one DNS name.
+    pub fn issue_for(&self, name: &str) -> Result<Identity> {
+        let names = CertificateParams::new([name.to_owned()])?.subject_alt_names;
+        self.issue_with(|params| params.subject_alt_names = names)
+    }
+
     /// [`Self::issue`], after `adjust` has changed, say, the names or the expiry.
     pub fn issue_with(&self, adjust: impl FnOnce(&mut CertificateParams)) -> Result<Identity> {
         let mut params = CertificateParams::new(["localhost", "127.0.0.1"].map(String::from))?;
