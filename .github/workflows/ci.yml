@@ -17,27 +17,19 @@ concurrency:
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
-  xtask:
+  run:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
-    strategy:
-      fail-fast: false
-      matrix:
-        task: [lint, test, verify]
     steps:
       - uses: actions/checkout@v4
-        with:
-          # verify compares with the released commit.
-          fetch-depth: 0
       - uses: dtolnay/rust-toolchain@1.95
         with:
           components: clippy, rustfmt
-      - uses: Swatinem/rust-cache@v2
-        with:
-          key: ${{ matrix.task }}
       # xtask installs its programs with it.
       - uses: mamba-org/setup-micromamba@v2
-      - run: cargo xtask ${{ matrix.task }}
+      - name: Let the pods' node have a user namespace, which AppArmor forbids
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo -E env "PATH=$PATH" .ci/run
 
   advisories:
     runs-on: ubuntu-24.04

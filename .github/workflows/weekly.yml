@@ -24,11 +24,24 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # The checks read the released commit, and Cargo cannot install from a shallow repository.
+          # Cargo cannot install from a shallow repository.
           fetch-depth: 0
       - uses: dtolnay/rust-toolchain@1.95
       # xtask installs its programs with it.
       - uses: mamba-org/setup-micromamba@v2
-      - name: Let the images check use unshare, which AppArmor forbids
-        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo xtask ${{ matrix.task }}
+
+  upgrade:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: dtolnay/rust-toolchain@1.95
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Let the pods' node have a user namespace, which AppArmor forbids
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo .ci/packages
+      - name: Upgrade from the last tag, or from release 0.2.0 while there is none
+        run: sudo -E env "PATH=$PATH" cargo xtask upgrade "$(git describe --tags --abbrev=0 HEAD^ || echo f9e69a6)"

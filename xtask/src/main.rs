@@ -29,7 +29,7 @@ use crate::task::{bench, chaos, demo, drill, e2e, generate, image, lint, test, u
 enum Task {
     /// Show the four services at work on a throwaway hub
     Demo(demo::Args),
-    /// Check format, clippy, docs, dependencies, scripts and workflows
+    /// Check format, clippy, docs, dependencies, scripts, workflows and generated files
     Lint,
     /// Print a PATH that has etcd, kube-apiserver and kubectl, installing them if need be
     Path,

@@ -23,7 +23,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if args.check { check() } else { update(write) }
 }
 
-fn check() -> Result<()> {
+pub(super) fn check() -> Result<()> {
     update(|stale| {
         let paths: Vec<_> = stale.iter().map(|(path, _)| path.as_str()).collect();
         ensure!(stale.is_empty(), "run `cargo xtask generate`, as these are stale: {}", paths.join(", "));

@@ -1,11 +1,13 @@
 //! `cargo xtask lint`: all that can be checked without running the code.
 
+use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
 use hubside_e2e::program::cargo;
 use hubside_testhub::{tools::Tool, workspace};
 
+use super::generate;
 use crate::cargo;
 
 const ACTIONLINT: Tool = Tool { program: "actionlint", package: "actionlint=1.7.12" };
@@ -26,6 +28,11 @@ pub(crate) fn run() -> Result<()> {
     };
     // Advisories change without a commit and need the internet, so they have a workflow job of their own.
     run_tool(CARGO_DENY, &["--workspace", "check", "bans", "licenses", "sources"])?;
-    run_tool(SHELLCHECK, &[".ci/run"])?;
-    run_tool(ACTIONLINT, &[&format!("-shellcheck={}", SHELLCHECK.path()?.display())])
+    run_tool(SHELLCHECK, &[".ci/packages", ".ci/run", "crates/e2e/src/node/node.sh"])?;
+    // By name, because actionlint finds them only in a Git checkout.
+    let workflows = fs::read_dir(workspace::root().join(".github/workflows"))?;
+    let workflows = workflows.map(|file| Ok(file?.path())).collect::<Result<Vec<_>>>()?;
+    let shellcheck = format!("-shellcheck={}", SHELLCHECK.path()?.display());
+    cargo::run(Command::new(ACTIONLINT.path()?).arg(shellcheck).args(workflows))?;
+    generate::check()
 }
