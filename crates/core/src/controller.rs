@@ -49,6 +49,7 @@ pub struct Role<'a> {
 
 /// Wires a service's caches, routes and work to the hub.
 pub struct Controller {
+    program: Program,
     admin_args: AdminArgs,
     admin: Admin,
     routes: Router,
@@ -61,6 +62,7 @@ pub struct Controller {
     background: JoinSet<anyhow::Result<()>>,
     /// What starts when this replica leads.
     leader_tasks: Vec<BoxFuture<'static, ()>>,
+    last_tasks: Vec<BoxFuture<'static, ()>>,
 }
 
 impl Controller {
@@ -77,6 +79,7 @@ impl Controller {
             .as_ref()
             .map_or_else(|| Leadership::without_election(role.dry_run), Election::leadership);
         Ok(Self {
+            program,
             admin_args: args.admin.clone(),
             admin: Admin::bind(program, &args.admin, stopping.clone()).await?,
             routes: Router::new(),
@@ -87,6 +90,7 @@ impl Controller {
             stopping,
             background: JoinSet::new(),
             leader_tasks: Vec::new(),
+            last_tasks: Vec::new(),
         })
     }
 
@@ -142,6 +146,16 @@ impl Controller {
         self.leader_tasks.push(Box::pin(task));
     }
 
+    /// Runs `task` after SIGTERM, once the leader's work has ended and before its Lease is released.
+    pub(crate) fn after_work(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        self.last_tasks.push(Box::pin(task));
+    }
+
+    /// The service.
+    pub(crate) fn program(&self) -> Program {
+        self.program
+    }
+
     /// Reconciles the keys of `queue` while this replica leads. Until then the queue drops what is added, so
     /// `seed` must give every key that may need work.
     pub fn work<K, F>(
@@ -184,8 +198,10 @@ impl Controller {
 
     /// Runs all that was set up, until SIGTERM. Losing the Lease drops the work at once, and is an error.
     pub async fn run(self) -> anyhow::Result<()> {
-        let Self { admin, routes, mut election, stopping, mut background, leader_tasks, .. } = self;
-        let work = futures::future::join(join_all(leader_tasks), stopping.cancelled()).map(drop);
+        let Self { admin, routes, mut election, stopping, mut background, leader_tasks, last_tasks, .. } =
+            self;
+        let work = futures::future::join(join_all(leader_tasks), stopping.cancelled());
+        let work = work.then(|_| join_all(last_tasks)).map(drop);
         let (readiness, finished) = (admin.readiness().clone(), CancellationToken::new());
         let server = tokio::spawn(admin.serve(routes, finished.clone().cancelled_owned()));
         let life = async {

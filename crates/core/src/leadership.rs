@@ -5,6 +5,8 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
+use crate::object::{Exists, Object};
+
 /// A shared view of who leads.
 #[derive(Clone, Debug, Default)]
 pub struct Leadership(Arc<Mutex<Status>>);
@@ -14,6 +16,10 @@ pub(super) struct Status {
     pub(super) mode: Mode,
     pub(super) holder: Option<String>,
     pub(super) last_failed_write: Option<Instant>,
+    /// The JSON that the leader keeps on its Lease.
+    pub(super) settings: Option<String>,
+    /// The Lease, once this replica has seen it.
+    pub(super) lease: Option<Object<Exists>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,6 +52,11 @@ impl Leadership {
     /// The identity in the Lease when we last read it: `<hostname>_<uuid>`.
     pub fn holder(&self) -> Option<String> {
         self.status().holder.clone()
+    }
+
+    /// The election's Lease, for an Event about the service as a whole.
+    pub fn lease(&self) -> Option<Object<Exists>> {
+        self.status().lease.clone()
     }
 
     /// When this replica last failed to read or write the Lease, lost races aside.

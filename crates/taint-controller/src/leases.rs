@@ -1,14 +1,12 @@
 //! `--monitor-leases`: marks a cluster Unknown when its agent could have renewed its Lease, and did not.
 //!
-//! [`heartbeats`] says when each agent last renewed, and [`uptime`] says when the hub would have let it.
+//! [`heartbeats`] says when each agent last renewed, and [`Uptime`] says when the hub would have let it.
 //! [`decide`] puts the two together.
 
 mod decide;
-mod events;
 pub(crate) mod heartbeats;
 mod probe;
 mod reconcile;
-mod uptime;
 mod writes;
 
 use std::sync::Arc;
@@ -16,21 +14,21 @@ use std::sync::Arc;
 use hubside_core::{
     cache::{Cache, Store},
     client::Client,
+    clock,
     controller::Controller,
+    events::Events,
     metrics::set_count,
     object::Key,
     queue::Queue,
+    uptime::Uptime,
     write::Writer,
 };
-use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 
 use self::{
-    events::Recorder,
     heartbeats::{Heartbeat, Heartbeats},
     probe::Prober,
     reconcile::{CREATE_LEASE, MARK},
-    uptime::Uptime,
 };
 use crate::{
     WORKERS,
@@ -41,7 +39,7 @@ use crate::{
     metrics::METRICS,
 };
 
-pub(crate) const ACTIONS: &[&str] = &[MARK, CREATE_LEASE, events::ACTION];
+pub(crate) const ACTIONS: &[&str] = &[MARK, CREATE_LEASE];
 
 pub(crate) struct Monitor {
     client: Client,
@@ -50,18 +48,20 @@ pub(crate) struct Monitor {
     writer: Writer,
     queue: Queue<Key>,
     heartbeats: Mutex<Heartbeats>,
-    uptime: Mutex<Uptime>,
+    uptime: Uptime,
+    events: Events,
     /// Held while all Leases are listed, so that the other workers share the result.
     listing: tokio::sync::Mutex<()>,
 }
 
 impl Monitor {
-    /// Follows heartbeats on every replica, and marks on the leader, which must also run the recorder.
+    /// Follows heartbeats on every replica, and marks on the leader.
     pub(crate) fn start(
         controller: &mut Controller,
         clusters: &Cache<Cluster>,
         writer: &Writer,
-    ) -> (Arc<Self>, Recorder) {
+        events: &Events,
+    ) -> Arc<Self> {
         let monitor = Arc::new(Self {
             client: controller.client(),
             clusters: clusters.clone(),
@@ -69,23 +69,22 @@ impl Monitor {
             writer: writer.clone(),
             queue: Queue::new("leases"),
             heartbeats: Mutex::default(),
-            uptime: Mutex::default(),
+            uptime: Uptime::default(),
+            events: events.clone(),
             listing: tokio::sync::Mutex::default(),
         });
         let this = Arc::clone(&monitor);
         controller.watch(&monitor.leases, move |change| {
             let cluster = change.key().namespace;
-            this.heartbeats.lock().watched(&cluster, change.new.as_deref(), Timestamp::now());
+            this.heartbeats.lock().watched(&cluster, change.new.as_deref(), clock::now());
             this.enqueue(Key::named(cluster));
         });
-        let prober = Prober::new(controller, Arc::clone(&monitor));
-        controller.spawn(prober.run());
+        Prober::start(controller, Arc::clone(&monitor));
 
-        let (events, recorder) = Recorder::new(controller.client(), writer.clone());
         let (clusters, this) = (clusters.clone(), Arc::clone(&monitor));
-        let reconcile = move |key| Arc::clone(&this).reconcile(key, events.clone());
+        let reconcile = move |key| Arc::clone(&this).reconcile(key);
         controller.work(&monitor.queue, WORKERS, move || clusters.keys(), reconcile);
-        (monitor, recorder)
+        monitor
     }
 
     pub(crate) fn cluster_changed(&self, key: Key) {
@@ -98,7 +97,7 @@ impl Monitor {
     }
 
     pub(crate) fn update_gauges(&self) {
-        let (heartbeats, now) = (self.heartbeats.lock(), Timestamp::now());
+        let (heartbeats, now) = (self.heartbeats.lock(), clock::now());
         let (mut expired, mut unmarked) = (0, 0);
         for object in self.clusters.read().objects() {
             if let (Ok(cluster), Some(heartbeat)) = (&object.view, heartbeats.get(&object.key.name).heartbeat)

@@ -25,6 +25,7 @@ use hubside_core::{
     cli::{block_on, block_on_batched, completions},
     client::Program,
     controller::{Controller, Role},
+    events::{self, Events},
     write::Writer,
 };
 
@@ -60,11 +61,15 @@ async fn control(args: &RunArgs) -> anyhow::Result<()> {
     let shard = args.cluster_selector.as_deref().map(str::trim).filter(|selector| !selector.is_empty());
     let dry_run = args.writes.dry_run;
     let mut controller = Controller::start(PROGRAM, &args.controller, Role { shard, dry_run }).await?;
-    let writer = Writer::new(metrics::WRITES, &[taints::ACTIONS, leases::ACTIONS].concat(), dry_run);
+    let writer = Writer::new(
+        metrics::WRITES,
+        &[taints::ACTIONS, leases::ACTIONS, &[events::ACTION]].concat(),
+        dry_run,
+    );
     let clusters = Cache::new(api::cluster::watch(shard), Store::default());
 
-    let (monitor, recorder) =
-        args.monitor_leases.then(|| Monitor::start(&mut controller, &clusters, &writer)).unzip();
+    let events = Events::start(&mut controller, &writer);
+    let monitor = args.monitor_leases.then(|| Monitor::start(&mut controller, &clusters, &writer, &events));
     let tainter = Tainter::start(&mut controller, args.protection, &clusters, monitor.clone(), &writer);
     controller.watch(&clusters, {
         let (tainter, monitor) = (Arc::clone(&tainter), monitor.clone());
@@ -82,8 +87,5 @@ async fn control(args: &RunArgs) -> anyhow::Result<()> {
         }
     });
 
-    if let Some(recorder) = recorder {
-        controller.while_leading_to_its_end(recorder.run());
-    }
     controller.run().await
 }

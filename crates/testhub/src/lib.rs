@@ -28,6 +28,7 @@ pub mod objects;
 /// Child processes, none of which outlives its parent.
 mod process {
     pub(crate) mod child;
+    pub(crate) mod clock;
     pub(crate) mod guard;
     pub mod interrupt;
     pub(crate) mod metrics;
@@ -56,6 +57,7 @@ pub use crate::kind::Kind;
 pub use crate::metrics::Metrics;
 pub use crate::objects::{With, kubefleet, ocm};
 pub use crate::ports::free_port;
+pub use crate::process::clock::Clock;
 pub use crate::process::interrupt;
 use crate::process::{child, guard, metrics, ports, service};
 pub use crate::proxy::Proxy;

@@ -15,9 +15,10 @@ use super::{
 use crate::{
     backoff,
     client::{Client, Error, Program},
+    instance,
     leadership::{Leadership, Mode},
     metrics,
-    object::{Key, Kind},
+    object::{Key, Kind, Object},
 };
 
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -154,12 +155,8 @@ impl Election {
     async fn write(&mut self, stored: Option<Value>) -> Result<(), Error> {
         let asked_at = Instant::now();
         let claim = |lease| {
-            record::claimed(
-                record::labelled(lease, self.service),
-                &self.identity,
-                self.args.lease_duration,
-                Timestamp::now(),
-            )
+            let lease = instance::published(record::labelled(lease, self.service), &self.leadership);
+            record::claimed(lease, &self.identity, self.args.lease_duration, Timestamp::now())
         };
         let reply = if let Some(lease) = stored {
             self.in_time(self.client.replace(Kind::LEASE, &self.key, &claim(lease))).await?
@@ -190,6 +187,7 @@ impl Election {
         let unchanged = self.seen.take().filter(|seen| seen.lease["spec"] == lease["spec"]);
         let seen = Record { lease, changed_at: unchanged.map_or_else(Instant::now, |seen| seen.changed_at) };
         self.leadership.status().holder = seen.holder().map(str::to_owned);
+        self.leadership.status().lease = Object::from_value(&seen.lease).ok();
         self.seen = Some(seen);
     }
 }

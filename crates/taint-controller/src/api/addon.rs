@@ -3,24 +3,14 @@
 use hubside_core::{
     cache::Watch,
     object::{Key, Kind, View, or_default},
+    ocm::{ADDON, older},
 };
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-pub(crate) const ADDON: Kind = Kind {
-    group: "addon.open-cluster-management.io",
-    version: "v1alpha1",
-    name: "ClusterManagementAddOn",
-    plural: "clustermanagementaddons",
-    namespaced: false,
-};
-/// An add-on on one cluster: it has the add-on's name, and is in the cluster's namespace.
-pub(crate) const INSTALLATION: Kind =
-    Kind { name: "ManagedClusterAddOn", plural: "managedclusteraddons", namespaced: true, ..ADDON };
-
 /// Either kind, at whichever version the hub serves, if any.
 pub(crate) fn watch(kind: Kind) -> Watch {
-    Watch::new(kind).or_else(Kind { version: "v1beta1", ..kind }).optional()
+    Watch::new(older(kind)).or_else(kind).optional()
 }
 
 #[derive(Debug, Deserialize)]
@@ -30,8 +20,8 @@ pub(crate) struct Addon {
 }
 
 impl View for Addon {
-    const KIND: Kind = ADDON;
-    const FALLBACK: Option<Kind> = Some(Kind { version: "v1beta1", ..ADDON });
+    const KIND: Kind = older(ADDON);
+    const FALLBACK: Option<Kind> = Some(ADDON);
 }
 
 impl Addon {

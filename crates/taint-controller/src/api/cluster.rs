@@ -3,22 +3,16 @@
 use hubside_core::{
     cache::Watch,
     client::Filter,
+    clock,
     object::{Kind, View, or_default},
+    ocm::{AVAILABLE, CLUSTER, CORDONED, Taint},
 };
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::taint::{CORDONED, HealthTaint, Taint, TaintFields};
+use super::taint::{HealthTaint, StoredTaint};
 
-pub(crate) const CLUSTER: Kind = Kind {
-    group: "cluster.open-cluster-management.io",
-    version: "v1",
-    name: "ManagedCluster",
-    plural: "managedclusters",
-    namespaced: false,
-};
-pub(crate) const AVAILABLE: &str = "ManagedClusterConditionAvailable";
 /// The annotation with the `--reason` of `cordon` or `drain`.
 pub(crate) const CORDON_REASON: &str = "hubside.io/cordon-reason";
 /// The annotation that `release-brake` writes: the `renewTime` of the Lease then. A renewal makes it void.
@@ -39,7 +33,7 @@ pub(crate) struct Cluster {
     /// Whether the hub has ever accepted the cluster, even if it is denied now.
     pub(crate) was_accepted: bool,
     lease_seconds: i32,
-    pub(crate) taints: Box<[Taint]>,
+    pub(crate) taints: Box<[StoredTaint]>,
     pub(crate) annotations: Annotations,
 }
 
@@ -61,10 +55,10 @@ impl Cluster {
     }
 
     pub(crate) fn health_taints(&self) -> impl Iterator<Item = HealthTaint> {
-        self.taints.iter().filter_map(|taint| taint.fields.health())
+        self.taints.iter().filter_map(|taint| HealthTaint::of(&taint.fields))
     }
 
-    pub(crate) fn cordon(&self) -> Option<&TaintFields> {
+    pub(crate) fn cordon(&self) -> Option<&Taint> {
         self.taints.iter().map(|taint| &taint.fields).find(|taint| taint.key == CORDONED)
     }
 
@@ -91,11 +85,6 @@ pub(crate) enum Availability {
     Unknown,
 }
 
-/// `start + span`, which a huge lease duration or delay must not overflow.
-pub(crate) fn after(start: Timestamp, span: SignedDuration) -> Timestamp {
-    start.saturating_add(span).unwrap_or(Timestamp::MAX)
-}
-
 #[derive(Deserialize)]
 struct WholeCluster {
     metadata: Metadata,
@@ -116,7 +105,7 @@ struct Metadata {
 struct ClusterSpec {
     lease_duration_seconds: Option<i32>,
     #[serde(default, deserialize_with = "or_default")]
-    taints: Box<[Taint]>,
+    taints: Box<[StoredTaint]>,
 }
 
 #[derive(Default, Deserialize)]
@@ -130,7 +119,7 @@ struct ClusterStatus {
 struct Condition {
     r#type: Option<String>,
     status: Option<SmolStr>,
-    #[serde(default, deserialize_with = "super::lenient_time")]
+    #[serde(default, deserialize_with = "clock::lenient")]
     last_transition_time: Option<Timestamp>,
 }
 

@@ -33,7 +33,7 @@ pub(crate) struct Lease {
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct LeaseSpec {
-    #[serde(default, deserialize_with = "super::lenient_time")]
+    #[serde(default, deserialize_with = "hubside_core::clock::lenient")]
     pub(crate) renew_time: Option<Timestamp>,
 }
 

@@ -8,6 +8,7 @@ use hubside_core::{
     client::{Client, Error, Patch},
     label,
     object::{Key, Object},
+    ocm::CLUSTER,
     source::Source,
 };
 use serde_json::Value;
@@ -15,12 +16,13 @@ use serde_json::Value;
 use super::fleet;
 use crate::{
     PROGRAM,
-    api::cluster::{CLUSTER, Cluster},
+    api::cluster::Cluster,
     cli::{TargetArgs, WriteArgs},
 };
 
 /// Tries of one write while other writers keep coming first.
 const ATTEMPTS: usize = 10;
+const FEW: usize = 10;
 
 /// A change to one cluster.
 pub(super) struct Edit {
@@ -77,6 +79,21 @@ impl Batch {
         let name = cluster.key.name.clone();
         let edited = self.try_edit(cluster, edit).await.with_context(|| format!("cannot change {name}"));
         edited.map_err(|error| self.fail(error)).ok()
+    }
+
+    /// Those of `keys` that still exist. Many are listed, and a few are read one by one.
+    pub(super) async fn read_again(
+        &self,
+        keys: impl ExactSizeIterator<Item = &Key>,
+    ) -> anyhow::Result<Vec<Object<Cluster>>> {
+        if keys.len() > FEW {
+            return fleet::clusters(&self.source(), None).await;
+        }
+        let mut clusters = Vec::new();
+        for key in keys {
+            clusters.extend(self.client.get(key).await.with_context(|| format!("cannot read {key}"))?);
+        }
+        Ok(clusters)
     }
 
     pub(super) fn fail(&mut self, error: anyhow::Error) {

@@ -1,13 +1,13 @@
 //! `cordon`: adds our own taint, which keeps new placements off a cluster.
 
-use hubside_core::object::Object;
+use hubside_core::{
+    object::Object,
+    ocm::{CORDONED, NO_SELECT, NO_SELECT_IF_NEW, Taint},
+};
 
 use super::batch::{Batch, Edit};
 use crate::{
-    api::{
-        cluster::{CORDON_REASON, Cluster},
-        taint::{CORDONED, NO_SELECT, NO_SELECT_IF_NEW, TaintFields},
-    },
+    api::cluster::{CORDON_REASON, Cluster},
     cli::CordonArgs,
     taints::patch,
 };
@@ -33,7 +33,7 @@ pub(super) fn cordon(
     let reason = reason.or(cluster.cordon().and(stored));
     let in_place = cluster.cordon().filter(|taint| taint.effect == effect || taint.effect == NO_SELECT);
     let patch = (in_place.is_none() || reason != stored).then(|| {
-        let add = in_place.is_none().then(|| TaintFields::new(CORDONED, effect));
+        let add = in_place.is_none().then(|| Taint::new(CORDONED, effect));
         let mut patch = patch::taints(object, |taint| in_place.is_some() || taint.key != CORDONED, add);
         if reason != stored {
             patch["metadata"]["annotations"][CORDON_REASON] = reason.into();

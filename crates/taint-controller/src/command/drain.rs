@@ -8,20 +8,20 @@ use anyhow::{Context, anyhow};
 use hubside_core::{
     cache::Watch,
     cli::{Table, format_duration, print, warn},
-    client::Filter,
+    client::{Error, Filter},
+    clock::{self, after},
     object::{Exists, Key, Object},
+    ocm::{ADDON, CORDONED, DECISION, INSTALLATION, NO_SELECT, PLACEMENT, Stay, Taint},
     source::Source,
 };
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use self::placements::{Placements, Stay};
+use self::placements::Placements;
 use super::{batch::Batch, cordon::cordon};
 use crate::{
     api::{
-        addon::{self, ADDON, Addon, INSTALLATION},
-        cluster::{Cluster, after},
-        placement::{DECISION, PLACEMENT},
-        taint::{CORDONED, NO_SELECT, TaintFields},
+        addon::{self, Addon},
+        cluster::Cluster,
     },
     cli::DrainArgs,
 };
@@ -39,7 +39,11 @@ pub(crate) async fn run(args: &DrainArgs) -> anyhow::Result<()> {
 }
 
 async fn drain(batch: &mut Batch, clusters: Vec<Object<Cluster>>, args: &DrainArgs) -> anyhow::Result<()> {
-    preview(&batch.source(), &clusters).await?;
+    let placements = match read_placements(&batch.source()).await {
+        Err(error) if matches!(error.downcast_ref(), Some(Error::NotServed(_))) => None,
+        placements => Some(placements?),
+    };
+    preview(&batch.source(), placements.as_ref().unwrap_or(&Placements::default()), &clusters).await?;
     let dry_run = args.cordon.targets.write.dry_run;
     anyhow::ensure!(
         args.yes || dry_run || confirm(clusters.len())?,
@@ -50,12 +54,12 @@ async fn drain(batch: &mut Batch, clusters: Vec<Object<Cluster>>, args: &DrainAr
         let reason = args.cordon.reason.as_deref();
         tainted.extend(batch.edit(cluster, |object, view| cordon(object, view, NO_SELECT, reason)).await);
     }
-    if dry_run { Ok(()) } else { wait(batch, tainted, args.timeout).await }
+    if dry_run { Ok(()) } else { wait(batch, tainted, placements.is_some(), args.timeout).await }
 }
 
 async fn read_placements(source: &Source) -> anyhow::Result<Placements> {
-    let placements = source.list(&Watch::new(PLACEMENT).optional()).await?;
-    let decisions = source.list(&Watch::new(DECISION).optional()).await?;
+    let placements = source.list(&Watch::new(PLACEMENT)).await?;
+    let decisions = source.list(&Watch::new(DECISION)).await?;
     for decision in &decisions {
         if let Err(error) = &decision.view {
             warn(&format!("leaving out the unreadable PlacementDecision {}: {error}", decision.key));
@@ -75,15 +79,22 @@ async fn read_addons(
     Ok((source.list(&addon::watch(ADDON)).await?, installed))
 }
 
-/// The cluster's taint from an earlier drain, or else the one that it would get now.
-fn drain_taint(cluster: &Object<Cluster>, now: Timestamp) -> TaintFields {
-    let current =
-        cluster.view.as_ref().ok().and_then(Cluster::cordon).filter(|taint| taint.effect == NO_SELECT);
-    current.cloned().unwrap_or(TaintFields { time_added: Some(now), ..TaintFields::new(CORDONED, NO_SELECT) })
+fn stored_drain_taint(cluster: &Object<Cluster>) -> Option<&Taint> {
+    cluster.view.as_ref().ok().and_then(Cluster::cordon).filter(|taint| taint.effect == NO_SELECT)
 }
 
-async fn preview(source: &Source, clusters: &[Object<Cluster>]) -> anyhow::Result<()> {
-    let (placements, now) = (read_placements(source).await?, Timestamp::now());
+/// The cluster's taint from an earlier drain, or else the one that it would get now.
+fn drain_taint(cluster: &Object<Cluster>, now: Timestamp) -> Taint {
+    let new = Taint { time_added: Some(now), ..Taint::new(CORDONED, NO_SELECT) };
+    stored_drain_taint(cluster).cloned().unwrap_or(new)
+}
+
+async fn preview(
+    source: &Source,
+    placements: &Placements,
+    clusters: &[Object<Cluster>],
+) -> anyhow::Result<()> {
+    let now = Timestamp::now();
     let (addons, installed) = read_addons(source, clusters)
         .await
         .inspect_err(|error| warn(&format!("add-ons may be removed too, but cannot be shown: {error:#}")))
@@ -131,22 +142,36 @@ fn confirm(clusters: usize) -> anyhow::Result<bool> {
 }
 
 /// Waits for every placement that drops a cluster within the `timeout`. The others tolerate the taint.
-async fn wait(batch: &mut Batch, clusters: Vec<Object<Cluster>>, timeout: Duration) -> anyhow::Result<()> {
+///
+/// On a hub that `has_placements`, their kinds are no longer optional: an empty list would mean "drained".
+async fn wait(
+    batch: &mut Batch,
+    clusters: Vec<Object<Cluster>>,
+    has_placements: bool,
+    timeout: Duration,
+) -> anyhow::Result<()> {
     let limit = SignedDuration::try_from(timeout).ok().filter(|limit| !limit.is_zero());
-    let deadline = after(Timestamp::now(), limit.unwrap_or(SignedDuration::MAX));
+    let deadline = after(clock::now(), limit.unwrap_or(SignedDuration::MAX));
     // Each cluster that is not drained yet, with the placements that it was last seen to wait for.
     let mut pending: Vec<_> = clusters.into_iter().map(|cluster| (cluster, String::new())).collect();
     while !pending.is_empty() {
-        match read_placements(&batch.source()).await {
-            Ok(placements) => {
+        match read_progress(batch, &pending, has_placements).await {
+            Ok((placements, drained)) => {
                 for (cluster, waits_for) in std::mem::take(&mut pending) {
+                    if !drained.contains(&cluster.key) {
+                        batch.fail(anyhow!(
+                            "{} is not drained: it was uncordoned or deleted meanwhile",
+                            cluster.key
+                        ));
+                        continue;
+                    }
                     let still = report(&cluster, &placements, deadline, &waits_for)?;
                     pending.extend(still.map(|waits_for| (cluster, waits_for)));
                 }
             }
             Err(error) => warn(&format!("{error:#}")),
         }
-        let left = Duration::try_from(Timestamp::now().duration_until(deadline));
+        let left = Duration::try_from(clock::now().duration_until(deadline));
         let (Ok(left), false) = (left, pending.is_empty()) else { break };
         tokio::time::sleep(left.min(POLL_PERIOD)).await;
     }
@@ -159,6 +184,19 @@ async fn wait(batch: &mut Batch, clusters: Vec<Object<Cluster>>, timeout: Durati
         ));
     }
     Ok(())
+}
+
+/// The placements, and the clusters that still had their drain taint after that read.
+async fn read_progress(
+    batch: &Batch,
+    pending: &[(Object<Cluster>, String)],
+    has_placements: bool,
+) -> anyhow::Result<(Placements, HashSet<Key>)> {
+    let placements =
+        if has_placements { read_placements(&batch.source()).await? } else { Placements::default() };
+    let clusters = batch.read_again(pending.iter().map(|(cluster, _)| &cluster.key)).await?;
+    let drained = clusters.into_iter().filter(|cluster| stored_drain_taint(cluster).is_some());
+    Ok((placements, drained.map(|cluster| cluster.key).collect()))
 }
 
 /// Gives the placements that the cluster still waits for, if any, and prints them unless they were `printed`.

@@ -7,6 +7,7 @@ use hubside_core::{
     cli::{Table, format_duration, warn},
     client::Error,
     object::{Key, Object},
+    ocm::{CORDONED, Taint},
 };
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
@@ -16,7 +17,7 @@ use crate::{
     PROGRAM,
     api::{
         cluster::{Availability, Cluster},
-        taint::{CORDONED, HealthTaint, TaintFields},
+        taint::HealthTaint,
     },
     cli::{ExplainArgs, Protection},
     leases::heartbeats::Heartbeat,
@@ -39,7 +40,7 @@ struct Explanation {
     wanted: Vec<HealthTaint>,
     why: String,
     holds: Vec<Hold>,
-    other_taints: Vec<TaintFields>,
+    other_taints: Vec<Taint>,
     cordon_reason: Option<Box<str>>,
 }
 
@@ -93,7 +94,8 @@ fn explain(
     };
     let inputs = Inputs { protection, history: History::estimate(cluster, now), brake, heartbeat };
     let heartbeat = heartbeat.filter(|heartbeat| heartbeat.renew_time.is_some());
-    let others = cluster.taints.iter().map(|taint| &taint.fields).filter(|taint| taint.health().is_none());
+    let others =
+        cluster.taints.iter().map(|taint| &taint.fields).filter(|taint| HealthTaint::of(taint).is_none());
     let mut row = Explanation {
         available: cluster.availability(),
         heartbeat_age_seconds: heartbeat

@@ -1,14 +1,11 @@
 //! `uncordon`: removes the taint of `cordon` or `drain`, and its reason.
 
-use hubside_core::object::Object;
+use hubside_core::{object::Object, ocm::CORDONED};
 use serde_json::Value;
 
 use super::batch::{Batch, Edit};
 use crate::{
-    api::{
-        cluster::{CORDON_REASON, Cluster},
-        taint::CORDONED,
-    },
+    api::cluster::{CORDON_REASON, Cluster},
     cli::UncordonArgs,
     taints::patch,
 };

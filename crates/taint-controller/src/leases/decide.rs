@@ -2,14 +2,11 @@
 
 use std::time::Duration;
 
-use hubside_core::object::Object;
+use hubside_core::{clock::after, object::Object, uptime::History};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::{
-    heartbeats::{DURATIONS_TO_EXPIRE, DURATIONS_TO_RENEW, Heartbeat, Observed},
-    uptime::Uptime,
-};
-use crate::api::cluster::{Availability, Cluster, after};
+use super::heartbeats::{DURATIONS_TO_EXPIRE, DURATIONS_TO_RENEW, Heartbeat, Observed};
+use crate::api::cluster::{Availability, Cluster};
 
 /// How long one direct read is good for, so that it can serve a batch of marks.
 const CONFIRMED_FOR: SignedDuration = SignedDuration::from_secs(5);
@@ -28,7 +25,7 @@ pub(super) enum Action {
     Mark(&'static str),
 }
 
-pub(super) fn decide(object: &Object<Cluster>, lease: Observed, uptime: &Uptime, now: Timestamp) -> Action {
+pub(super) fn decide(object: &Object<Cluster>, lease: Observed, uptime: &History, now: Timestamp) -> Action {
     let (Ok(cluster), Some(current)) = (&object.view, uptime.periods.back()) else { return Action::None };
     let (due, why) = match lease.heartbeat {
         _ if !cluster.was_accepted || !uptime.is_up(now) => return Action::None,
@@ -49,7 +46,7 @@ pub(super) fn decide(object: &Object<Cluster>, lease: Observed, uptime: &Uptime,
     };
     match lease.confirmed {
         _ if current.end < due => Action::Wait(UNTIL_NEXT_PROBE),
-        Some(read) if read.began >= due && now.duration_since(read.ended).abs() <= CONFIRMED_FOR => {
+        Some(read) if read.began >= due && now.duration_since(read.ended) <= CONFIRMED_FOR => {
             Action::Mark(why)
         }
         _ => Action::Confirm,
@@ -67,7 +64,7 @@ pub(super) fn is_late(cluster: &Cluster, heartbeat: Heartbeat, now: Timestamp) -
 ///
 /// An agent could have renewed once the hub has been up for two lease durations without a break. On a hub that
 /// never is, five in total since the expiry do too. An outage after that time changes nothing.
-fn due(cluster: &Cluster, heartbeat: Heartbeat, uptime: &Uptime, latency: SignedDuration) -> Timestamp {
+fn due(cluster: &Cluster, heartbeat: Heartbeat, uptime: &History, latency: SignedDuration) -> Timestamp {
     // Between the `renewTime` of one renewal and the arrival of the next lie a write, a read and a write.
     let requests = latency * 3;
     let unbroken = cluster.lease_durations(DURATIONS_TO_RENEW) + requests;
@@ -95,15 +92,13 @@ fn due(cluster: &Cluster, heartbeat: Heartbeat, uptime: &Uptime, latency: Signed
 
 #[cfg(test)]
 mod tests {
+    use hubside_core::uptime::Answer;
     use serde_json::json;
 
     use super::*;
     use crate::{
         api::cluster::tests::{at, sample},
-        leases::{
-            heartbeats::{DirectRead, tests::lease},
-            uptime::tests::answer,
-        },
+        leases::heartbeats::{DirectRead, tests::lease},
     };
 
     const EXPIRED: Action = Action::Mark("its Lease was not renewed for 5 lease durations");
@@ -121,8 +116,14 @@ mod tests {
         observed
     }
 
-    fn up_until(end: i64) -> Uptime {
-        let mut uptime = Uptime::default();
+    /// The answer to the probe that was sent at `second`, when the hub's revision was `second` too.
+    fn answer(second: i64, latency: i64) -> Answer {
+        let number = second.unsigned_abs();
+        Answer { number, sent: at(second), at: at(second + latency), revision: Some(number) }
+    }
+
+    fn up_until(end: i64) -> History {
+        let mut uptime = History::default();
         for second in 0..=end {
             uptime.answered(answer(second, 0));
         }
@@ -131,7 +132,7 @@ mod tests {
 
     /// When a cluster with a duration of 10 s is marked, if we start at 100 and the hub works when `is_up`.
     fn marked_at(written: (u64, i64), latency: i64, is_up: fn(i64) -> bool) -> Option<i64> {
-        let (cluster, mut uptime) = (cluster(10), Uptime::default());
+        let (cluster, mut uptime) = (cluster(10), History::default());
         (100..1000).find_map(|second| {
             if is_up(second) {
                 uptime.answered(answer(second, latency));
@@ -165,7 +166,7 @@ mod tests {
     #[test]
     fn a_hub_that_answers_only_in_bursts_delays_a_mark_by_five_durations_or_five_stalls() {
         for (seconds, stall, want) in [(10, 4, 100), (1, 14, 70)] {
-            let mut uptime = Uptime::default();
+            let mut uptime = History::default();
             let marked = (0..200).step_by(stall).find(|now| {
                 uptime.answered(answer(*now, 0));
                 decide(&cluster(seconds), observed(Some((0, 0)), Some(*now)), &uptime, at(*now)) == EXPIRED

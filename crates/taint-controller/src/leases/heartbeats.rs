@@ -1,16 +1,16 @@
-//! What we know of each cluster's Lease, from the watch and from direct reads.
+//! What we know of each cluster's Lease, from the watch and from direct reads. Times are those of [`clock`].
 
 use std::collections::{HashMap, HashSet};
 
-use hubside_core::object::Object;
+use hubside_core::{
+    clock::{self, after},
+    object::Object,
+};
 use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 use tokio::time::Instant;
 
-use crate::api::{
-    cluster::{Cluster, after},
-    lease::Lease,
-};
+use crate::api::{cluster::Cluster, lease::Lease};
 
 /// Lease durations without a heartbeat after which a Lease has expired.
 pub(super) const DURATIONS_TO_EXPIRE: i32 = 5;
@@ -30,9 +30,11 @@ pub(crate) struct Heartbeat {
 impl Heartbeat {
     pub(crate) fn of(lease: &Object<Lease>, before: Option<Self>, now: Timestamp) -> Self {
         let renew_time = lease.view.as_ref().ok().and_then(|lease| lease.spec.renew_time);
-        let at = renew_time.map_or(now, |time| time.min(now));
+        let at = renew_time.map_or(now, |time| clock::latest(time).min(now));
         let (at, renewed) = match before {
             Some(before) if before.renew_time == renew_time => (before.at, before.renewed),
+            // The hub was restored from a backup, which takes back no renewal that we saw.
+            Some(before) if lease.revision() < before.revision => (before.at, before.renewed),
             Some(before) if before.renew_time < renew_time => (at, now),
             _ => (at, at),
         };
@@ -154,6 +156,12 @@ pub(crate) mod tests {
             let next = Heartbeat::of(&lease(2, Some(renewed)), Some(first), at(110));
             assert_eq!(next.renewed, at(want), "{renewed}");
         }
+    }
+
+    #[test]
+    fn a_restore_of_the_hub_makes_no_heartbeat_older() {
+        let before = Heartbeat::of(&lease(90, Some(9000)), None, at(9000));
+        assert_eq!(Heartbeat::of(&lease(7, Some(40)), Some(before), at(9010)).at, at(9000));
     }
 
     #[tokio::test(start_paused = true)]

@@ -1,28 +1,26 @@
-//! Probes the hub once a second, because a watch says nothing when the hub hangs or refuses writes.
+//! The probe by which the lease monitor knows whether agents could renew.
 //!
 //! A probe is a list of at most one Lease. While a cluster is late, it is a write that changes nothing: the
 //! creation of a Lease that exists. Only etcd can answer that with 409, and it does not if it is full or has
 //! no quorum. A dry-run request would never reach etcd.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use futures::{StreamExt, stream::FuturesUnordered};
 use hubside_core::{
     admin::Requirement,
     client::{Client, Error},
+    clock,
     controller::Controller,
     leader::Leadership,
     object::Kind,
+    uptime::{Proof, Resumed},
 };
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
-use tokio::time::{MissedTickBehavior, interval};
 
-use super::{Monitor, decide::is_late, uptime::Answer, writes};
+use super::{Monitor, decide::is_late, writes};
 use crate::{api::lease, metrics::METRICS};
-
-const PERIOD: Duration = Duration::from_secs(1);
 
 pub(super) struct Prober {
     monitor: Arc<Monitor>,
@@ -36,63 +34,32 @@ pub(super) struct Prober {
 }
 
 impl Prober {
-    pub(super) fn new(controller: &mut Controller, monitor: Arc<Monitor>) -> Self {
-        Self {
+    pub(super) fn start(controller: &mut Controller, monitor: Arc<Monitor>) {
+        let uptime = monitor.uptime.clone();
+        let prober = Arc::new(Self {
             monitor,
             client: controller.unthrottled_client(),
             leadership: controller.leadership(),
             answered: controller.admin().readiness().require("a first answer from the hub"),
             refused_in: Mutex::default(),
-        }
+        });
+        let this = Arc::clone(&prober);
+        let (probe, resumed) = (move || Arc::clone(&prober).probe(), move |resumed| this.resumed(&resumed));
+        controller.spawn(uptime.follow(controller.leadership(), probe, resumed));
     }
 
-    /// Probes overlap, so a slow hub still answers once a second, and only a frozen one falls silent.
-    pub(super) async fn run(self) {
-        let mut ticks = interval(PERIOD);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut pending, mut number, mut election_failed) = (FuturesUnordered::new(), 0, None);
-        loop {
-            tokio::select! {
-                Some(()) = pending.next() => continue,
-                _ = ticks.tick() => number += 1,
-            }
-            // A standby writes nothing but its attempts to take the election Lease.
-            let failed = self.leadership.last_failed_write();
-            if std::mem::replace(&mut election_failed, failed) != failed && !self.leadership.is_leader() {
-                self.monitor.uptime.lock().failed(number);
-            }
-            pending.push(self.probe(number));
-        }
-    }
-
-    async fn probe(&self, number: u64) {
-        let sent = Timestamp::now();
-        let target = self.write_target(sent);
-        let is_unchecked = target.is_some() && !self.leadership.is_leader();
-        let outcome = match target.filter(|_| !is_unchecked) {
-            Some(cluster) => self.write(cluster).await,
-            None => self.revision().await.map(Some),
-        };
-        let mut uptime = self.monitor.uptime.lock();
-        let revision = match outcome {
-            Ok(revision) => revision,
-            Err(error) => {
-                if uptime.failed(number) {
-                    tracing::warn!(%error, "a probe of the hub failed; no cluster is marked until one succeeds");
-                }
-                return;
-            }
+    async fn probe(self: Arc<Self>) -> Result<Proof, Error> {
+        let proof = match self.write_target(clock::now()) {
+            Some(cluster) if self.leadership.is_leader() => Proof::Works(self.write(cluster).await?),
+            Some(_) => self.revision().await.map(|_| Proof::StandbyRead)?,
+            None => Proof::Works(Some(self.revision().await?)),
         };
         self.answered.set(true);
-        let answer = Answer { number, sent, at: Timestamp::now(), revision };
-        if is_unchecked {
-            return uptime.answered_unchecked(answer);
-        }
-        let Some(resumed) = uptime.answered(answer) else { return };
-        if let Some(since) = resumed.outage_since {
-            METRICS.outages.inc();
-            tracing::warn!(silent_since = %since, "the hub answers again; agents get time to renew");
-        }
+        Ok(proof)
+    }
+
+    fn resumed(&self, resumed: &Resumed) {
+        METRICS.outages.inc_by(resumed.outage_since.is_some().into());
         self.monitor.clusters.keys().into_iter().for_each(|key| self.monitor.queue.add(key));
     }
 
@@ -124,7 +91,7 @@ impl Prober {
             *self.refused_in.lock() = cluster;
             return Err(error);
         }
-        let is_up = self.monitor.uptime.lock().is_up(Timestamp::now());
+        let is_up = self.monitor.uptime.history().is_up(clock::now());
         if is_up { Ok(None) } else { self.revision().await.map(Some) }
     }
 

@@ -4,17 +4,19 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use hubside_core::{
+    clock,
+    events::Event,
     object::{Key, Object},
+    ocm::CLUSTER,
     queue::Next,
     write::{Outcome, Why},
 };
 use k8s_openapi::jiff::Timestamp;
-use tokio::{sync::mpsc, time::Instant};
+use tokio::time::Instant;
 
 use super::{
     Monitor,
     decide::{Action, decide},
-    events::Marked,
     heartbeats::DirectRead,
     writes,
 };
@@ -29,11 +31,7 @@ pub(super) const CREATE_LEASE: &str = "create_lease";
 const LIST_FROM_BACKLOG: usize = 32;
 
 impl Monitor {
-    pub(super) async fn reconcile(
-        self: Arc<Self>,
-        key: Key,
-        events: mpsc::Sender<Marked>,
-    ) -> anyhow::Result<Next> {
+    pub(super) async fn reconcile(self: Arc<Self>, key: Key) -> anyhow::Result<Next> {
         let unconfirmed = || matches!(self.decide(&key), Some((_, Action::Confirm)));
         if unconfirmed() {
             let many =
@@ -46,7 +44,7 @@ impl Monitor {
         let Some((cluster, action)) = self.decide(&key) else { return Ok(Next::Done) };
         let next = match action {
             Action::CreateLease => return self.create_lease(&key).await,
-            Action::Mark(why) => return self.mark(&cluster, why, &events).await,
+            Action::Mark(why) => return self.mark(&cluster, why).await,
             // The cluster or its Lease changed during the read.
             Action::Confirm => return Ok(Next::Retry),
             Action::Wait(delay) => Next::After(delay),
@@ -64,20 +62,20 @@ impl Monitor {
     fn decide(&self, key: &Key) -> Option<(Arc<Object<Cluster>>, Action)> {
         let cluster = self.clusters.get(key)?;
         let observed = self.heartbeats.lock().get(&key.name);
-        let action = decide(&cluster, observed, &self.uptime.lock(), Timestamp::now());
+        let action = decide(&cluster, observed, &self.uptime.history(), clock::now());
         Some((cluster, action))
     }
 
     /// Reads the Lease of `only` this cluster, or all of them, from the hub itself.
     async fn confirm(&self, only: Option<&str>) -> anyhow::Result<()> {
-        let (since, began) = (Instant::now(), Timestamp::now());
+        let (since, began) = (Instant::now(), clock::now());
         let found = match only {
             Some(cluster) => self.client.get(&lease::key(cluster)).await.map(Vec::from_iter),
             None => self.client.list(&lease::filter("")).await.map(|list| list.objects),
         };
         let count = |result| METRICS.confirmations.with_label_values(&[result]).inc();
         let found = found.inspect_err(|_| count("error")).context("reading the Lease before marking")?;
-        let read = DirectRead { began, ended: Timestamp::now() };
+        let read = DirectRead { began, ended: clock::now() };
         let behind = self.heartbeats.lock().confirm(only, &found, since, read);
         count(if behind { "stale" } else { "current" });
         if behind {
@@ -100,21 +98,15 @@ impl Monitor {
         Ok(Next::After(Duration::from_secs(1)))
     }
 
-    async fn mark(
-        &self,
-        cluster: &Object<Cluster>,
-        why: &'static str,
-        events: &mpsc::Sender<Marked>,
-    ) -> anyhow::Result<Next> {
+    async fn mark(&self, cluster: &Object<Cluster>, why: &'static str) -> anyhow::Result<Next> {
         let (key, at) = (&cluster.key, Timestamp::now());
         let (patch, reason) = (writes::mark(cluster, at), format!("{}: {why}", writes::MARK_REASON));
         let outcome = self.writer.patch(&self.clusters, &patch, Why { action: MARK, reason: &reason }).await;
-        if matches!(outcome, Outcome::Written(_))
-            && events
-                .try_send(Marked { cluster: key.name.clone(), uid: cluster.uid.clone(), why, at })
-                .is_err()
-        {
-            tracing::warn!(cluster = %key, "dropping an Event, as too many wait");
+        if matches!(outcome, Outcome::Written(_)) {
+            let note = format!("Available is now Unknown: {why}.");
+            // Where OCM records it.
+            self.events
+                .record(Event::warning(CLUSTER, cluster, "AvailableUnknown", note).in_namespace(&key.name));
         }
         outcome.into_next()
     }

@@ -3,6 +3,7 @@
 use hubside_core::{
     client::Patch,
     object::{Kind, Object},
+    ocm::AVAILABLE,
 };
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, Time},
@@ -10,10 +11,7 @@ use k8s_openapi::{
 };
 use serde_json::{Value, json};
 
-use crate::api::{
-    cluster::{AVAILABLE, Cluster},
-    lease,
-};
+use crate::api::{cluster::Cluster, lease};
 
 pub(super) const MARK_REASON: &str = "ManagedClusterLeaseUpdateStopped";
 

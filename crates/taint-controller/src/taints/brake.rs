@@ -1,11 +1,11 @@
 //! `--brake-threshold`: when most agents fall silent together, the cause is more likely the hub's than theirs.
 
-use hubside_core::object::Object;
+use hubside_core::{clock::after, object::Object};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{history::History, hold::Hold};
 use crate::{
-    api::cluster::{Cluster, after},
+    api::cluster::Cluster,
     leases::heartbeats::{DURATIONS_TO_RENEW, Heartbeat},
 };
 

@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use hubside_core::object::Object;
+use hubside_core::{
+    clock::after,
+    object::Object,
+    ocm::{NO_SELECT, Taint},
+};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{brake::Brake, history::History, hold::Hold, patch};
 use crate::{
     api::{
-        cluster::{Availability, Cluster, after},
-        taint::{HealthTaint, NO_SELECT, TaintFields},
+        cluster::{Availability, Cluster},
+        taint::HealthTaint,
     },
     cli::Protection,
     leases::heartbeats::Heartbeat,
@@ -54,7 +58,7 @@ pub(crate) fn decide(object: &Object<Cluster>, inputs: &Inputs, now: Timestamp) 
     let cluster = object.view.as_ref().ok().filter(|_| !object.deleting)?;
     let (wanted, why) = wanted(cluster);
     let missing = wanted.filter(|wanted| !cluster.health_taints().any(|taint| taint == *wanted));
-    let is_unwanted = |taint: &TaintFields| taint.health().is_some_and(|taint| Some(taint) != wanted);
+    let is_unwanted = |taint: &Taint| HealthTaint::of(taint).is_some_and(|taint| Some(taint) != wanted);
     let unwanted = cluster.taints.iter().map(|taint| &taint.fields).find(|taint| is_unwanted(taint));
 
     let mut holds = missing.map(|taint| holds_on_adding(taint, cluster, inputs, now)).unwrap_or_default();
@@ -66,7 +70,7 @@ pub(crate) fn decide(object: &Object<Cluster>, inputs: &Inputs, now: Timestamp) 
     let mut taints: Vec<_> = kept.chain(add).collect();
     taints.dedup();
     let patch = (removes || add.is_some()).then(|| {
-        let add = add.map(|taint| TaintFields::new(taint.key(), NO_SELECT));
+        let add = add.map(|taint| Taint::new(taint.key(), NO_SELECT));
         patch::taints(object, |taint| !(removes && is_unwanted(taint)), add)
     });
     Some(Decision { taints, why, holds, patch })
@@ -80,12 +84,7 @@ fn holds_on_adding(taint: HealthTaint, cluster: &Cluster, inputs: &Inputs, now: 
     delay.filter(|_| !history.is_new).into_iter().chain(braked).collect()
 }
 
-fn hold_on_removing(
-    taint: &TaintFields,
-    is_available: bool,
-    inputs: &Inputs,
-    now: Timestamp,
-) -> Option<Hold> {
+fn hold_on_removing(taint: &Taint, is_available: bool, inputs: &Inputs, now: Timestamp) -> Option<Hold> {
     let Inputs { protection, history, .. } = *inputs;
     if is_available {
         return delay("--untaint-after", "keeps the taint", protection.untaint_after, history, now);
@@ -107,13 +106,7 @@ fn delay(
     now: Timestamp,
 ) -> Option<Hold> {
     let until = after(history.since, SignedDuration::try_from(delay).unwrap_or(SignedDuration::MAX));
-    // Without a delay, a clock that was set back must hold nothing.
-    (!delay.is_zero() && now < until).then_some(Hold {
-        flag,
-        does,
-        since: Some(history.since),
-        until: Some(until),
-    })
+    (now < until).then_some(Hold { flag, does, since: Some(history.since), until: Some(until) })
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use hubside_core::{
     admin::Readiness,
     cache::{Cache, Change},
     client::Patch,
+    clock,
     controller::Controller,
     leader::Leadership,
     metrics::set_count,
@@ -88,7 +89,7 @@ impl Tainter {
     }
 
     pub(crate) fn cluster_changed(&self, change: &Change<Cluster>) {
-        let (key, now) = (change.key(), Timestamp::now());
+        let (key, now) = (change.key(), clock::now());
         self.report_override(change, now);
         let mut tracked = self.tracked.lock();
         let before = tracked.remove(&key.name);
@@ -120,7 +121,7 @@ impl Tainter {
     }
 
     async fn reconcile(self: Arc<Self>, key: Key) -> anyhow::Result<Next> {
-        let now = Timestamp::now();
+        let now = clock::now();
         let decide =
             || self.clusters.get(&key).and_then(|cluster| Some((self.decide(&cluster, now)?, cluster)));
         // The last count may be a second old, in which many Leases can have run out.
@@ -151,7 +152,7 @@ impl Tainter {
     async fn follow_brake(self: Arc<Self>, readiness: Readiness) {
         readiness.ready().await;
         loop {
-            self.update_brake(Timestamp::now());
+            self.update_brake(clock::now());
             tokio::time::sleep(BRAKE_PERIOD).await;
         }
     }

@@ -135,3 +135,47 @@ fn a_drain_shows_its_effects_asks_and_waits_for_the_placements_that_do_not_toler
     assert!(drain.log().ends_with("leaving drained; the taint is tolerated by drain/monitoring\n"));
     Ok(())
 }
+
+/// A drain of `name` behind a proxy, once it waits for a placement that keeps the cluster.
+fn waiting_drain(name: &str) -> Result<(Process, Proxy)> {
+    let placement = format!("{name}/web");
+    HUB.create(&cluster(name, "True"))?;
+    HUB.create(&ocm::placement(&placement))?;
+    HUB.create(&ocm::decision(&placement, 1, &[name]))?;
+    let proxy = Proxy::start(&HUB)?;
+    let drain = Process::spawn(proxy.command(BINARY).args(["drain", name, "--yes", "--timeout=0"]))?;
+    drain.wait_for_log("waits for")?;
+    Ok((drain, proxy))
+}
+
+#[test]
+fn a_drain_does_not_take_a_404_for_an_empty_list() -> Result<()> {
+    let (drain, proxy) = waiting_drain("proxied")?;
+    proxy.inject(Calls::all(), Fault::Status(404));
+    eventually("it warns or ends", || Ok(drain.log().contains("warning:") || drain.exit_status().is_some()))?;
+    assert!(drain.exit_status().is_none() && !drain.log().contains("drained"), "{}", drain.log());
+
+    proxy.heal();
+    HUB.delete(ocm::DECISION, &ocm::decision_key("proxied/web", 1))?;
+    assert!(drain.wait_for_exit()?.success());
+    Ok(())
+}
+
+#[test]
+fn a_drain_ends_when_its_cluster_is_uncordoned() -> Result<()> {
+    let (drain, _proxy) = waiting_drain("recalled")?;
+    answer(&mut run("uncordon recalled"))?;
+    assert_eq!(drain.wait_for_exit()?.code(), Some(1));
+    assert!(drain.log().contains("recalled is not drained: it was uncordoned"), "{}", drain.log());
+    Ok(())
+}
+
+#[test]
+fn a_write_that_is_throttled_is_made_again() -> Result<()> {
+    HUB.create(&cluster("throttled", "True"))?;
+    let proxy = Proxy::start(&HUB)?;
+    proxy.inject(Calls::all().writes().times(2), Fault::Throttle(1));
+    answer(proxy.command(BINARY).args(["cordon", "throttled"]))?;
+    assert_eq!(taints(&HUB, "throttled")?, [CORDONED]);
+    Ok(())
+}

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod admin;
+mod clock;
 mod commands;
 mod election;
 mod explain;

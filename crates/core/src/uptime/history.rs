@@ -1,4 +1,4 @@
-//! When the hub is known to have worked, from the outcomes of probes. At other times no agent could renew.
+//! When the hub is known to have worked, from the outcomes of probes.
 
 use std::collections::VecDeque;
 
@@ -6,45 +6,49 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 /// A longer time without an answer is an outage. A shorter one cannot make even a one-second Lease expire.
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(3);
-/// Forgetting an older period can only delay a mark.
+/// Forgetting an older period can only make a wait longer.
 const PERIODS_KEPT: usize = 1000;
 
 /// A probe that succeeded.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Answer {
+pub struct Answer {
     /// Probes are numbered as they are sent, and may end in another order.
-    pub(super) number: u64,
-    pub(super) sent: Timestamp,
-    pub(super) at: Timestamp,
-    /// The hub's revision of Leases, which it takes to begin a period.
-    pub(super) revision: Option<u64>,
+    pub number: u64,
+    /// When it was sent.
+    pub sent: Timestamp,
+    /// When the answer came.
+    pub at: Timestamp,
+    /// The hub's revision. Only an answer that has it begins a period.
+    pub revision: Option<u64>,
 }
 
 /// A time without an outage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Period {
-    pub(super) start: Timestamp,
-    /// A Lease with a later revision was written after `start`.
-    pub(super) start_revision: u64,
+pub struct Period {
+    /// When the first answer came.
+    pub start: Timestamp,
+    /// An object with a later revision was written after `start`.
+    pub start_revision: u64,
     /// When the last successful probe was sent.
-    pub(super) end: Timestamp,
+    pub end: Timestamp,
     /// Whether the hub only stalled before `start`: it answered every probe in the end.
-    pub(super) follows_stall: bool,
+    pub follows_stall: bool,
 }
 
 /// A new period has begun.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Resumed {
-    /// `None` if no outage came before it, but only our start or our time as a standby.
-    pub(super) outage_since: Option<Timestamp>,
+pub struct Resumed {
+    /// `None` if no outage came before it, but only our start or a time without proof.
+    pub outage_since: Option<Timestamp>,
 }
 
+/// The periods in which the hub worked. Its times are those of [`crate::clock`].
 #[derive(Debug, Default)]
-pub(super) struct Uptime {
+pub struct History {
     /// Oldest first.
-    pub(super) periods: VecDeque<Period>,
+    pub periods: VecDeque<Period>,
     /// How long the newest successful probe took.
-    pub(super) latency: SignedDuration,
+    pub latency: SignedDuration,
     /// Whether the next answer extends the last period.
     is_open: bool,
     /// Whether every probe has succeeded since the last period began.
@@ -55,12 +59,14 @@ pub(super) struct Uptime {
     outage_since: Option<Timestamp>,
 }
 
-impl Uptime {
-    pub(super) fn is_up(&self, now: Timestamp) -> bool {
+impl History {
+    /// Whether the hub works now.
+    pub fn is_up(&self, now: Timestamp) -> bool {
         self.is_open && !self.is_silent(now)
     }
 
-    pub(super) fn answered(&mut self, answer: Answer) -> Option<Resumed> {
+    /// Takes a probe's answer, and says whether it begins a period.
+    pub fn answered(&mut self, answer: Answer) -> Option<Resumed> {
         if !self.hear(answer) {
             return None;
         }
@@ -81,15 +87,20 @@ impl Uptime {
         Some(Resumed { outage_since: self.outage_since.take() })
     }
 
-    /// Takes the answer to a read where a write was called for, which a standby may not make.
-    pub(super) fn answered_unchecked(&mut self, answer: Answer) {
+    /// Takes a standby's read where a write was called for. It proves nothing about writes, so it ends the period.
+    pub fn standby_read(&mut self, answer: Answer) {
         if self.hear(answer) {
             (self.is_open, self.all_succeeded) = (false, false);
         }
     }
 
-    /// Returns whether this begins an outage.
-    pub(super) fn failed(&mut self, number: u64) -> bool {
+    /// Ends the period without an outage, as nobody probes for a while.
+    pub(super) fn pause(&mut self) {
+        (self.is_open, self.all_succeeded, self.last_answer, self.outage_since) = (false, false, None, None);
+    }
+
+    /// Takes a failed probe, and returns whether this begins an outage.
+    pub fn failed(&mut self, number: u64) -> bool {
         if number < self.newest {
             return false;
         }
@@ -120,19 +131,21 @@ impl Uptime {
         is_new
     }
 
-    /// A jump of our own clock, either way, counts as silence too.
     fn is_silent(&self, now: Timestamp) -> bool {
-        self.last_answer.is_some_and(|last| now.duration_since(last).abs() > LONGEST_SILENCE)
+        self.last_answer.is_some_and(|last| now.duration_since(last) > LONGEST_SILENCE)
     }
 }
 
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
-    use crate::api::cluster::tests::at;
+
+    pub(in crate::uptime) fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
 
     /// The answer to the probe that was sent at `second`, when the hub's revision was `second` too.
-    pub(in crate::leases) fn answer(second: i64, latency: i64) -> Answer {
+    pub(in crate::uptime) fn answer(second: i64, latency: i64) -> Answer {
         let number = second.unsigned_abs();
         Answer { number, sent: at(second), at: at(second + latency), revision: Some(number) }
     }
@@ -143,7 +156,7 @@ pub(super) mod tests {
 
     #[test]
     fn slow_answers_are_no_outage_but_silence_is() {
-        let mut uptime = Uptime::default();
+        let mut uptime = History::default();
         assert_eq!(uptime.answered(answer(0, 12)), Some(resumed(None)));
         assert!((1..=10).all(|second| uptime.answered(answer(second, 12)).is_none()));
         assert_eq!([25, 26].map(|second| uptime.is_up(at(second))), [true, false]);
@@ -152,7 +165,7 @@ pub(super) mod tests {
 
     #[test]
     fn answers_out_of_order_are_no_outage() {
-        let mut uptime = Uptime::default();
+        let mut uptime = History::default();
         uptime.answered(answer(5, 1));
         assert!(
             [answer(1, 7), answer(2, 8), answer(6, 6)]
@@ -163,7 +176,7 @@ pub(super) mod tests {
 
     #[test]
     fn a_refusal_is_an_outage_unless_a_later_probe_has_succeeded() {
-        let mut uptime = Uptime::default();
+        let mut uptime = History::default();
         uptime.answered(answer(5, 0));
         assert!(!uptime.failed(4) && uptime.is_up(at(5)));
         assert_eq!([uptime.failed(7), uptime.failed(8)], [true, false]);
@@ -174,9 +187,9 @@ pub(super) mod tests {
 
     #[test]
     fn time_in_which_a_standby_could_not_try_a_write_is_neither_uptime_nor_an_outage() {
-        let mut uptime = Uptime::default();
+        let mut uptime = History::default();
         uptime.answered(answer(0, 0));
-        (1..9).for_each(|second| uptime.answered_unchecked(answer(second, 0)));
+        (1..9).for_each(|second| uptime.standby_read(answer(second, 0)));
         assert_eq!(uptime.answered(answer(9, 0)), Some(resumed(None)));
         assert_eq!(uptime.periods.iter().map(|period| period.end).collect::<Vec<_>>(), [at(0), at(9)]);
     }
