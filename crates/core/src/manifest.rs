@@ -1,15 +1,15 @@
 //! Reads Kubernetes objects from files, folders and standard input, as kubectl does.
 
 mod files;
-mod json;
+mod scan;
 #[cfg(test)]
 mod tests;
 mod yaml;
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
-use anyhow::{Result, anyhow, bail};
-use serde_json::Value;
+use anyhow::{Result, anyhow, bail, ensure};
+use serde_json::{Deserializer, Value};
 
 use self::files::STDIN;
 pub use self::files::{File, load};
@@ -20,35 +20,29 @@ use crate::cli;
 pub struct Document {
     /// Always a JSON object.
     pub value: Value,
-    /// Where the object starts.
+    /// Where the object is.
     pub origin: Origin,
 }
 
-/// A place in a file, shown as `file:line`.
+/// A place in a file, shown as `file:line`, and for an object in a list as `file:line, item 3`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Origin {
     file: Arc<str>,
     line: usize,
-}
-
-impl Origin {
-    /// The line, counted from 1.
-    pub fn line(&self) -> usize {
-        self.line
-    }
+    item: Option<usize>,
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
+        write!(f, "{}:{}", self.file, self.line)?;
+        self.item.map_or(Ok(()), |item| write!(f, ", item {item}"))
     }
 }
 
-/// A top-level value, with the line of each element if it is an array or has `items`.
+/// A top-level value, and the line on which it starts.
 struct Root {
     value: Value,
     line: usize,
-    item_lines: Vec<usize>,
 }
 
 struct SyntaxError {
@@ -95,7 +89,7 @@ fn parse_roots(name: &str, text: &str) -> Result<Vec<Root>> {
     let text = &text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
     let roots = if text.trim_start().starts_with(['{', '[']) {
         // YAML's flow style starts the same way. If neither fits, the parser that got further knows why.
-        json::parse(text).or_else(|as_json| {
+        parse_json(text).or_else(|as_json| {
             yaml::parse(text).map_err(|as_yaml| if as_yaml.line > as_json.line { as_yaml } else { as_json })
         })
     } else {
@@ -104,18 +98,33 @@ fn parse_roots(name: &str, text: &str) -> Result<Vec<Root>> {
     roots.map_err(|error| anyhow!("{name}:{}: {}", error.line.max(1), error.message))
 }
 
+/// JSON values, one after another.
+fn parse_json(text: &str) -> Result<Vec<Root>, SyntaxError> {
+    let mut values = Deserializer::from_str(text).into_iter::<Value>();
+    let (mut roots, mut start, mut line) = (Vec::new(), 0, 1);
+    while let Some(value) = values.next() {
+        let value = value.map_err(|error| SyntaxError { line: error.line(), message: error.to_string() })?;
+        let source = &text[start..values.byte_offset()];
+        start = values.byte_offset();
+        line += source.matches('\n').count();
+        roots.push(Root { value, line: line - source.trim_start().matches('\n').count() });
+    }
+    Ok(roots)
+}
+
 fn documents_of(name: &str, roots: Vec<Root>) -> Result<Vec<Document>> {
     let file = Arc::<str>::from(name);
     let mut documents = Vec::new();
-    for Root { mut value, line, item_lines } in roots {
+    for Root { mut value, line } in roots {
         make_whole_numbers_integers(&mut value);
-        flatten(value, Origin { file: file.clone(), line }, &item_lines, &mut documents)?;
+        flatten(value, Origin { file: file.clone(), line, item: None }, &mut documents)?;
     }
     Ok(documents)
 }
 
 /// Adds `value` to `documents`, or its items if it is a list.
-fn flatten(value: Value, origin: Origin, item_lines: &[usize], documents: &mut Vec<Document>) -> Result<()> {
+fn flatten(value: Value, origin: Origin, documents: &mut Vec<Document>) -> Result<()> {
+    check_whole(&value, &origin)?;
     let (items, list) = match value {
         Value::Null => return Ok(()),
         Value::Array(items) => (items, Value::Null),
@@ -140,9 +149,25 @@ fn flatten(value: Value, origin: Origin, item_lines: &[usize], documents: &mut V
                 item.entry("apiVersion").or_insert_with(|| api_version.clone());
             }
         }
-        let line = item_lines.get(index).copied().unwrap_or(origin.line);
-        flatten(item, Origin { file: origin.file.clone(), line }, &[], documents)?;
+        flatten(item, Origin { item: origin.item.or(Some(index + 1)), ..origin.clone() }, documents)?;
     }
+    Ok(())
+}
+
+/// Refuses what a failed or unfinished export leaves, as a verdict on it would miss objects.
+fn check_whole(value: &Value, origin: &Origin) -> Result<()> {
+    let is_status = value["kind"] == "Status" && value["apiVersion"] == "v1" && value["status"] == "Failure";
+    // With `2>&1`, kubectl's complaint becomes one more key of the list that it prints all the same.
+    let is_complaint = |key: &String| key == "error" || key.starts_with("Error from server");
+    let has_complaint = is_list(value) && value.as_object().is_some_and(|list| list.keys().any(is_complaint));
+    ensure!(
+        !is_status && !has_complaint,
+        "{origin}: this is a saved error, not the objects; export them again"
+    );
+    ensure!(
+        !is_list(value) || value["metadata"]["continue"].as_str().is_none_or(str::is_empty),
+        "{origin}: this is only one page of a list (metadata.continue is set); export it without a limit"
+    );
     Ok(())
 }
 

@@ -16,23 +16,57 @@ fn refusal(text: &str) -> String {
 fn every_way_to_save_two_objects_gives_the_same_two_and_their_lines() {
     let (a, b) = (r#"{"apiVersion":"v1","kind":"Pod","x":1}"#, r#"{"apiVersion":"v1","kind":"Pod","x":2}"#);
     let plain = "apiVersion: v1\nkind: Pod\nx: 1\n---\napiVersion: v1\nkind: Pod\nx: 2\n";
+    let list = |x| format!("apiVersion: v1\nitems:\n- {x}\nkind: List\nmetadata:\n  continue: \"\"\n");
+    let items = ["1, item 1", "1, item 2"];
     let cases = [
-        ("documents", plain.to_owned(), [1, 5]),
-        ("BOM and CRLF", format!("\u{feff}{}", plain.replace('\n', "\r\n")), [1, 5]),
-        ("comments, empty documents", format!("# a\n---\n---\n{plain}---\n# b\n"), [4, 8]),
-        ("JSON values", format!("\u{feff}\n{a}\n\n{b}"), [2, 4]),
-        ("JSON documents", format!("{a}\n---\n{b}"), [1, 3]),
-        ("JSON array", format!("[\n{a},\n{b}]"), [2, 3]),
-        ("JSON List", format!("{{\"items\": [\n{a},\n\t{b}], \"kind\": \"List\"}}"), [2, 3]),
-        ("YAML List", format!("items:\n- {a}\n- {b}\nkind: List"), [2, 3]),
-        ("typed list", "apiVersion: v1\nkind: PodList\nitems:\n- x: 1\n- x: 2".to_owned(), [4, 5]),
-        ("anchors", format!("kind: List\nitems:\n- &a {a}\n- <<: *a\n  x: 2"), [3, 4]),
+        ("documents", plain.to_owned(), ["1", "5"]),
+        ("BOM and CRLF", format!("\u{feff}{}", plain.replace('\n', "\r\n")), ["1", "5"]),
+        ("comments, empty documents", format!("# a\n---\n---\n{plain}---\n# b\n"), ["4", "8"]),
+        ("joined objects", format!("# é\n{}", plain.replace("---\n", "")), ["2", "5"]),
+        ("joined lists", list(a) + &list(b), ["1, item 1", "7, item 1"]),
+        (
+            "joined lists with BOMs",
+            format!("\u{feff}{}\u{feff}{}", list(a), list(b)),
+            ["1, item 1", "7, item 1"],
+        ),
+        ("JSON values", format!("\u{feff}\n{a}\n\n{b}"), ["2", "4"]),
+        ("JSON documents", format!("{a}\n---\n{b}"), ["1", "3"]),
+        ("JSON array", format!("[\n{a},\n{b}]"), items),
+        ("JSON List", format!("{{\"items\": [\n{a},\n\t{b}], \"kind\": \"List\"}}"), items),
+        ("YAML List", format!("items:\n- {a}\n- {b}\nkind: List"), items),
+        ("typed list", "apiVersion: v1\nkind: PodList\nitems:\n- x: 1\n- x: 2".to_owned(), items),
+        ("anchors", format!("kind: List\nitems:\n- &a {a}\n- <<: *a\n  x: 2"), items),
     ];
-    for (name, text, lines) in cases {
+    for (name, text, places) in cases {
         let documents = parse("f", &text).unwrap();
         let got: Vec<_> = documents.iter().map(|d| (d.value.to_string(), d.origin.to_string())).collect();
-        let want = [(a.to_owned(), format!("f:{}", lines[0])), (b.to_owned(), format!("f:{}", lines[1]))];
+        let want = [(a.to_owned(), format!("f:{}", places[0])), (b.to_owned(), format!("f:{}", places[1]))];
         assert_eq!(got, want, "{name}");
+    }
+}
+
+#[test]
+fn nothing_is_read_in_part() {
+    let list = "apiVersion: v1\nitems: []\nkind: List\n";
+    let status = r#"{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Failure","code":403}"#;
+    let cases = [
+        (status.to_owned(), "f:1: this is a saved error"),
+        (format!("{list}---\n{status}"), "f:5: this is a saved error"),
+        (format!("[{status}]"), "f:1, item 1: this is a saved error"),
+        (format!("{list}Error from server (Forbidden): not for you\n"), "f:1: this is a saved error"),
+        (format!("{list}{list}metadata: {{continue: abc}}\n"), "f:4: this is only one page"),
+        (
+            r#"{"kind":"PodList","metadata":{"continue":"abc"},"items":[]}"#.to_owned(),
+            "f:1: this is only one",
+        ),
+        (format!("{list}kind: List\napiVersion: v1\nitems: []\n"), "f:4: this key is repeated"),
+        (format!("{list}{list}items: []\n"), "f:7: this key is repeated"),
+        (format!("Warning: deprecated\n{list}{list}"), "f:5: this key is repeated"),
+        ("clusterName: a\nstatus: {}\nclusterName: b\n".to_owned(), "f:3: this key is repeated"),
+        (format!("{list}{list}{list}x: !!int y\n"), "f:10: "),
+    ];
+    for (text, start) in cases {
+        assert!(refusal(&text).starts_with(start), "{text}: {}", refusal(&text));
     }
 }
 
@@ -49,15 +83,15 @@ fn only_a_list_kind_with_items_is_a_list() {
 
 #[test]
 fn scalars_follow_kubectl() {
-    let text = "v: [1.0, 1e3, 08, 0644, 0x1F, 1_000, 0.5, yes, '1.0', 2025-01-02, 9007199254740993]\nk: 1\nk: 2\n3: x";
+    let text = "v: [1.0, 1e3, 08, 0644, 0x1F, 1_000, 0.5, yes, '1.0', 2025-01-02, 9007199254740993]\nm: {k: 1, k: 2}\n3: x";
     let list = json!([1, 1000, 8, 420, 31, 1000, 0.5, true, "1.0", "2025-01-02", 9_007_199_254_740_993_i64]);
-    assert_eq!(values(text), [json!({"v": list, "k": 2, "3": "x"})]);
+    assert_eq!(values(text), [json!({"v": list, "m": {"k": 2}, "3": "x"})]);
 }
 
 #[test]
 fn what_go_takes_for_a_string_keeps_its_text() {
-    let text = "é: 1\n---\n\u{feff}v: [7e51234, -1E999, oN, tRue, On, TRUE, n]\r\nw: &a 9e999 # hash\nx: *a\nb: &b {c: 1e400}\nm: {<<: *b}";
-    let list = json!(["7e51234", "-1E999", "oN", "tRue", true, true, false]);
+    let text = "é: 1\n---\n\u{feff}v: [7e51234, -1E999, oN, tRue, nULL, nan, On, TRUE, n]\r\nw: &a 9e999 # hash\nx: *a\nb: &b {c: 1e400}\nm: {<<: *b}";
+    let list = json!(["7e51234", "-1E999", "oN", "tRue", "nULL", "nan", true, true, false]);
     let merged = json!({"c": "1e400"});
     assert_eq!(values(text)[1], json!({"v": list, "w": "9e999", "x": "9e999", "b": merged, "m": merged}));
 }
@@ -110,7 +144,7 @@ fn errors_name_the_file_and_line() {
         ("a: 1\nb: c: d\n", "f:2: "),
         ("{\n\"a\": 1\n\"b\": 2}", "f:3: expected `,` or `}`"),
         ("a: 1\n---\nwords", "f:3: expected an object"),
-        ("kind: List\nitems:\n- a: 1\n- 7", "f:4: expected an object"),
+        ("kind: List\nitems:\n- a: 1\n- 7", "f:1, item 2: expected an object"),
         ("kind: List\nitems: 7", "f:1: the items of a list"),
         ("a: 1\nb: *missing", "f:2: "),
     ];
@@ -126,7 +160,10 @@ fn bombs_are_refused() {
         writeln!(nodes, "a{level}: &a{level} [{}]", format!("*a{},", level - 1).repeat(9)).unwrap();
     }
     let bytes = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(10_000));
-    for text in [nodes, bytes, "[".repeat(100_000), format!("a:\n{}", "- ".repeat(100_000))] {
+    // Each document stays under the limit, and a long string does not raise it.
+    let document = format!("a: &a [{}]\nb: [{}]\n---\n", "x,".repeat(1000), "*a,".repeat(600));
+    let spread = format!("{}c: {}", document.repeat(5), "x".repeat(1 << 20));
+    for text in [nodes, bytes, spread, "[".repeat(100_000), format!("a:\n{}", "- ".repeat(100_000))] {
         let message = refusal(&text);
         assert!(message.contains("limit") || message.contains("too large"), "{message}");
     }
