@@ -15,11 +15,14 @@ pub use duration::{duration, format_duration};
 pub use output::{Output, Table, escape, print, warn};
 pub use runtime::{block_on, block_on_batched};
 
+use crate::logging::FlushOnExit;
+
 /// Parses the command line as `C`, calls `run`, and reports its error in one line.
 ///
-/// Every long flag is also a `HUBSIDE_` variable, every `bool` flag takes `=true` and `=false`, and of a
-/// repeated flag the last counts.
+/// Every `bool` flag takes `=true` and `=false`, and of a repeated flag the last counts. Each long flag of
+/// `run` and `serve` is also a `HUBSIDE_` variable.
 pub fn main<C: Parser, T: Termination>(run: impl FnOnce(C) -> anyhow::Result<T>) -> ExitCode {
+    let _flush = FlushOnExit;
     let matches = with_conventions(C::command()).get_matches();
     match run(C::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())) {
         Ok(outcome) => outcome.report(),
@@ -51,10 +54,10 @@ pub fn one_stdin(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> anyhow::R
 }
 
 fn with_conventions(command: Command) -> Command {
-    command
-        .args_override_self(true)
-        .mut_args(|arg| with_variable(with_go_boolean(arg)))
-        .mut_subcommands(with_conventions)
+    // Other commands give one name several meanings, and a forgotten variable must not answer their `--yes`.
+    let is_service = matches!(command.get_name(), "run" | "serve");
+    let command = if is_service { command.mut_args(with_variable) } else { command };
+    command.args_override_self(true).mut_args(with_go_boolean).mut_subcommands(with_conventions)
 }
 
 fn with_variable(arg: Arg) -> Arg {
@@ -107,9 +110,12 @@ mod tests {
     }
 
     #[test]
-    fn every_flag_has_a_variable() {
-        let command = with_conventions(Flags::command());
-        let variables: Vec<_> = command.get_arguments().filter_map(Arg::get_env).collect();
-        assert_eq!(variables, ["HUBSIDE_LEADER_ELECT", "HUBSIDE_DRY_RUN"]);
+    fn only_the_flags_of_run_and_serve_have_variables() {
+        let all = ["HUBSIDE_LEADER_ELECT", "HUBSIDE_DRY_RUN"];
+        for (name, want) in [("run", &all[..]), ("serve", &all), ("drain", &[])] {
+            let command = with_conventions(Command::new("test").subcommand(Flags::command().name(name)));
+            let arguments = command.find_subcommand(name).unwrap().get_arguments();
+            assert_eq!(arguments.filter_map(Arg::get_env).collect::<Vec<_>>(), want, "{name}");
+        }
     }
 }

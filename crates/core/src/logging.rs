@@ -2,7 +2,7 @@
 
 mod stderr;
 
-use stderr::Stderr;
+pub(crate) use stderr::FlushOnExit;
 use tracing::{Level, level_filters::LevelFilter};
 use tracing_subscriber::{
     field::MakeExt,
@@ -38,9 +38,7 @@ impl LogArgs {
         // We report kube's failures ourselves, and its own lines can hold a whole response.
         let kube = if self.log_level == Level::TRACE { LevelFilter::TRACE } else { LevelFilter::OFF };
         let filter = Targets::new().with_default(self.log_level).with_target("kube_", kube);
-        let json = matches!(self.log_format, Format::Json);
-        let lines =
-            fmt::layer().with_writer(move || Stderr { json }).with_target(false).log_internal_errors(false);
+        let lines = fmt::layer().with_writer(stderr::start()).with_target(false).log_internal_errors(false);
         let lines = match self.log_format {
             Format::Json => lines.json().flatten_event(true).boxed(),
             Format::Text => lines.fmt_fields(format::debug_fn(write_field).delimited(" ")).boxed(),

@@ -32,6 +32,39 @@ fn each_command_prints_its_table_and_the_manual_shows_one() -> Result<()> {
 }
 
 #[test]
+fn handover_gives_no_verdict_on_a_part_of_an_export() -> Result<()> {
+    let list = |item: &Value| format!("apiVersion: v1\nitems:\n- {item}\nkind: List\n");
+    let config =
+        json!({ "group": "addon.open-cluster-management.io", "resource": "addontemplates", "name": "t" });
+    let template = ocm::addon("templated", &[]).with(json!({ "spec": { "defaultConfigs": [config] } }));
+    let plain = ocm::addon("plain", &[]);
+    let status =
+        json!({ "apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Failure", "code": 403 });
+    let cases = [
+        (list(&template) + &list(&plain), "needs the stock manager"),
+        (format!("{}---\n{status}", list(&plain)), "this is a saved error"),
+        (list(&plain) + "metadata: {continue: abc}", "only one page of a list"),
+    ];
+    let scratch = Scratch::new()?;
+    for (text, cause) in cases {
+        let output = on(scratch.write("hub.yaml", &text)?, &["handover"]).output()?;
+        let said = String::from_utf8(output.stderr)?;
+        assert!(!output.status.success() && said.contains(cause), "{text}: {said}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_variable_for_run_does_not_reach_a_command() -> Result<()> {
+    let variables = [("HUBSIDE_OUTPUT", "yaml"), ("HUBSIDE_LIFECYCLE", "other")];
+    let table = stdout(&mut on(example(), &["addon"]))?;
+    assert_eq!(stdout(on(example(), &["addon"]).envs(variables))?, table);
+    let run = command(BINARY).arg("run").env("HUBSIDE_LOG_LEVEL", "loud").output()?;
+    assert!(String::from_utf8(run.stderr)?.contains("invalid value 'loud' for '--log-level"));
+    Ok(())
+}
+
+#[test]
 fn a_file_as_windows_saves_it_gives_the_same_yaml() -> Result<()> {
     let (scratch, arguments) = (Scratch::new()?, ["addon", "mesh", "-o", "yaml"]);
     let saved = format!("\u{feff}{}", std::fs::read_to_string(example())?.replace('\n', "\r\n"));

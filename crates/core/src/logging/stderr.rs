@@ -1,58 +1,64 @@
-//! Writes log lines to standard error, and drops them while nobody reads it.
+//! Hands log lines to a thread that writes them to standard error, and drops them while nobody reads it.
 //!
 //! A plain write to a full pipe would block the one thread, and with it the probes and the election.
 
-use std::io::{self, Write};
-
-use parking_lot::Mutex;
-use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
-    io::retry_on_intr,
+use std::{
+    io::{self, Write},
+    sync::{OnceLock, mpsc},
+    thread,
+    time::Duration,
 };
 
-/// A pipe that reports room takes this much without blocking.
-const PIECE: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
-/// How long a reader may keep us waiting before lines are dropped.
-const MAX_WAIT: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+use parking_lot::Mutex;
+use tracing_appender::non_blocking::{ErrorCounter, NonBlocking, NonBlockingBuilder, WorkerGuard};
 
-/// The lines dropped since the last whole one.
-static DROPPED: Mutex<u64> = Mutex::new(0);
+/// The queue is allocated whole, so the library's 128,000 lines would cost 4 MiB.
+const MAX_WAITING_LINES: usize = 4096;
+const FLUSH_WITHIN: Duration = Duration::from_secs(2);
 
-/// Takes one whole line in each write.
-pub(super) struct Stderr {
-    pub(super) json: bool,
+static WORKER: Mutex<Option<WorkerGuard>> = Mutex::new(None);
+static DROPPED: OnceLock<ErrorCounter> = OnceLock::new();
+
+pub(super) fn start() -> NonBlocking {
+    let builder = NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES).thread_name("log");
+    let (writer, worker) = builder.finish(Stderr { reported: 0 });
+    DROPPED.get_or_init(|| writer.error_counter());
+    WORKER.lock().get_or_insert(worker);
+    writer
+}
+
+/// Writes the lines that still wait when it is dropped, as the process exits.
+pub(crate) struct FlushOnExit;
+
+impl Drop for FlushOnExit {
+    fn drop(&mut self) {
+        let Some(worker) = WORKER.lock().take() else { return };
+        // With a full queue the guard complains on standard output, which may be the same full pipe.
+        let (done, wait) = mpsc::channel::<()>();
+        thread::spawn(move || drop((worker, done)));
+        wait.recv_timeout(FLUSH_WITHIN).ok();
+    }
+}
+
+struct Stderr {
+    reported: usize,
 }
 
 impl Write for Stderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let mut dropped = DROPPED.lock();
-        if *dropped > 0 {
-            let message = format!("dropped {dropped} log lines, as standard error was not read");
-            // The first break ends a line that was cut short.
-            let notice = if self.json {
-                format!("\n{{\"level\":\"WARN\",\"message\":\"{message}\"}}\n")
-            } else {
-                format!("\nWARN {message}\n")
-            };
-            if write_within(notice.as_bytes(), &Timespec::default()) {
-                *dropped = 0;
-            }
-        }
-        if *dropped > 0 || !write_within(line, &MAX_WAIT) {
-            *dropped += 1;
-        }
-        Ok(line.len())
+        io::stderr().write(line)
     }
 
+    /// The thread flushes when it has caught up, so there is room for one more line.
     fn flush(&mut self) -> io::Result<()> {
+        let dropped = DROPPED.get().map_or(0, ErrorCounter::dropped_lines);
+        if dropped > self.reported {
+            tracing::warn!(
+                lines = dropped - self.reported,
+                "dropped log lines, as standard error was not read"
+            );
+            self.reported = dropped;
+        }
         Ok(())
     }
-}
-
-fn write_within(text: &[u8], wait: &Timespec) -> bool {
-    let mut stderr = io::stderr().lock();
-    text.chunks(PIECE).all(|piece| {
-        let room = retry_on_intr(|| poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(wait)));
-        room != Ok(0) && stderr.write_all(piece).is_ok()
-    })
 }

@@ -101,6 +101,22 @@ fn a_log_that_nobody_reads_holds_up_neither_the_work_nor_the_probes() -> Result<
 }
 
 #[test]
+fn the_last_line_before_an_exit_is_written() -> Result<()> {
+    let folder = Scratch::new()?;
+    let output = hubside_testhub::command(BINARY)
+        .arg("run")
+        .arg("--kubeconfig")
+        .arg(folder.path().join("absent"))
+        .output()?;
+    let log = String::from_utf8(output.stderr)?;
+    assert!(
+        log.lines().last().is_some_and(|line| line.contains("exiting") && line.contains("absent")),
+        "{log}"
+    );
+    Ok(())
+}
+
+#[test]
 fn kubeconfig_and_the_proxy_variables_are_read_as_kubectl_reads_them() -> Result<()> {
     let folder = Scratch::new()?;
     let paths = [
