@@ -1,9 +1,9 @@
 //! Exact resource quantities, as Kubernetes parses, compares, adds and prints them.
 
-#[cfg(test)]
-mod fuzz;
 mod nanos;
 mod parse;
+#[cfg(test)]
+mod properties;
 
 use std::{cmp::Ordering, fmt, ops::AddAssign, str::FromStr};
 

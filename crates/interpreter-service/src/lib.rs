@@ -30,11 +30,11 @@ mod command {
     pub(crate) mod test;
     pub(crate) mod webhook_config;
 }
-#[cfg(test)]
-mod fuzz;
 mod lua;
 mod metrics;
 mod native;
+#[cfg(test)]
+mod properties;
 mod webhook;
 
 pub use self::cli::Cli;

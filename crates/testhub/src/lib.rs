@@ -13,7 +13,6 @@
 /// What tests assert with.
 mod check {
     pub mod docs;
-    pub mod fuzz;
     pub(crate) mod wait;
 }
 /// Blocking clients for the hub and the services.
@@ -42,8 +41,8 @@ pub mod workspace;
 pub use rustix::process::Signal;
 
 pub use crate::api::{Api, ApiError};
+pub use crate::check::docs;
 use crate::check::wait;
-pub use crate::check::{docs, fuzz};
 pub use crate::child::{Process, command};
 pub use crate::client::tls;
 use crate::client::{api, http, kind};

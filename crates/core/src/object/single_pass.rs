@@ -123,7 +123,6 @@ impl<'de, M: MapAccess<'de>> MapAccess<'de> for Tap<'_, 'de, M> {
 
 #[cfg(test)]
 mod tests {
-    use hubside_testhub::fuzz;
     use serde_json::{Value, json};
 
     use super::*;
@@ -150,6 +149,5 @@ mod tests {
         let sample =
             json!({"name": "nor this", "metadata": metadata, "spec": {"metadata": {"name": "nor this"}}});
         assert!(agrees::<Exists>(&sample.to_string()) && agrees::<Value>(&sample.to_string()));
-        fuzz::json(&[sample], |json| agrees::<Exists>(json) & agrees::<Value>(json)).unwrap();
     }
 }

@@ -1,7 +1,8 @@
-//! Fuzzes the webhook's requests, and the trip from JSON to Lua and back.
+//! What holds for any request to the webhook, and for any trip from JSON to Lua and back.
+
+mod edits;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use hubside_testhub::fuzz;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
@@ -27,7 +28,7 @@ fn reply(body: &str, fixes: Fixes) -> (u16, String) {
 
 /// Whatever the body, Karmada's client can use the reply.
 #[test]
-fn request() {
+fn any_body_gets_a_usable_reply() {
     let bodies = recorded_requests().map(|mut request| {
         request["uid"] = "u".into();
         json!({"request": request})
@@ -69,8 +70,9 @@ fn request() {
         }
         true
     };
-    fuzz::json(&bodies.collect::<Vec<_>>(), |body| check(body, Fixes::ALL) | check(body, Fixes::default()))
-        .unwrap();
+    edits::search(&bodies.collect::<Vec<_>>(), |body| {
+        check(body, Fixes::ALL) | check(body, Fixes::default())
+    });
 }
 
 #[test]
@@ -124,7 +126,7 @@ fn settled(value: &Value, path: &[&str], references: &Value) -> Option<Value> {
 
 /// A script returns the observed object, so the patch must lead there from any desired one.
 #[test]
-fn lua() {
+fn any_object_comes_back_from_lua() {
     let pairs = recorded_requests().filter(|request| request["operation"] == "Retain");
     let pairs: Vec<_> = pairs.map(|request| json!([request["object"], request["observedObject"]])).collect();
     let scripts = [Script::compile("swap", "function Retain(_, observed) return observed end").unwrap()];
@@ -153,5 +155,5 @@ fn lua() {
         assert_eq!(Some(as_in_lua(&patch.apply(object).unwrap())), settled(&as_in_lua(&both[1]), &[], &both));
         true
     };
-    fuzz::json(&pairs, check).unwrap();
+    edits::search(&pairs, check);
 }
