@@ -1,23 +1,35 @@
 //! The plain HTTP port: `/healthz`, `/readyz`, `/metrics`, and a service's own routes.
 
 mod body;
-mod listen;
 mod readiness;
-mod server;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
-    Json, Router,
+    Json, Router, middleware,
     response::{IntoResponse, Response},
     routing::get,
 };
+use futures::FutureExt;
 use http::{StatusCode, header};
-pub use listen::ListenAddress;
 pub use readiness::{Readiness, Requirement};
 use tokio::net::TcpListener;
+use tower::ServiceExt;
 
-use crate::{client::Program, limits, metrics, shutdown::CancellationToken};
+use crate::{
+    client::Program,
+    limits, metrics,
+    server::{Bodies, Limits, ListenAddress, Server},
+    shutdown::CancellationToken,
+};
+
+const LIMITS: Limits = Limits {
+    connections: 1000,
+    read_timeout: Duration::from_secs(10),
+    idle_timeout: Duration::from_secs(10),
+    linger: None,
+    drain: Duration::from_secs(2),
+};
 
 /// The flag that places the port.
 #[derive(Clone, Debug, clap::Args)]
@@ -65,6 +77,8 @@ impl Admin {
     /// Answers, `routes` included, until `until` is done. Then it waits briefly for answers under way.
     pub async fn serve(self, routes: Router, until: impl Future<Output = ()>) {
         let Self { listener, readiness, stopping, before_scrape } = self;
+        let server =
+            Server { listener, tls: None, limits: LIMITS, metrics: None, stopping: stopping.clone() };
         let before_scrape = Arc::new(before_scrape);
         let scrape = move || {
             before_scrape.iter().for_each(|refresh| refresh());
@@ -77,8 +91,11 @@ impl Admin {
             .fallback(async || ApiError::not_found("no such route"))
             .method_not_allowed_fallback(async || {
                 ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
-            });
-        server::serve(listener, app, until).await;
+            })
+            .layer(middleware::from_fn_with_state(Bodies::new(body::LIMITS), body::limit));
+        server
+            .serve(move |request, _| app.clone().oneshot(request).map(|Ok(response)| response), until)
+            .await;
     }
 }
 

@@ -99,6 +99,7 @@ pub mod object;
 pub mod ocm;
 pub mod quantity;
 pub mod queue;
+pub mod server;
 pub mod shutdown;
 pub mod source;
 pub mod uptime;

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser, Subcommand, value_parser};
 use http::Uri;
 use hubside_core::{
-    admin::{AdminArgs, ListenAddress},
+    admin::AdminArgs,
     cli::{Output, Shell, duration},
     client::{KubeconfigArgs, Program},
     label,
     logging::LogArgs,
+    server::ListenAddress,
 };
 use serde_json::{Value, json};
 

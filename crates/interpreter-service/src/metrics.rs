@@ -3,7 +3,10 @@
 use std::{sync::LazyLock, time::Duration};
 
 use http::StatusCode;
-use hubside_core::metrics::{counter, counters, gauge, gauges, histograms};
+use hubside_core::{
+    metrics::{counter, counters, gauge, gauges, histograms},
+    server::ConnectionMetrics,
+};
 use prometheus::{Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge};
 
 /// The label value for a kind or operation that has no handler.
@@ -20,10 +23,7 @@ pub(crate) struct Metrics {
     replies: IntCounterVec,
     reply_latency: Histogram,
     pub(crate) in_flight: IntGauge,
-    pub(crate) connections: IntGauge,
-    pub(crate) refused_connections: IntCounter,
-    pub(crate) certificate_reads: IntCounter,
-    pub(crate) certificate_errors: IntCounter,
+    pub(crate) connections: ConnectionMetrics,
     pub(crate) certificate_expiry: IntGauge,
     pub(crate) customizations: IntGauge,
     pub(crate) customizations_stale: IntGauge,
@@ -67,19 +67,13 @@ pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
             &["webhook"],
         )
         .with_label_values(&[WEBHOOK]),
-        connections: gauge("hubside_interpreter_connections", "Open webhook connections."),
-        refused_connections: counter(
-            "hubside_interpreter_connections_refused_total",
-            "Connections closed because --max-connections were open.",
-        ),
-        certificate_reads: counter(
-            "certwatcher_read_certificate_total",
-            "Reads of the certificate and its key.",
-        ),
-        certificate_errors: counter(
-            "certwatcher_read_certificate_errors_total",
-            "Reads that gave no usable pair.",
-        ),
+        connections: ConnectionMetrics {
+            open: gauge("hubside_interpreter_connections", "Open webhook connections."),
+            refused: counter(
+                "hubside_interpreter_connections_refused_total",
+                "Connections closed because --max-connections were open.",
+            ),
+        },
         certificate_expiry: gauge(
             "hubside_interpreter_certificate_expiration_timestamp_seconds",
             "When the certificate being served expires.",

@@ -1,8 +1,5 @@
 //! The HTTPS port: from a request's bytes to its reply.
 
-mod body;
-pub(crate) mod certificate;
-mod connections;
 pub(crate) mod dispatch;
 pub(crate) mod protocol;
 
@@ -12,15 +9,12 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::Full;
-use hubside_core::shutdown::CancellationToken;
-use hyper::body::{Body, Incoming};
+use hubside_core::server::{Bodies, BodyError, BodyLimits, BudgetedBytes};
+use hyper::body::Incoming;
 
-use self::{
-    body::{Bodies, BudgetedBytes},
-    protocol::{ParsedRequest, Reply},
-};
+use self::protocol::{ParsedRequest, Reply};
 use crate::{
     api::{fix::Fixes, request::ROUTE},
     cli::HttpLimits,
@@ -28,33 +22,26 @@ use crate::{
     metrics::{GaugeGuard, METRICS, Series},
 };
 
-/// A connection keeps the buffers that a body of over this size made grow, also while it is idle.
-const LARGE_BODY_BYTES: u64 = 16 << 10;
-/// With more connections open than this, one that carried a large body is closed after its reply.
-const MANY_CONNECTIONS: i64 = 256;
+/// How many bodies of the largest size may be in memory at once.
+const LARGEST_AT_ONCE: usize = 4;
 
 pub(crate) struct Webhook {
     scripts: Arc<Scripts>,
     fixes: Fixes,
-    limits: HttpLimits,
     bodies: Bodies,
-    stopping: CancellationToken,
 }
 
 impl Webhook {
-    pub(crate) fn new(
-        scripts: Arc<Scripts>,
-        fixes: Fixes,
-        limits: HttpLimits,
-        stopping: CancellationToken,
-    ) -> Arc<Self> {
-        Arc::new(Self { scripts, fixes, limits, bodies: Bodies::new(&limits), stopping })
+    pub(crate) fn new(scripts: Arc<Scripts>, fixes: Fixes, limits: HttpLimits) -> Arc<Self> {
+        let max_bytes = limits.max_body_bytes as usize;
+        let total_bytes = max_bytes * LARGEST_AT_ONCE;
+        let bodies =
+            Bodies::new(BodyLimits { max_bytes, total_bytes, free_bytes: 0, timeout: limits.read_timeout });
+        Arc::new(Self { scripts, fixes, bodies })
     }
 
-    async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
+    pub(crate) async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Full<Bytes>> {
         let (start, _in_flight) = (Instant::now(), GaugeGuard::new(&METRICS.in_flight));
-        let version = request.version();
-        let is_large = request.body().size_hint().upper().is_none_or(|bytes| bytes > LARGE_BODY_BYTES);
         let (status, json) = match self.reply(request).await {
             Ok((status, json)) => (status, Bytes::from_owner(json)),
             Err(Reply { status, json }) => (status, json.into()),
@@ -70,13 +57,6 @@ impl Webhook {
         } else if status == StatusCode::METHOD_NOT_ALLOWED {
             set(header::ALLOW, "POST");
         }
-        let must_close =
-            self.stopping.is_cancelled() || (is_large && METRICS.connections.get() > MANY_CONNECTIONS);
-        // Closing an idle HTTP/1.1 connection races with the client's next request, which Go does
-        // not send again. Saying so in a reply does not.
-        if version < Version::HTTP_2 && must_close {
-            set(header::CONNECTION, "close");
-        }
         response
     }
 
@@ -84,13 +64,13 @@ impl Webhook {
     async fn reply(&self, request: Request<Incoming>) -> Result<(StatusCode, BudgetedBytes), Reply> {
         let body = self.receive(request).await?;
         let Reply { status, json } = self.interpret(body.as_ref()).await;
-        Ok((status, self.bodies.exchange(body, json)?))
+        Ok((status, self.bodies.exchange(body, json).map_err(|error| refusal(&error))?))
     }
 
     async fn receive(&self, request: Request<Incoming>) -> Result<BudgetedBytes, Reply> {
         let (head, body) = request.into_parts();
         let status = match (head.uri.path(), head.method) {
-            (ROUTE, Method::POST) => return self.bodies.read(body).await,
+            (ROUTE, Method::POST) => return self.bodies.read(body).await.map_err(|error| refusal(&error)),
             (ROUTE, _) => StatusCode::METHOD_NOT_ALLOWED,
             _ => StatusCode::NOT_FOUND,
         };
@@ -109,4 +89,13 @@ impl Webhook {
             }
         }
     }
+}
+
+fn refusal(error: &BodyError) -> Reply {
+    let flag = match error {
+        BodyError::TooLarge(_) => " (--max-body-bytes)",
+        BodyError::Slow(_) => " (--read-timeout)",
+        BodyError::Busy | BodyError::Broken(_) => "",
+    };
+    Reply::refusal(error.status(), &format!("{error}{flag}"))
 }

@@ -49,6 +49,21 @@ fn both_sets_of_routes_are_served() -> Result<()> {
 }
 
 #[test]
+fn whole_headers_just_over_the_limit_are_refused_too() -> Result<()> {
+    for (kibibytes, want) in [(63, "200"), (65, "431"), (100, "431")] {
+        let mut client = TcpStream::connect(("127.0.0.1", RUNNING.port))?;
+        // A refusal may close the connection before all is sent.
+        client
+            .write_all(
+                format!("GET /healthz HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(kibibytes << 10)).as_bytes(),
+            )
+            .ok();
+        assert_eq!(status(&client)?, want, "{kibibytes} KiB");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_body_is_read_only_for_a_known_caller_and_within_a_shared_budget() -> Result<()> {
     assert_eq!(status(&post("/v1/length/a", "", MEBIBYTE, 1)?)?, "401");
 

@@ -3,28 +3,38 @@
 use std::{sync::Arc, thread, time::Duration};
 
 use anyhow::{Context, Result};
-use hubside_core::{admin::Admin, cli, limits::raise_open_files, shutdown};
+use hubside_core::{
+    admin::Admin,
+    cli,
+    limits::raise_open_files,
+    server::{Certificate, Limits, Server},
+    shutdown,
+};
 
 use crate::{
     cli::{HttpLimits, PROGRAM, ServeArgs},
     lua::Scripts,
-    webhook::{Webhook, certificate::Certificate, dispatch},
+    metrics::METRICS,
+    webhook::{Webhook, dispatch},
 };
 
 /// File descriptors that are kept free for the probes, the metrics and the reloads.
 const RESERVED_FILES: u32 = 64;
+/// The time that requests under way get once the port has closed. Kubernetes allows 30 s in all.
+const DRAIN: Duration = Duration::from_secs(20);
 
 pub(crate) fn run(args: &ServeArgs) -> Result<()> {
     args.log.init()?;
     let fixes = args.fixes.get();
-    let certificate = Arc::new(Certificate::load(&args.tls_cert_file, &args.tls_private_key_file)?);
+    let (chain, key) = (&args.tls_cert_file, &args.tls_private_key_file);
+    let certificate =
+        Certificate::watch(chain, key, args.reload_interval, METRICS.certificate_expiry.clone())?;
+    let tls = Some(certificate.server_config(&["h2", "http/1.1"])?);
     let scripts = Arc::new(Scripts::start(&args.lua)?);
     dispatch::create_series(&scripts, fixes);
-    let tls = Arc::clone(&certificate).server_config()?;
 
     let reloaded = Arc::clone(&scripts);
-    repeat("certificate", args.reload_interval, move || certificate.reread())?;
-    repeat("customizations", args.reload_interval, move || {
+    repeat(args.reload_interval, move || {
         reloaded.reread();
         dispatch::create_series(&reloaded, fixes);
     })?;
@@ -43,8 +53,17 @@ pub(crate) fn run(args: &ServeArgs) -> Result<()> {
         let admin = Admin::bind(PROGRAM, &args.admin, stopping.clone()).await?;
         let names: Vec<_> = fixes.iter().map(|description| description.name).collect();
         tracing::info!(listen = %listener.local_addr()?, fixes = names.join(","), "serving the webhook");
-        let webhook = Webhook::new(scripts, fixes, within_open_files(args.limits), stopping);
-        let served = workers.spawn(webhook.serve(listener, tls, args.shutdown_delay));
+        let webhook = Webhook::new(scripts, fixes, args.limits);
+        let metrics = Some(METRICS.connections.clone());
+        let server =
+            Server { listener, tls, limits: limits(args.limits), metrics, stopping: stopping.clone() };
+        let delay = args.shutdown_delay;
+        let until = async move {
+            stopping.cancelled().await;
+            tokio::time::sleep(delay).await;
+        };
+        let served =
+            workers.spawn(server.serve(move |request, _| Arc::clone(&webhook).respond(request), until));
         let mut outcome = Ok(());
         admin.serve(axum::Router::new(), async { outcome = served.await }).await;
         outcome.context("serving the webhook")
@@ -52,7 +71,7 @@ pub(crate) fn run(args: &ServeArgs) -> Result<()> {
 }
 
 /// Lowers `--max-connections` if the process may not open that many files, even after raising its limit.
-fn within_open_files(limits: HttpLimits) -> HttpLimits {
+fn limits(limits: HttpLimits) -> Limits {
     let open_files = u32::try_from(raise_open_files()).unwrap_or(u32::MAX);
     let allowed = open_files - RESERVED_FILES.min(open_files / 2);
     if allowed < limits.max_connections {
@@ -62,16 +81,22 @@ fn within_open_files(limits: HttpLimits) -> HttpLimits {
             "the limit on open files lowers --max-connections"
         );
     }
-    HttpLimits { max_connections: limits.max_connections.min(allowed), ..limits }
+    Limits {
+        connections: limits.max_connections.min(allowed) as usize,
+        read_timeout: limits.read_timeout,
+        idle_timeout: limits.idle_timeout,
+        linger: Some(limits.read_timeout),
+        drain: DRAIN,
+    }
 }
 
-/// Repeats `work` on a thread of its own, so that one hung volume does not stop the other's reloads.
-fn repeat(name: &str, interval: Duration, work: impl Fn() + Send + 'static) -> Result<()> {
-    let spawned = thread::Builder::new().name(name.into()).spawn(move || {
+/// Repeats `work` on a thread of its own, so that a hung volume holds up nothing else.
+fn repeat(interval: Duration, work: impl Fn() + Send + 'static) -> Result<()> {
+    let spawned = thread::Builder::new().name("customizations".into()).spawn(move || {
         loop {
             thread::sleep(interval);
             work();
         }
     });
-    spawned.map(drop).with_context(|| format!("starting to reread the {name}"))
+    spawned.map(drop).context("starting to reread the customizations")
 }

@@ -6,14 +6,14 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use hubside_core::cli::{print, warn};
+use hubside_core::{
+    cli::{print, warn},
+    server::parse_chain,
+};
 use serde_json::{Value, json};
 
 use super::matrix::{self, Row, Source};
-use crate::{
-    api::request::API_VERSION, cli::WebhookConfigArgs, lua::customizations::check_target,
-    webhook::certificate,
-};
+use crate::{api::request::API_VERSION, cli::WebhookConfigArgs, lua::customizations::check_target};
 
 /// Karmada wants a webhook's name to be a domain of at least three parts.
 const WEBHOOK_NAME: &str = "interpreter.service.hubside";
@@ -51,7 +51,7 @@ impl WebhookConfigArgs {
             fs::read(&self.ca_file)?
         };
         let mut lines = Vec::new();
-        for certificate in certificate::parse_chain(&given)? {
+        for certificate in parse_chain(&given)? {
             lines.push("-----BEGIN CERTIFICATE-----".into());
             lines.extend(certificate.chunks(48).map(|line| BASE64_STANDARD.encode(line)));
             lines.push("-----END CERTIFICATE-----".into());

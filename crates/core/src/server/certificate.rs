@@ -4,11 +4,14 @@ use std::{
     fs,
     path::{Path, PathBuf},
     sync::Arc,
+    thread,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::jiff::{Timestamp, civil::DateTime, tz::Offset};
 use parking_lot::{Mutex, RwLock};
+use prometheus::{IntCounter, IntGauge};
 use rustls::{
     ServerConfig,
     crypto::CryptoProvider,
@@ -18,16 +21,20 @@ use rustls::{
 };
 use yasna::{Tag, tags::TAG_UTCTIME};
 
-use crate::metrics::METRICS;
+use crate::metrics::counter;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
+/// The one certificate that a process serves with.
 #[derive(Debug)]
-pub(crate) struct Certificate {
+pub struct Certificate {
     files: Files,
     current: RwLock<Arc<CertifiedKey>>,
     /// The error of the last reload, kept so that a lasting one is logged once.
     last_failure: Mutex<Option<String>>,
+    reads: IntCounter,
+    errors: IntCounter,
+    expiry: IntGauge,
 }
 
 #[derive(Debug)]
@@ -37,28 +44,46 @@ struct Files {
 }
 
 impl Certificate {
-    pub(crate) fn load(chain: &Path, key: &Path) -> Result<Self> {
+    /// Reads the files now, and again after each `interval`. `expiry` is set to when the certificate ends.
+    pub fn watch(chain: &Path, key: &Path, interval: Duration, expiry: IntGauge) -> Result<Arc<Self>> {
         let files = Files { chain: chain.into(), key: key.into() };
-        METRICS.certificate_reads.inc();
-        let (pair, expiry) = files.read()?;
-        report_expiry(expiry);
-        Ok(Self { files, current: RwLock::new(Arc::new(pair)), last_failure: Mutex::default() })
+        let (pair, ends) = files.read()?;
+        let certificate = Arc::new(Self {
+            files,
+            current: RwLock::new(Arc::new(pair)),
+            last_failure: Mutex::default(),
+            reads: counter("certwatcher_read_certificate_total", "Reads of the certificate and its key."),
+            errors: counter("certwatcher_read_certificate_errors_total", "Reads that gave no usable pair."),
+            expiry,
+        });
+        certificate.reads.inc();
+        certificate.report_expiry(ends);
+        let watched = Arc::clone(&certificate);
+        // On a thread of its own, so that a hung volume holds up nothing else.
+        let rereading = thread::Builder::new().name("certificate".into()).spawn(move || {
+            loop {
+                thread::sleep(interval);
+                watched.reread();
+            }
+        });
+        rereading.context("starting to reread the certificate")?;
+        Ok(certificate)
     }
 
     /// New connections get what the files hold now. If that is unusable, the last good pair stays.
-    pub(crate) fn reread(&self) {
-        METRICS.certificate_reads.inc();
+    fn reread(&self) {
+        self.reads.inc();
         // A Secret can be swapped between the reads of its two files.
         let read = self.files.read().or_else(|_| self.files.read());
         let last_failure = self.last_failure.lock().take();
         match read {
             Ok((pair, expiry)) if last_failure.is_some() || pair.cert != self.current.read().cert => {
                 *self.current.write() = Arc::new(pair);
-                report_expiry(expiry);
+                self.report_expiry(expiry);
             }
             Ok(_) => {}
             Err(error) => {
-                METRICS.certificate_errors.inc();
+                self.errors.inc();
                 let error = format!("{error:#}");
                 if last_failure.as_ref() != Some(&error) {
                     tracing::error!(error, "cannot reload the certificate, so the last good one stays");
@@ -68,13 +93,23 @@ impl Certificate {
         }
     }
 
-    pub(crate) fn server_config(self: Arc<Self>) -> Result<ServerConfig> {
+    fn report_expiry(&self, expiry: Timestamp) {
+        self.expiry.set(expiry.as_second());
+        if expiry < Timestamp::now() {
+            tracing::warn!(%expiry, "loaded a certificate that has expired");
+        } else {
+            tracing::info!(%expiry, "loaded the certificate");
+        }
+    }
+
+    /// TLS with this certificate, for `protocols` such as `h2`, of which the first is preferred.
+    pub fn server_config(self: Arc<Self>, protocols: &[&str]) -> Result<Arc<ServerConfig>> {
         let mut config = ServerConfig::builder_with_provider(provider().into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_cert_resolver(self);
-        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        Ok(config)
+        config.alpn_protocols = protocols.iter().map(|&name| name.into()).collect();
+        Ok(Arc::new(config))
     }
 }
 
@@ -87,15 +122,6 @@ impl ResolvesServerCert for Certificate {
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is the provider that kube links")]
 fn provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
-}
-
-fn report_expiry(expiry: Timestamp) {
-    METRICS.certificate_expiry.set(expiry.as_second());
-    if expiry < Timestamp::now() {
-        tracing::warn!(%expiry, "loaded a certificate that has expired");
-    } else {
-        tracing::info!(%expiry, "loaded the certificate");
-    }
 }
 
 impl Files {
@@ -124,7 +150,7 @@ impl Files {
 }
 
 /// The certificates in a PEM file: at least one. Keys and other text in it are skipped.
-pub(crate) fn parse_chain(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
+pub fn parse_chain(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
     // The parser's error quotes the bad line, which is a whole key if the file has lost its line breaks.
     let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(without_bom(pem)).collect();
     let chain =
