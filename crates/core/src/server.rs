@@ -83,7 +83,9 @@ impl Server {
                 // This waits out a lack of file descriptors.
                 let (stream, peer) = Listener::accept(&mut listener).await;
                 if open.len() >= limits.connections {
-                    metrics.iter().for_each(|metrics| metrics.refused.inc());
+                    if let Some(metrics) = &metrics {
+                        metrics.refused.inc();
+                    }
                     continue;
                 }
                 let (port, closing, metrics) = (Arc::clone(&port), closing.child_token(), metrics.clone());

@@ -28,10 +28,8 @@ pub(super) fn standardize(text: &str) -> Result<Standard, SyntaxError> {
     let (mut standard, mut aliases, mut top) = (Standard::default(), Aliases::default(), TopLevel::default());
     let mut copied = 0;
     for event in Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }) {
-        let (event, span) = event.map_err(|error| SyntaxError {
-            line: error.marker().line(),
-            message: error.info().to_string(),
-        })?;
+        let (event, span) =
+            event.map_err(|error| SyntaxError { line: error.marker().line(), message: error.info() })?;
         let refuse = |message: &str| SyntaxError { line: span.start.line(), message: message.into() };
         let starts_object = top.observe(&event, aliases.open.len(), span.start).map_err(refuse)?;
         aliases.observe(&event).map_err(refuse)?;
