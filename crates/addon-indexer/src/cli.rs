@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, builder::RangedU64ValueParser};
 use hubside_core::{
-    auth::AuthArgs,
+    admin::ApiArgs,
     cli::{Output, Shell, duration},
     client::KubeconfigArgs,
     controller::ControllerArgs,
@@ -108,7 +108,7 @@ pub(crate) struct RunArgs {
     pub(crate) workers: usize,
 
     #[command(flatten)]
-    pub(crate) auth: AuthArgs,
+    pub(crate) api: ApiArgs,
 
     #[command(flatten)]
     pub(crate) controller: ControllerArgs,

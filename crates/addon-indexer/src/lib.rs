@@ -124,7 +124,7 @@ async fn control(args: RunArgs) -> anyhow::Result<()> {
         .policy
         .rollout
         .then(|| rollout::start(&mut controller, Arc::clone(&caches), writer, limits.grace, args.workers));
-    controller.serve(routes::router(Arc::clone(&installer), rollouts.clone()), &args.auth);
+    controller.serve(routes::router(Arc::clone(&installer), rollouts.clone()), &args.api);
     caches.watch(&mut controller, move |event| {
         installer.on_change(event);
         if let Some(rollouts) = &rollouts {

@@ -1,23 +1,31 @@
-//! The plain HTTP port: `/healthz`, `/readyz`, `/metrics`, and a service's own routes.
+//! `/healthz`, `/readyz`, `/metrics` and a service's own routes, on the plain port and on the HTTPS one.
 
+mod api;
 mod body;
 mod readiness;
 
-use std::{sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
+pub use api::ApiArgs;
+use api::Channel;
 use axum::{
-    Json, Router, middleware,
+    Json, Router,
+    extract::Request,
+    middleware,
     response::{IntoResponse, Response},
     routing::get,
 };
-use futures::FutureExt;
+use futures::{
+    FutureExt,
+    future::{OptionFuture, join},
+};
 use http::{StatusCode, header};
 pub use readiness::{Readiness, Requirement};
 use tokio::net::TcpListener;
 use tower::ServiceExt;
 
 use crate::{
-    client::Program,
+    client::{Client, Program},
     limits, metrics,
     server::{Bodies, Limits, ListenAddress, Server},
     shutdown::CancellationToken,
@@ -36,16 +44,21 @@ const LIMITS: Limits = Limits {
 pub struct AdminArgs {
     /// Where to serve probes, metrics and the API, over plain HTTP
     #[arg(long, default_value = ":8080", value_name = "ADDRESS")]
-    pub(crate) listen: ListenAddress,
+    listen: ListenAddress,
 }
 
 /// A server that is listening but not yet answering.
 pub struct Admin {
+    listen: ListenAddress,
+    routes: Router,
+    api: Option<ApiArgs>,
     listener: TcpListener,
     readiness: Readiness,
     stopping: CancellationToken,
-    before_scrape: Vec<Box<dyn Fn() + Send + Sync>>,
+    before_scrape: Vec<Refresh>,
 }
+
+type Refresh = Box<dyn Fn() + Send + Sync>;
 
 impl Admin {
     /// Takes the port, and logs which. `/readyz` fails once `stopping` is cancelled.
@@ -61,7 +74,15 @@ impl Admin {
         metrics::gauges("hubside_build_info", "Always 1.", &["name", "version"])
             .with_label_values(&[program.name, program.version])
             .set(1);
-        Ok(Self { listener, readiness: Readiness::default(), stopping, before_scrape: Vec::new() })
+        Ok(Self {
+            listen: args.listen.clone(),
+            routes: Router::new(),
+            api: None,
+            listener,
+            readiness: Readiness::default(),
+            stopping,
+            before_scrape: Vec::new(),
+        })
     }
 
     /// What `/readyz` waits for.
@@ -74,29 +95,67 @@ impl Admin {
         self.before_scrape.push(Box::new(refresh));
     }
 
-    /// Answers, `routes` included, until `until` is done. Then it waits briefly for answers under way.
-    pub async fn serve(self, routes: Router, until: impl Future<Output = ()>) {
-        let Self { listener, readiness, stopping, before_scrape } = self;
-        let server =
-            Server { listener, tls: None, limits: LIMITS, metrics: None, stopping: stopping.clone() };
-        let before_scrape = Arc::new(before_scrape);
-        let scrape = move || {
-            before_scrape.iter().for_each(|refresh| refresh());
-            std::future::ready(exposition())
-        };
-        let app = routes
-            .route("/healthz", get("ok\n"))
-            .route("/readyz", get(move || std::future::ready(readyz(&readiness, &stopping))))
-            .route("/metrics", get(scrape))
-            .fallback(async || ApiError::not_found("no such route"))
-            .method_not_allowed_fallback(async || {
-                ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
-            })
-            .layer(middleware::from_fn_with_state(Bodies::new(body::LIMITS), body::limit));
-        server
-            .serve(move |request, _| app.clone().oneshot(request).map(|Ok(response)| response), until)
-            .await;
+    /// Serves `routes` too, behind `--api-auth`, with 503 while a requirement is not met.
+    pub(crate) fn add_api(&mut self, routes: Router, args: &ApiArgs, client: Client) {
+        let readiness = self.readiness.clone();
+        let when_ready = middleware::from_fn(move |request: Request, next: middleware::Next| {
+            let missing = readiness.missing();
+            async move {
+                if missing.is_empty() {
+                    Ok(next.run(request).await)
+                } else {
+                    Err(ApiError::unavailable(format!("waiting for {}", missing.join(", "))))
+                }
+            }
+        });
+        let routes = args.guard(routes.route_layer(when_ready), &self.listen, client);
+        self.routes = mem::take(&mut self.routes).merge(routes);
+        self.api = Some(args.clone());
     }
+
+    /// Answers until `until` is done and any `--shutdown-delay` is over. Then it waits briefly for answers under way.
+    pub async fn serve(self, until: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let Self { listen, routes, api, listener, readiness, stopping, before_scrape } = self;
+        let https = OptionFuture::from(api.as_ref().map(ApiArgs::bind_tls)).await.transpose()?.flatten();
+        let app = with_probes(routes, readiness, stopping.clone(), before_scrape);
+        let delay = api.map(|api| api.shutdown_delay(&listen));
+        let delay = delay.map(|delay| stopping.cancelled().then(move |()| tokio::time::sleep(delay)));
+        let until = join(until, OptionFuture::from(delay)).map(drop).shared();
+        let serve = |listener, tls: Option<_>| {
+            let (app, is_tls) = (app.clone(), tls.is_some());
+            let respond = move |mut request: Request<_>, peer| {
+                request.extensions_mut().insert(if is_tls { Channel::Tls } else { Channel::Plain { peer } });
+                app.clone().oneshot(request).map(|Ok(response)| response)
+            };
+            let server = Server { listener, tls, limits: LIMITS, metrics: None, stopping: stopping.clone() };
+            server.serve(respond, until.clone())
+        };
+        let https = https.map(|(listener, tls)| serve(listener, Some(tls)));
+        join(serve(listener, None), OptionFuture::from(https)).await;
+        Ok(())
+    }
+}
+
+fn with_probes(
+    routes: Router,
+    readiness: Readiness,
+    stopping: CancellationToken,
+    before_scrape: Vec<Refresh>,
+) -> Router {
+    let before_scrape = Arc::new(before_scrape);
+    let scrape = move || {
+        before_scrape.iter().for_each(|refresh| refresh());
+        std::future::ready(exposition())
+    };
+    routes
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(move || std::future::ready(readyz(&readiness, &stopping))))
+        .route("/metrics", get(scrape))
+        .fallback(async || ApiError::not_found("no such route"))
+        .method_not_allowed_fallback(async || {
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
+        })
+        .layer(middleware::from_fn_with_state(Bodies::new(body::LIMITS), body::limit))
 }
 
 fn readyz(readiness: &Readiness, stopping: &CancellationToken) -> (StatusCode, String) {
@@ -108,7 +167,7 @@ fn readyz(readiness: &Readiness, stopping: &CancellationToken) -> (StatusCode, S
 }
 
 fn exposition() -> Response {
-    match prometheus::TextEncoder::new().encode_to_string(&prometheus::gather()) {
+    match prometheus::TextEncoder::new().encode_to_string(&metrics::gather()) {
         Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
         Err(error) => ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }

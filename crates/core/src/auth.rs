@@ -16,11 +16,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::{
-    admin::{AdminArgs, ApiError},
-    client::Client,
-    object::Kind,
-};
+use crate::{admin::ApiError, client::Client, object::Kind};
 
 /// A token for it opens nothing else, so a caller does not hand us their access to the hub.
 const AUDIENCE: &str = "hubside";
@@ -45,34 +41,15 @@ const ACCESS_REVIEW: Kind = Kind {
     ..TOKEN_REVIEW
 };
 
-/// The flag that guards a service's routes.
-#[derive(Clone, Debug, clap::Args)]
-pub struct AuthArgs {
-    /// How callers of /v1/ are checked [default: kubernetes, or none if --listen is a loopback address]
-    #[arg(long, value_name = "MODE")]
-    api_auth: Option<Mode>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-enum Mode {
-    Kubernetes,
-    None,
-}
-
-impl AuthArgs {
-    pub(crate) fn guard(&self, routes: Router, admin: &AdminArgs, client: Client) -> Router {
-        let by_address = if admin.listen.is_loopback() { Mode::None } else { Mode::Kubernetes };
-        if self.api_auth.unwrap_or(by_address) == Mode::None {
-            return routes;
-        }
-        let reviewer = Reviewer {
-            client,
-            answers: Mutex::default(),
-            open_token_reviews: Semaphore::new(MAX_OPEN_REVIEWS),
-            open_access_reviews: Semaphore::new(MAX_OPEN_REVIEWS),
-        };
-        routes.route_layer(middleware::from_fn_with_state(Arc::new(reviewer), check))
-    }
+/// Lets only those callers through to `routes` whom the hub allows.
+pub(crate) fn guard(routes: Router, client: Client) -> Router {
+    let reviewer = Reviewer {
+        client,
+        answers: Mutex::default(),
+        open_token_reviews: Semaphore::new(MAX_OPEN_REVIEWS),
+        open_access_reviews: Semaphore::new(MAX_OPEN_REVIEWS),
+    };
+    routes.route_layer(middleware::from_fn_with_state(Arc::new(reviewer), check))
 }
 
 struct Reviewer {

@@ -11,7 +11,7 @@ use std::{
 
 use clap::{Arg, ArgAction, Command, Parser, builder::BoolishValueParser};
 pub use clap_complete::Shell;
-pub use duration::{duration, format_duration};
+pub use duration::{duration, format_duration, positive_duration};
 pub use output::{Output, Table, escape, print, warn};
 pub use runtime::{block_on, block_on_batched};
 

@@ -1,18 +1,17 @@
 //! The life of a controller: fill the caches, win the election, work, and stop.
 
-use std::{fmt::Display, hash::Hash, mem, time::Duration};
+use std::{fmt::Display, hash::Hash, time::Duration};
 
 use anyhow::Context;
-use axum::{Router, extract::Request, middleware};
+use axum::Router;
 use futures::{
     FutureExt,
-    future::{BoxFuture, join_all},
+    future::{BoxFuture, join_all, try_join},
 };
 use tokio::task::JoinSet;
 
 use crate::{
-    admin::{Admin, AdminArgs, ApiError},
-    auth::AuthArgs,
+    admin::{Admin, AdminArgs, ApiArgs},
     cache::{Cache, Change},
     client::{Client, ClientArgs, Program},
     leader::{Election, LeaderArgs, Leadership},
@@ -50,9 +49,7 @@ pub struct Role<'a> {
 /// Wires a service's caches, routes and work to the hub.
 pub struct Controller {
     program: Program,
-    admin_args: AdminArgs,
     admin: Admin,
-    routes: Router,
     client: Client,
     /// For the Lease and the reviews, which neither the rate limit nor the fence may hold back.
     direct: Client,
@@ -80,9 +77,7 @@ impl Controller {
             .map_or_else(|| Leadership::without_election(role.dry_run), Election::leadership);
         Ok(Self {
             program,
-            admin_args: args.admin.clone(),
             admin: Admin::bind(program, &args.admin, stopping.clone()).await?,
-            routes: Router::new(),
             client: direct.fenced(leadership.clone(), Some(&args.client)),
             direct,
             election,
@@ -180,30 +175,17 @@ impl Controller {
     }
 
     /// Serves `routes` too, on every replica, behind `--api-auth`, with 503 while the caches are not filled.
-    pub fn serve(&mut self, routes: Router, auth: &AuthArgs) {
-        let readiness = self.admin.readiness().clone();
-        let when_ready = middleware::from_fn(move |request: Request, next: middleware::Next| {
-            let missing = readiness.missing();
-            async move {
-                if missing.is_empty() {
-                    Ok(next.run(request).await)
-                } else {
-                    Err(ApiError::unavailable(format!("waiting for {}", missing.join(", "))))
-                }
-            }
-        });
-        let routes = auth.guard(routes.route_layer(when_ready), &self.admin_args, self.direct.clone());
-        self.routes = mem::take(&mut self.routes).merge(routes);
+    pub fn serve(&mut self, routes: Router, args: &ApiArgs) {
+        self.admin.add_api(routes, args, self.direct.clone());
     }
 
     /// Runs all that was set up, until SIGTERM. Losing the Lease drops the work at once, and is an error.
     pub async fn run(self) -> anyhow::Result<()> {
-        let Self { admin, routes, mut election, stopping, mut background, leader_tasks, last_tasks, .. } =
-            self;
+        let Self { admin, mut election, stopping, mut background, leader_tasks, last_tasks, .. } = self;
         let work = futures::future::join(join_all(leader_tasks), stopping.cancelled());
         let work = work.then(|_| join_all(last_tasks)).map(drop);
         let (readiness, finished) = (admin.readiness().clone(), CancellationToken::new());
-        let server = tokio::spawn(admin.serve(routes, finished.clone().cancelled_owned()));
+        let server = Box::pin(admin.serve(finished.cancelled()));
         let life = async {
             if stopping.run_until_cancelled(readiness.ready()).await.is_none() {
                 return Ok(());
@@ -215,12 +197,15 @@ impl Controller {
                 None => work.await,
             }
         };
-        tokio::select! {
-            outcome = life => outcome?,
-            error = first_failure(&mut background) => return Err(error),
-        }
-        finished.cancel();
-        server.await.context("the admin server failed")
+        let life = async {
+            tokio::select! {
+                outcome = life => outcome?,
+                error = first_failure(&mut background) => return Err(error),
+            }
+            finished.cancel();
+            Ok(())
+        };
+        try_join(server, life).await.map(drop)
     }
 }
 

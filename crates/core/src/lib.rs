@@ -75,7 +75,7 @@
 //! ```
 
 pub mod admin;
-pub mod auth;
+mod auth;
 pub mod backoff;
 pub mod cache;
 pub mod cli;

@@ -1,9 +1,12 @@
 //! Constructors for metrics in the registry that `/metrics` serves. Keep each result in a `LazyLock`.
 
+use std::time::Duration;
+
 use prometheus::{
     GaugeVec, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts,
-    core::Collector,
+    core::Collector, proto::MetricFamily,
 };
+use rustix::time::{ClockId, clock_gettime};
 
 /// A counter without labels.
 pub fn counter(name: &str, help: &str) -> IntCounter {
@@ -38,6 +41,20 @@ pub fn histograms(name: &str, help: &str, labels: &[&str], buckets: &[f64]) -> H
 /// Sets `gauge` to a number of things.
 pub fn set_count(gauge: &IntGauge, count: usize) {
     gauge.set(i64::try_from(count).unwrap_or(i64::MAX));
+}
+
+/// Every metric, as it is now.
+pub(crate) fn gather() -> Vec<MetricFamily> {
+    let mut families = prometheus::gather();
+    // The library counts whole seconds, and a service can take an hour to use one.
+    let cpu = families.iter_mut().filter(|family| family.name() == "process_cpu_seconds_total");
+    for metric in cpu.flat_map(MetricFamily::mut_metric) {
+        let (used, mut counter) =
+            (clock_gettime(ClockId::ProcessCPUTime), prometheus::proto::Counter::default());
+        counter.set_value(Duration::try_from(used).unwrap_or_default().as_secs_f64());
+        metric.set_counter(counter);
+    }
+    families
 }
 
 #[expect(clippy::expect_used, reason = "names are constants, so only a bug can fail here, and at start")]

@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, value_parser};
 use http::Uri;
 use hubside_core::{
     admin::AdminArgs,
-    cli::{Output, Shell, duration},
+    cli::{Output, Shell, duration, positive_duration},
     client::{KubeconfigArgs, Program},
     label,
     logging::LogArgs,
@@ -66,7 +66,7 @@ pub(crate) struct ServeArgs {
     pub(crate) tls_private_key_file: PathBuf,
 
     /// How often to reread the certificate and the customizations
-    #[arg(long, default_value = "10s", value_parser = positive, value_name = "DURATION")]
+    #[arg(long, default_value = "10s", value_parser = positive_duration, value_name = "DURATION")]
     pub(crate) reload_interval: Duration,
 
     /// How long to keep serving after SIGTERM, unready, so that clients can move to another replica
@@ -103,18 +103,12 @@ pub(crate) struct HttpLimits {
     pub(crate) max_connections: u32,
 
     /// How long a client may take for the handshake, to start its first request, and for a body
-    #[arg(long, default_value = "10s", value_parser = positive, value_name = "DURATION")]
+    #[arg(long, default_value = "10s", value_parser = positive_duration, value_name = "DURATION")]
     pub(crate) read_timeout: Duration,
 
     /// How long a connection stays open after its last request
-    #[arg(long, default_value = "2m", value_parser = positive, value_name = "DURATION")]
+    #[arg(long, default_value = "2m", value_parser = positive_duration, value_name = "DURATION")]
     pub(crate) idle_timeout: Duration,
-}
-
-fn positive(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?)
-        .filter(|duration| !duration.is_zero())
-        .ok_or_else(|| "must be more than zero".into())
 }
 
 #[derive(Args)]

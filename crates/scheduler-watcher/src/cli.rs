@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use axum::http::Uri;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use hubside_core::{
-    auth::AuthArgs,
+    admin::ApiArgs,
     cli::{Output, Shell, duration},
     client::KubeconfigArgs,
     controller::ControllerArgs,
@@ -48,7 +48,7 @@ pub(crate) struct RunArgs {
     #[command(flatten)]
     pub(crate) rules: Rules,
     #[command(flatten)]
-    pub(crate) auth: AuthArgs,
+    pub(crate) api: ApiArgs,
     #[command(flatten)]
     pub(crate) controller: ControllerArgs,
 }

@@ -85,7 +85,7 @@ async fn watch(args: &RunArgs) -> anyhow::Result<()> {
     let measured = watcher.clone();
     controller.admin().before_scrape(move || measured.refresh_gauges(&clusters.read()));
     controller
-        .serve(routes::router(watcher.clone(), controller.leadership(), controller.stopping()), &args.auth);
+        .serve(routes::router(watcher.clone(), controller.leadership(), controller.stopping()), &args.api);
     controller.while_leading(async move { watcher.lead() });
     controller.run().await
 }

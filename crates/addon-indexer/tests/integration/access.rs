@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use hubside_testhub::{
-    Proxy, Service, eventually_eq,
+    Http, Proxy, Scratch, Service, Signal, eventually_eq, free_port,
     proxy::{Calls, Fault},
-    rule, url_rule,
+    rule,
+    tls::Authority,
+    url_rule,
 };
 
 use crate::scene::{BINARY, HUB, Scene, reader_rules};
@@ -47,6 +49,48 @@ fn only_a_token_for_our_audience_with_the_permission_gets_an_answer() -> Result<
     for open in ["/healthz", "/readyz", "/metrics"] {
         assert_eq!(service.http().get(open)?.status, 200, "{open}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_token_is_taken_over_tls_and_a_renewed_certificate_is_served() -> Result<()> {
+    let (scene, files, port) = (Scene::new("encrypted", "a", "a")?, Scratch::new()?, free_port()?);
+    let (old, new) = (Authority::new()?, Authority::new()?);
+    let (chain, key) = old.issue()?.write(files.path())?;
+    let mut command = HUB.command(BINARY);
+    scene.run(&mut command).args(["--dry-run", "--api-auth=kubernetes", "--reload-interval=100ms"]);
+    command.arg(format!("--tls-listen=127.0.0.1:{port}"));
+    let service =
+        Service::start(command.arg("--tls-cert-file").arg(chain).arg("--tls-private-key-file").arg(key))?;
+    let token = HUB.token(&HUB.account("encrypted", &[url_rule(&["/v1/*"], &["get"])])?.key, &["hubside"])?;
+    let status = |authority: &Authority| {
+        Ok(Http::tls(port, &authority.pem())?.with_token(&token).get("/v1/addons")?.status)
+    };
+
+    assert_eq!(Http::tls(port, &old.pem())?.get("/v1/addons")?.status, 401);
+    assert_eq!(status(&old)?, 200);
+    new.issue()?.write(files.path())?;
+    eventually_eq("the new certificate is served", &200, || status(&new))?;
+    assert!(status(&old).is_err());
+    assert!(service.count("hubside_certificate_expiration_timestamp_seconds", &[])? > 0);
+    Ok(())
+}
+
+#[test]
+fn after_sigterm_the_lease_is_free_and_callers_are_still_answered() -> Result<()> {
+    let scene = Scene::new("leaving", "a", "a")?;
+    // With so long a Lease, only its release lets the other replica lead.
+    let leaving =
+        scene.start(&["--leader-elect", "--shutdown-delay=1h", "--leader-elect-lease-duration=1h"])?;
+    leaving.wait_until("it leads", || leaving.is_leader())?;
+    let staying = scene.start(&["--leader-elect", "--shutdown-delay=300ms"])?;
+    leaving.signal(Signal::TERM)?;
+    staying.wait_until("the other leads", || staying.is_leader())?;
+
+    assert!(!leaving.is_ready()?);
+    let reply = leaving.http().get("/v1/addons/leaving")?;
+    assert_eq!((reply.status, reply.header("connection")), (200, Some("close")));
+    assert!(staying.terminate()?.success());
     Ok(())
 }
 

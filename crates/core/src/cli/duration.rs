@@ -20,6 +20,13 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+/// A [`duration`] that is not zero.
+pub fn positive_duration(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "must be more than zero".into())
+}
+
 /// Prints whole seconds for a person, as in `1h2m3s`.
 pub fn format_duration(duration: Duration) -> String {
     let seconds = duration.as_secs();

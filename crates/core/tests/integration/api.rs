@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use hubside_testhub::{
-    Http, eventually,
+    Http, Metrics, eventually,
     proxy::{Calls, Fault},
     url_rule,
 };
@@ -60,6 +60,17 @@ fn whole_headers_just_over_the_limit_are_refused_too() -> Result<()> {
             .ok();
         assert_eq!(status(&client)?, want, "{kibibytes} KiB");
     }
+    Ok(())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn cpu_time_is_counted_in_fractions_of_a_second() -> Result<()> {
+    let http = Http::plain(RUNNING.port)?;
+    let used =
+        || Ok::<_, anyhow::Error>(Metrics(http.get("/metrics")?.body).sum("process_cpu_seconds_total", &[]));
+    let (before, after) = (used()?.unwrap(), used()?.unwrap());
+    assert!(before < after && before.fract() + after.fract() > 0.0, "{before}, then {after}");
     Ok(())
 }
 

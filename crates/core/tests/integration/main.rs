@@ -15,7 +15,7 @@ use axum::{
 };
 use clap::Parser;
 use hubside_core::{
-    auth::AuthArgs,
+    admin::ApiArgs,
     cache::{Cache, Index, Store, Watch},
     cli::block_on,
     client::{Filter, Program},
@@ -34,7 +34,7 @@ static RUNNING: LazyLock<Running> = LazyLock::new(|| Running::start().unwrap());
 #[derive(Parser)]
 struct Flags {
     #[command(flatten)]
-    auth: AuthArgs,
+    api: ApiArgs,
     #[command(flatten)]
     controller: ControllerArgs,
 }
@@ -70,9 +70,9 @@ impl Running {
                         seen.lock().push(format!("{sign}{}", change.key().name));
                     }
                 });
-                controller.serve(Router::new().route("/v1/first", get("first")), &flags.auth);
+                controller.serve(Router::new().route("/v1/first", get("first")), &flags.api);
                 let length = post(async |body: String| body.len().to_string());
-                controller.serve(Router::new().route("/v1/length/{any}", length), &flags.auth);
+                controller.serve(Router::new().route("/v1/length/{any}", length), &flags.api);
                 controller.run().await
             })
         });

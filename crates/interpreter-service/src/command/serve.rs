@@ -62,10 +62,10 @@ pub(crate) fn run(args: &ServeArgs) -> Result<()> {
             stopping.cancelled().await;
             tokio::time::sleep(delay).await;
         };
-        let served =
+        let serving =
             workers.spawn(server.serve(move |request, _| Arc::clone(&webhook).respond(request), until));
         let mut outcome = Ok(());
-        admin.serve(axum::Router::new(), async { outcome = served.await }).await;
+        admin.serve(async { outcome = serving.await }).await?;
         outcome.context("serving the webhook")
     })
 }
