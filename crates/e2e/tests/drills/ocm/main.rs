@@ -1,0 +1,23 @@
+//! Drills beside OCM's own hub controllers, for taint-controller and addon-indexer. See `docs/drills.md`.
+
+mod addons;
+mod agents;
+mod fleet;
+mod hub;
+mod manifests;
+mod outages;
+
+use std::process::ExitCode;
+
+use hubside_e2e::drill;
+
+fn main() -> ExitCode {
+    // The brake looks at a whole hub, so drills that engage it take turns. A hub's fleet only grows.
+    drill::main(&[&[
+        &[outages::PAIR_CUT_OFF],
+        &[outages::ONE_DIES],
+        &[outages::HUB_AWAY],
+        &[outages::CUT_OFF],
+        &[outages::TWO_STEPS],
+    ]])
+}
