@@ -6,6 +6,7 @@ mod fleet;
 mod hub;
 mod manifests;
 mod outages;
+mod take_over;
 
 use std::process::ExitCode;
 
@@ -13,11 +14,15 @@ use hubside_e2e::drill;
 
 fn main() -> ExitCode {
     // The brake looks at a whole hub, so drills that engage it take turns. A hub's fleet only grows.
-    drill::main(&[&[
-        &[outages::PAIR_CUT_OFF],
-        &[outages::ONE_DIES],
-        &[outages::HUB_AWAY],
-        &[outages::CUT_OFF],
-        &[outages::TWO_STEPS],
-    ]])
+    drill::main(&[
+        &[
+            &[outages::PAIR_CUT_OFF],
+            &[outages::ONE_DIES],
+            &[outages::HUB_AWAY],
+            &[outages::CUT_OFF],
+            &[outages::TWO_STEPS],
+        ],
+        &[&[take_over::BACK_AND_AGAIN], &[take_over::PODS_CANNOT_START]],
+        &[&[take_over::NAMESPACE_DELETED]],
+    ])
 }
