@@ -6,6 +6,7 @@ mod fleet;
 mod hub;
 mod manifests;
 mod outages;
+mod removals;
 mod take_over;
 
 use std::process::ExitCode;
@@ -24,5 +25,13 @@ fn main() -> ExitCode {
         ],
         &[&[take_over::BACK_AND_AGAIN], &[take_over::PODS_CANNOT_START]],
         &[&[take_over::NAMESPACE_DELETED]],
+        &[&[removals::PLACED_BY_LABEL], &[removals::PLACEMENT_AWAY]],
+        &[&[
+            removals::TYPO,
+            removals::RELABELLED,
+            removals::RESTORE,
+            removals::REPLACED,
+            removals::HELM_VALUES,
+        ]],
     ])
 }
