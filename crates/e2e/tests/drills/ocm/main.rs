@@ -7,6 +7,7 @@ mod hub;
 mod manifests;
 mod outages;
 mod removals;
+mod rollouts;
 mod take_over;
 
 use std::process::ExitCode;
@@ -24,14 +25,17 @@ fn main() -> ExitCode {
             &[outages::TWO_STEPS],
         ],
         &[&[take_over::BACK_AND_AGAIN], &[take_over::PODS_CANNOT_START]],
-        &[&[take_over::NAMESPACE_DELETED]],
         &[&[removals::PLACED_BY_LABEL], &[removals::PLACEMENT_AWAY]],
-        &[&[
-            removals::TYPO,
-            removals::RELABELLED,
-            removals::RESTORE,
-            removals::REPLACED,
-            removals::HELM_VALUES,
-        ]],
+        &[&[rollouts::FLEET_CUT_OFF], &[take_over::NAMESPACE_DELETED]],
+        &[
+            &[
+                removals::TYPO,
+                removals::RELABELLED,
+                removals::RESTORE,
+                removals::REPLACED,
+                removals::HELM_VALUES,
+            ],
+            &[rollouts::CRASH, rollouts::LATE_CRASH, rollouts::CANARY_CUT_OFF, rollouts::JOIN],
+        ],
     ])
 }
