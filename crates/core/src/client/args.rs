@@ -50,7 +50,8 @@ impl KubeconfigArgs {
     /// Loads the configuration, and runs its credential plugin. Nothing is sent yet.
     pub async fn connect(&self, program: Program) -> anyhow::Result<Client> {
         let user_agent = format!("{}/{}", program.field_manager(), program.version).parse()?;
-        let identity = Identity { paths: self.paths()?, context: self.context.clone(), user_agent };
+        let identity =
+            Identity { paths: self.paths()?, context: self.context.clone(), user_agent, has_files: false };
         Ok(Client { transport: Arc::new(Transport::new(Connection::open(identity).await?)), program })
     }
 

@@ -23,6 +23,7 @@ use super::kubeconfig::Identity;
 const MIN_RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 /// kube renews a token when it is asked for it in the last minute of its life.
 const ASK_FOR_TOKEN_EVERY: Duration = Duration::from_secs(5);
+const REREAD_FILES_EVERY: Duration = Duration::from_mins(1);
 const PLUGIN_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub(super) struct Connection {
@@ -45,13 +46,22 @@ struct Session {
 impl Connection {
     pub(super) async fn open(mut identity: Identity) -> Result<Arc<Self>> {
         let config = identity.config().await?;
-        Ok(Arc::new(Self {
+        let this = Arc::new(Self {
             host: host(&config),
             namespace: config.default_namespace.clone(),
             identity,
             session: Mutex::new(Session::start(config).await?),
             last_reload: Instant::now().into(),
-        }))
+        });
+        if this.identity.has_files {
+            let in_use = Arc::downgrade(&this);
+            tokio::spawn(async move {
+                while let ((), Some(this)) = (sleep(REREAD_FILES_EVERY).await, in_use.upgrade()) {
+                    this.reload(Instant::now()).await;
+                }
+            });
+        }
+        Ok(this)
     }
 
     pub(super) async fn send(&self, mut request: Request<Body>) -> kube::Result<Response<Body>> {
@@ -61,7 +71,7 @@ impl Connection {
         session.kube.send(request).await
     }
 
-    /// Reads the kubeconfig again, and says whether the credentials are now newer than the `refused` request.
+    /// Reads the kubeconfig again, and says whether the credentials are newer than `refused`.
     pub(super) async fn reload(self: &Arc<Self>, refused: Instant) -> bool {
         let this = Arc::clone(self);
         // In a task, so that a request which gives up does not lose a slow plugin's answer.

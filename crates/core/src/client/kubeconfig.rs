@@ -23,6 +23,8 @@ pub(super) struct Identity {
     pub(super) paths: Vec<PathBuf>,
     pub(super) context: Option<String>,
     pub(super) user_agent: HeaderValue,
+    /// Whether the token or the certificate is in a file of its own, which may be renewed.
+    pub(super) has_files: bool,
 }
 
 /// The files of `KUBECONFIG` that exist, or `None` if it names none.
@@ -69,6 +71,7 @@ impl Identity {
             );
         }
         let user = &mut config.auth_info;
+        self.has_files = user.token_file.is_some() || user.client_certificate.is_some();
         // kube would send the file's last line break with the token.
         if let Some(path) = user.token_file.take() {
             match fs::read_to_string(&path) {

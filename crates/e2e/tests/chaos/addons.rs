@@ -95,15 +95,15 @@ pub(super) fn churning_decisions(context: &Context) -> Result<()> {
 }
 
 /// An add-on with one placement. It and its lifecycle are named after the scenario.
-struct Addon<'a> {
+pub(super) struct Addon<'a> {
     context: &'a Context<'a>,
-    name: &'static str,
-    placement: String,
-    clusters: Vec<String>,
+    pub(super) name: &'static str,
+    pub(super) placement: String,
+    pub(super) clusters: Vec<String>,
 }
 
 impl<'a> Addon<'a> {
-    fn create(context: &'a Context, clusters: usize) -> Result<Self> {
+    pub(super) fn create(context: &'a Context, clusters: usize) -> Result<Self> {
         let (hub, name) = (context.hub, context.scenario);
         let (placement, clusters) = (format!("fleet/{name}"), context.cluster_names(clusters));
         for cluster in &clusters {
@@ -115,7 +115,7 @@ impl<'a> Addon<'a> {
         Ok(Self { context, name, placement, clusters })
     }
 
-    fn decide(&self, decision: usize, clusters: &[String]) -> Result<()> {
+    pub(super) fn decide(&self, decision: usize, clusters: &[String]) -> Result<()> {
         self.context.hub.apply(&ocm::decision(&self.placement, decision, clusters)).map(drop)
     }
 
@@ -126,7 +126,7 @@ impl<'a> Addon<'a> {
         Ok(installations.iter().map(|found| text(&found["metadata"]["namespace"]).to_owned()).collect())
     }
 
-    fn wait_for_installations(&self, count: usize) -> Result<()> {
+    pub(super) fn wait_for_installations(&self, count: usize) -> Result<()> {
         within_bound(BOUND, &format!("there are {count} installations"), || {
             let installed = self.installed()?;
             ensure!(installed.len() == count, "these clusters have one: {installed:?}");

@@ -18,6 +18,7 @@ mod scenario;
 mod scheduler;
 mod taint_protection;
 mod taints;
+mod time_travel;
 mod wait;
 
 use anyhow::{Result, ensure};
@@ -74,4 +75,19 @@ fn brake() -> Result<()> {
 #[test]
 fn delays() -> Result<()> {
     scenario::run("delays", taint_protection::delays).map(drop)
+}
+
+#[test]
+fn restore() -> Result<()> {
+    scenario::run("restore", time_travel::restore).map(drop)
+}
+
+#[test]
+fn stale_first_list() -> Result<()> {
+    scenario::run("stale-first-list", time_travel::stale_first_list).map(drop)
+}
+
+#[test]
+fn clock_step() -> Result<()> {
+    scenario::run("clock-step", time_travel::clock_step).map(drop)
 }

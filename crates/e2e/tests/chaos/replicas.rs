@@ -48,10 +48,24 @@ struct State {
 
 impl<'a> Pair<'a> {
     pub(super) fn start(controller: &'static Controller, context: &'a Context) -> Result<Self> {
+        Self::start_under(Vec::new(), controller, context)
+    }
+
+    pub(super) fn start_under(
+        faults: Vec<(Calls, Fault)>,
+        controller: &'static Controller,
+        context: &'a Context,
+    ) -> Result<Self> {
         let account = format!("{}-{}", context.scenario, controller.name);
         let token = context.hub.account(&account, &controller.rules(None))?.token;
         let token_file = context.hub.scratch().write(&account, token)?;
-        let pair = Self { controller, context, account, token_file, state: Mutex::default() };
+        let pair = Self {
+            controller,
+            context,
+            account,
+            token_file,
+            state: Mutex::new(State { faults, ..State::default() }),
+        };
         let mut state = pair.state.lock();
         state.current = vec![pair.spawn(&mut state)?, pair.spawn(&mut state)?];
         drop(state);
@@ -69,6 +83,9 @@ impl<'a> Pair<'a> {
         fs::write(proxy.kubeconfig(), kubeconfig.to_string())?;
 
         let mut command = proxy.command(self.context.binaries.path(self.controller.name));
+        if let Some(clock) = self.context.clock {
+            clock.drive(&mut command);
+        }
         let service =
             Service::spawn(command.arg("run").args(self.controller.flags).args(self.controller.election))?;
         let replica = Arc::new(Replica { service, proxy, paused_at: AtomicU64::new(u64::MAX) });
