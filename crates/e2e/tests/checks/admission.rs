@@ -16,6 +16,9 @@ const OPERATORS_KINDS: [Kind; 4] = [
     Kind::new("cert-manager.io/v1", "Issuer"),
 ];
 
+/// A pod is refused while its account does not exist. Hooks run on the node instead.
+const NO_PODS: &str = "--no-hooks";
+
 #[test]
 fn the_api_server_accepts_every_sample() -> Result<()> {
     let hub = &Hub::start()?;
@@ -25,7 +28,7 @@ fn the_api_server_accepts_every_sample() -> Result<()> {
     let mut count = 0;
     for chart in CHARTS {
         for sample in chart.samples()? {
-            let rendered = render(chart.template()?.arg("--values").arg(&sample))?;
+            let rendered = render(chart.template()?.args([NO_PODS, "--values"]).arg(&sample))?;
             output(&mut try_apply(hub, "--filename", &rendered)?)
                 .with_context(|| sample.display().to_string())?;
             count += 1;
@@ -42,7 +45,10 @@ fn the_api_server_accepts_every_sample() -> Result<()> {
         ("--set=containerSecurityContext.allowPrivilegeEscalation=true", "PodSecurity"),
         ("--set=livenessProbe.timeoutSecond=1", "unknown field"),
     ] {
-        refused(&mut try_apply(hub, "--filename", &render(TAINT.template()?.arg(mistake))?)?, cause)?;
+        refused(
+            &mut try_apply(hub, "--filename", &render(TAINT.template()?.args([NO_PODS, mistake]))?)?,
+            cause,
+        )?;
     }
     println!("{count} samples and kustomizations accepted");
     Ok(())
