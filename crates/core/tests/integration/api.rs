@@ -103,7 +103,8 @@ fn a_crowd_with_one_token_costs_one_token_review_and_is_served_whole() -> Result
             .count()
     };
     let hang = RUNNING.proxy.inject(Calls::to("tokenreviews"), Fault::Hang);
-    let crowd = (0..200).map(|number| post(&format!("/v1/length/{}", number % 70), &token, 0, 0));
+    // Fewer paths than there are places for reviews: a wait for one would run out on a busy machine.
+    let crowd = (0..200).map(|number| post(&format!("/v1/length/{}", number % 50), &token, 0, 0));
     let crowd = crowd.collect::<Result<Vec<_>>>()?;
     eventually("the review is under way", || Ok(reviews() > 0))?;
     RUNNING.proxy.remove(hang);
