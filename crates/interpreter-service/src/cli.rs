@@ -3,7 +3,7 @@
 use std::{num::NonZeroU16, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 use http::Uri;
 use hubside_core::{
     admin::AdminArgs,
@@ -15,7 +15,11 @@ use hubside_core::{
 };
 use serde_json::{Value, json};
 
-use crate::api::{fix::Fixes, operation::Operation, request::ROUTE};
+use crate::api::{
+    fix::{Choice, Fixes},
+    operation::Operation,
+    request::ROUTE,
+};
 
 pub(crate) const PROGRAM: Program =
     Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
@@ -149,14 +153,20 @@ fn lua_timeout(text: &str) -> Result<Duration, String> {
 
 #[derive(Args)]
 pub(crate) struct FixArgs {
-    /// The fixes to switch on: all, or names from the `fixes` command
-    #[arg(long, value_delimiter = ',', value_name = "NAME")]
-    fixes: Vec<Fixes>,
+    /// The fixes: all, none, or names from the `fixes` command. all,-NAME leaves one out
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "all",
+        allow_hyphen_values = true,
+        value_name = "NAME"
+    )]
+    fixes: Vec<Choice>,
 }
 
 impl FixArgs {
     pub(crate) fn get(&self) -> Fixes {
-        Fixes::union(&self.fixes)
+        Fixes::chosen(&self.fixes)
     }
 }
 
@@ -174,9 +184,8 @@ pub(crate) struct DiffArgs {
     /// Only the objects of this namespace
     #[arg(short, long, value_name = "NAME")]
     pub(crate) namespace: Option<String>,
-    /// The fixes to compare with: all, none, or names from the `fixes` command
-    #[arg(long, value_delimiter = ',', default_value = "all", value_name = "NAME")]
-    pub(crate) fixes: Vec<Fixes>,
+    #[command(flatten)]
+    pub(crate) fixes: FixArgs,
     /// The folder of scripts that `serve` would be given
     #[arg(long, value_name = "DIR")]
     pub(crate) customizations: Option<PathBuf>,
@@ -285,9 +294,10 @@ pub(crate) struct MatrixArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("endpoint").args(["url", "service"]).required(true))]
 pub(crate) struct WebhookConfigArgs {
     #[command(flatten)]
-    pub(crate) endpoint: EndpointArgs,
+    pub(crate) webhook: WebhookArgs,
 
     /// The PEM certificates that Karmada should trust, or - for standard input
     #[arg(long, value_name = "FILE")]
@@ -304,13 +314,26 @@ pub(crate) struct WebhookConfigArgs {
     #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "NAME")]
     pub(crate) operation: Vec<Operation>,
 
-    /// Only the pairs in which the answer differs from Karmada's, and those that a script answers
-    #[arg(long)]
+    /// Only what a fix or a script answers. With =false, also what Karmada would answer alike
+    #[arg(long, default_value_t = true)]
     pub(crate) fixed_only: bool,
 
     /// Only what a script answers
     #[arg(long)]
     pub(crate) lua_only: bool,
+}
+
+// How Karmada reaches the webhook, checked as its admission would.
+#[derive(Args)]
+#[group(skip)]
+pub(crate) struct WebhookArgs {
+    /// The webhook's HTTPS address. Without a path, /interpret is added
+    #[arg(long, value_parser = url, value_name = "URL")]
+    pub(crate) url: Option<String>,
+
+    /// The webhook's Service. The port is 443 unless given
+    #[arg(long, value_parser = service, value_name = "NAMESPACE/NAME[:PORT]")]
+    pub(crate) service: Option<Value>,
 
     /// Also Secret, which makes Karmada send every propagated Secret to the webhook
     #[arg(long)]
@@ -334,19 +357,6 @@ fn timeout_seconds(text: &str) -> Result<u64, String> {
     let timeout = duration(text)?;
     let allowed = timeout.subsec_nanos() == 0 && (1..=30).contains(&timeout.as_secs());
     allowed.then_some(timeout.as_secs()).ok_or_else(|| "must be whole seconds, from 1s to 30s".into())
-}
-
-// How Karmada reaches the webhook, checked as its admission would.
-#[derive(Args)]
-#[group(required = true, multiple = false)]
-pub(crate) struct EndpointArgs {
-    /// The webhook's HTTPS address. Without a path, /interpret is added
-    #[arg(long, value_parser = url, value_name = "URL")]
-    pub(crate) url: Option<String>,
-
-    /// The webhook's Service. The port is 443 unless given
-    #[arg(long, value_parser = service, value_name = "NAMESPACE/NAME[:PORT]")]
-    pub(crate) service: Option<Value>,
 }
 
 fn url(text: &str) -> Result<String> {

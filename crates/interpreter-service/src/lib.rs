@@ -3,16 +3,18 @@
 //! The webhook watches no cluster and writes to none: it reads a certificate and a folder of scripts.
 //!
 //! `webhook` reads a request and gives it to a script in `lua`, or else to a handler in `native`.
-//! Each folder depends only on those before it: `api`, `native`, `lua`, `webhook`, `command`.
+//! Each folder depends only on those before it: `api`, `native`, `lua`, `registration`, `webhook`, `command`.
 
 /// Karmada's requests and answers, as plain values.
 mod api {
     pub(crate) mod answer;
+    pub(crate) mod bundled;
     pub(crate) mod dependency;
     pub(crate) mod error;
     pub(crate) mod fix;
     pub(crate) mod go_json;
     pub(crate) mod operation;
+    pub(crate) mod pair;
     pub(crate) mod patch;
     pub(crate) mod request;
 }
@@ -35,6 +37,7 @@ mod metrics;
 mod native;
 #[cfg(test)]
 mod properties;
+mod registration;
 mod webhook;
 
 pub use self::cli::Cli;

@@ -31,7 +31,7 @@ use crate::{
 
 pub(crate) use self::{
     sandbox::{Print, Sandbox},
-    script::Script,
+    script::{Script, flaw},
 };
 
 /// The folder's scripts, and the workers that run them.

@@ -21,15 +21,18 @@ mod kinds {
 mod object;
 mod path;
 mod references;
+pub(crate) mod reflection;
 pub(crate) mod registry;
 mod requirements;
 mod retain;
+mod rollout;
 mod status;
 mod time;
 
 use serde_json::value::RawValue;
 
 use self::object::WithSpec;
+pub(crate) use self::{kinds::job::RERUN_ON_FAILURE, path::RETAIN_REPLICAS};
 use crate::api::{
     answer::{Answer, Requirements},
     dependency::Dependency,

@@ -3,14 +3,17 @@
 //! It only lists and gets. It never reads a Secret.
 
 mod binding;
+mod comparable;
 mod compare;
+mod quota;
+mod registration;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use hubside_core::{
     cli::{self, Output, Table, escape, warn},
-    client::{Client, Filter},
+    client::{Client, Error, Filter},
     object::{AnyView, Key, Kind, Object},
 };
 use serde::{Deserialize, Serialize};
@@ -19,12 +22,13 @@ use serde_json::Value;
 use self::{
     binding::{Binding, CLUSTER_RESOURCE_BINDING, RESOURCE_BINDING},
     compare::{Comparer, Finding},
+    registration::Registration,
 };
 use super::evaluate::Evaluator;
 use crate::{
-    api::fix::Fixes,
     cli::{DiffArgs, PROGRAM},
     lua::{Print, customizations::Customizations},
+    registration::registered::{OLDEST_KUBERNETES, kubernetes_version},
 };
 
 /// Progress is shown after each so many objects.
@@ -55,6 +59,8 @@ struct Report {
     /// How many of them have a difference.
     differing: usize,
     differences: Vec<Finding>,
+    /// Quotas that would overflow, and stored scripts that hide a fix.
+    warnings: Vec<String>,
 }
 
 struct Diff {
@@ -71,11 +77,22 @@ pub(crate) fn run(args: &DiffArgs) -> Result<()> {
     customizations.warnings.iter().for_each(|warning| warn(warning));
     let evaluator = Evaluator::new(customizations, args.limits, Print::Nowhere);
     let Diff { report, unread, .. } = cli::block_on(async {
+        let client = args.kubeconfig.connect(PROGRAM).await?;
+        let (found, oldest) = (kubernetes_version(&client).await?, OLDEST_KUBERNETES);
+        ensure!(
+            found >= oldest,
+            "Karmada's API server is Kubernetes {}.{}, and the oldest that is supported is {}.{}",
+            found.0,
+            found.1,
+            oldest.0,
+            oldest.1
+        );
+        let (fixes, registration) = (args.fixes.get(), Registration::read(&client).await);
         let mut diff = Diff {
-            client: args.kubeconfig.connect(PROGRAM).await?,
+            client,
             filter: Filter { namespace: args.namespace.clone().unwrap_or_default(), ..Filter::default() },
-            comparer: Comparer { evaluator, fixes: Fixes::union(&args.fixes) },
-            report: Report::default(),
+            report: Report { warnings: registration.hidden(fixes).collect(), ..Report::default() },
+            comparer: Comparer { evaluator, fixes, registration },
             unread: 0,
         };
         for ((api_version, kind), bindings) in diff.list_bindings().await? {
@@ -84,12 +101,18 @@ pub(crate) fn run(args: &DiffArgs) -> Result<()> {
                 diff.unread += 1;
             }
         }
+        match quota::overflows(&diff.client, &diff.filter, &diff.report.differences).await {
+            Ok(overflows) => diff.report.warnings.extend(overflows),
+            Err(Error::NotServed(_)) => {}
+            Err(error) => warn(&format!("cannot check the quotas: {error}")),
+        }
         Ok(diff)
     })?;
 
     if args.output != Output::Table || !report.differences.is_empty() {
         args.output.print(&report, table)?;
     }
+    report.warnings.iter().for_each(|warning| warn(warning));
     eprintln!("{} of {} objects would change", report.differing, report.compared);
     ensure!(unread == 0, "the comparison is incomplete: see the warnings");
     ensure!(!args.exit_code || report.differing == 0, "there are differences");

@@ -10,10 +10,8 @@ use crate::{
 };
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 struct Row {
     name: &'static str,
-    always_on: bool,
     kinds: Vec<&'static str>,
     operations: &'static [Operation],
     symptom: &'static str,
@@ -22,17 +20,14 @@ struct Row {
 pub(crate) fn run(args: &FixesArgs) -> Result<()> {
     let rows = FIXES.each_ref().map(|description| Row {
         name: description.name,
-        always_on: description.fix.is_always_on(),
         kinds: description.kinds.iter().map(|&(_, kind)| kind).collect(),
         operations: description.operations,
         symptom: description.symptom,
     });
     let cells = |row: &Row| {
         let operations: Vec<_> = row.operations.iter().map(|operation| operation.name()).collect();
-        let default = if row.always_on { "on" } else { "off" };
-        [row.name.into(), default.into(), row.kinds.join(","), operations.join(","), row.symptom.into()]
+        [row.name.into(), row.kinds.join(","), operations.join(","), row.symptom.into()]
     };
-    args.output.print(&rows, |rows| {
-        Table::new(["NAME", "DEFAULT", "KIND", "OPERATION", "SYMPTOM"], rows.iter().map(cells))
-    })
+    args.output
+        .print(&rows, |rows| Table::new(["NAME", "KIND", "OPERATION", "SYMPTOM"], rows.iter().map(cells)))
 }

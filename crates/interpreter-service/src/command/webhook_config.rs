@@ -1,111 +1,58 @@
-//! The `webhook-config` command: registers exactly the pairs that we can answer.
-//!
-//! Karmada skips a step that nothing claims, but fails one that is claimed and not answered.
+//! The `webhook-config` command: prints the registration, for those who keep it in Git.
 
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use base64::{Engine, prelude::BASE64_STANDARD};
-use hubside_core::{
-    cli::{print, warn},
-    server::parse_chain,
+use hubside_core::cli::{print, warn};
+
+use crate::{
+    api::pair::Pair,
+    cli::WebhookConfigArgs,
+    lua::customizations::Customizations,
+    registration::{manifest, plan::Plan},
 };
-use serde_json::{Value, json};
-
-use super::matrix::{self, Row, Source};
-use crate::{api::request::API_VERSION, cli::WebhookConfigArgs, lua::customizations::check_target};
-
-/// Karmada wants a webhook's name to be a domain of at least three parts.
-const WEBHOOK_NAME: &str = "interpreter.service.hubside";
 
 pub(crate) fn run(args: &WebhookConfigArgs) -> Result<()> {
-    let mut client_config = match &args.endpoint.service {
-        Some(service) => json!({"service": service}),
-        None => json!({"url": args.endpoint.url}),
-    };
-    client_config["caBundle"] =
-        args.ca_bundle().with_context(|| format!("reading {}", args.ca_file.display()))?.into();
-    let rows = args.narrow(matrix::rows(&args.matrix)?)?;
-    rows.iter().try_for_each(|row| check_target(&row.api_version, &row.kind))?;
-    let rules: Vec<Value> = rows.iter().map(rule).collect();
-    print(&serde_saphyr::to_string(&json!({
-        "apiVersion": API_VERSION,
-        "kind": "ResourceInterpreterWebhookConfiguration",
-        "metadata": {"name": args.name},
-        "webhooks": [{
-            "name": WEBHOOK_NAME,
-            "interpreterContextVersions": ["v1alpha1"],
-            "timeoutSeconds": args.timeout,
-            "clientConfig": client_config,
-            "rules": rules,
-        }],
-    }))?)
+    let authorities = args.authorities().with_context(|| format!("reading {}", args.ca_file.display()))?;
+    let plan = args.plan()?;
+    let configuration = manifest::configuration(&args.webhook, &plan.claims, &authorities);
+    let objects =
+        [configuration].into_iter().chain(manifest::customizations(&args.webhook.name, &plan.stored));
+    let documents: Result<Vec<_>, _> = objects.map(|object| serde_saphyr::to_string(&object)).collect();
+    print(&documents?.join("---\n"))
 }
 
 impl WebhookConfigArgs {
-    /// The certificates of `--ca-file`, encoded anew so that no private key or BOM in the file is copied.
-    fn ca_bundle(&self) -> Result<String> {
-        let given = if self.ca_file.as_os_str() == "-" {
-            io::read_to_string(io::stdin())?.into()
-        } else {
-            fs::read(&self.ca_file)?
-        };
-        let mut lines = Vec::new();
-        for certificate in parse_chain(&given)? {
-            lines.push("-----BEGIN CERTIFICATE-----".into());
-            lines.extend(certificate.chunks(48).map(|line| BASE64_STANDARD.encode(line)));
-            lines.push("-----END CERTIFICATE-----".into());
+    fn authorities(&self) -> Result<Vec<String>> {
+        if self.ca_file.as_os_str() == "-" {
+            return manifest::authorities(io::read_to_string(io::stdin())?.as_bytes());
         }
-        Ok(BASE64_STANDARD.encode(lines.join("\n") + "\n"))
+        manifest::authorities(&fs::read(&self.ca_file)?)
     }
 
-    fn narrow(&self, mut rows: Vec<Row>) -> Result<Vec<Row>> {
-        rows.retain_mut(|row| {
-            row.operations.retain(|operation, source| {
-                let is_fixed = || {
-                    self.matrix
-                        .fixes
-                        .get()
-                        .iter()
-                        .any(|fix| fix.covers(&row.api_version, &row.kind, *operation))
-                };
-                (self.operation.is_empty() || self.operation.contains(operation))
-                    && (!self.lua_only || *source == Source::Lua)
-                    && (!self.fixed_only || *source == Source::Lua || is_fixed())
-            });
-            !row.operations.is_empty() && self.wants(row)
-        });
-        // A typo must not quietly leave a kind with Karmada.
-        if let Some(kind) = self.kind.iter().find(|kind| !rows.iter().any(|row| names(kind, row))) {
-            bail!("with these flags nothing answers for the kind {kind:?}: `kinds` lists what does");
-        }
-        ensure!(!rows.is_empty(), "these flags leave nothing to register: `kinds` lists what answers");
-        Ok(rows)
-    }
-
-    fn wants(&self, row: &Row) -> bool {
-        if self.kind.iter().any(|kind| names(kind, row)) {
-            return true;
-        }
-        if !names("v1/Secret", row) {
-            return self.kind.is_empty();
-        }
-        let scripted = row.operations.values().any(|source| *source == Source::Lua);
-        if scripted && self.kind.is_empty() && !self.include_secrets {
+    fn plan(&self) -> Result<Plan> {
+        let scripts = Customizations::load(self.matrix.customizations.as_deref())?;
+        scripts.warnings.iter().for_each(|warning| warn(warning));
+        let has_secret_script = scripts.pairs().any(|pair| Pair::from(pair).is_named("v1/Secret"));
+        if has_secret_script && self.kind.is_empty() && !self.webhook.include_secrets {
             warn("the scripts for Secret are not registered without --include-secrets");
         }
-        self.include_secrets
+        let plan = Plan::new(&scripts, self.matrix.fixes.get(), self.fixed_only, |pair| {
+            self.wants_kind(pair)
+                && (self.operation.is_empty() || self.operation.contains(&pair.operation))
+                && (!self.lua_only || scripts.find(&pair.api_version, &pair.kind, pair.operation).is_some())
+        });
+        let hint = "`kinds` lists what answers, and --fixed-only=false claims what no fix changes";
+        // A typo must not quietly leave a kind with Karmada.
+        if let Some(kind) = self.kind.iter().find(|kind| !plan.pairs().any(|pair| pair.is_named(kind))) {
+            bail!("with these flags nothing answers for the kind {kind:?}: {hint}");
+        }
+        ensure!(plan.pairs().next().is_some(), "these flags leave nothing to register: {hint}");
+        Ok(plan)
     }
-}
 
-fn names(given: &str, row: &Row) -> bool {
-    let (api_version, kind) = given.trim().rsplit_once('/').unwrap_or((&row.api_version, given.trim()));
-    api_version == row.api_version && kind.eq_ignore_ascii_case(&row.kind)
-}
-
-/// A rule claims the product of its lists, so each kind gets its own.
-fn rule(Row { api_version, kind, operations }: &Row) -> Value {
-    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-    let operations: Vec<_> = operations.keys().collect();
-    json!({"apiGroups": [group], "apiVersions": [version], "kinds": [kind], "operations": operations})
+    fn wants_kind(&self, pair: &Pair) -> bool {
+        self.kind.iter().any(|kind| pair.is_named(kind))
+            || if pair.is_named("v1/Secret") { self.webhook.include_secrets } else { self.kind.is_empty() }
+    }
 }

@@ -10,12 +10,13 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use anyhow::{Context, Result, anyhow, bail};
 use hubside_core::manifest::{self, Document, File, Origin};
 
+use self::resource::check_target;
 use super::Script;
 use crate::api::operation::Operation;
 
 pub(crate) use self::{
     folder::Folder,
-    resource::{Customization, Target, check_target},
+    resource::{Customization, Target, key},
 };
 
 type ByOperation = BTreeMap<Operation, Arc<[Script]>>;
@@ -64,12 +65,11 @@ impl Customizations {
 
         let mut candidates = BTreeMap::<_, Vec<Candidate>>::new();
         for (Customization { name, targets, sources }, origin) in &found {
-            // Only a warning, as one script that never runs must not keep the webhook from starting.
-            let unmatchable =
-                targets.iter().filter_map(|target| check_target(&target.api_version, &target.kind).err());
-            set.warnings.extend(unmatchable.map(|error| format!("{origin}: {name}: {error}")));
+            for Target { api_version, kind } in targets {
+                check_target(api_version, kind).map_err(|error| anyhow!("{origin}: {name}: {error}"))?;
+            }
             for (&operation, source) in sources {
-                let key = resource::key(operation);
+                let key = key(operation);
                 let script = Script::compile(name, source)
                     .map_err(|error| anyhow!("{origin}: {name}: {key}: {error}"))?;
                 for Target { api_version, kind } in targets {

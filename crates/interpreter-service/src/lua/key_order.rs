@@ -9,10 +9,7 @@ pub(super) fn rewrite(source: &str) -> Option<String> {
     let mut open: Vec<String> = Vec::new();
     let mut recent = [""; 4];
     let mut uses_pairs = false;
-    let mut rest = source;
-    while !rest.is_empty() {
-        let token;
-        (token, rest) = rest.split_at(token_length(rest));
+    for token in tokens(source) {
         if token == "{" {
             rewritten.push_str("(__keep_order(");
             open.push(String::new());
@@ -40,6 +37,15 @@ pub(super) fn rewrite(source: &str) -> Option<String> {
         }
     }
     uses_pairs.then_some(rewritten)
+}
+
+/// The whole source in pieces, white space and comments included.
+pub(super) fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let token;
+        (token, rest) = (!rest.is_empty()).then(|| rest.split_at(token_length(rest)))?;
+        Some(token)
+    })
 }
 
 /// Tells names, strings and comments from the rest, which comes a character at a time.

@@ -49,8 +49,9 @@ impl Sandbox {
         let function = function_name(operation);
         // Karmada lets only these two operations keep the empty members of their arguments.
         let keeps_empties = matches!(operation, Operation::Retain | Operation::ReviseReplica);
-        let (mut empties, records) = (Empties::default(), keeps_empties || script.names_native);
-        let mut argument = |json: &RawValue| self.argument(json.get(), records.then_some(&mut empties));
+        // Any script may call a native handler, which must see its arguments as they came.
+        let mut empties = Empties::default();
+        let mut argument = |json: &RawValue| self.argument(json.get(), Some(&mut empties));
         let first = argument(object)?;
         let second = match operation {
             Operation::Retain => Some(argument(request.require_observed().map_err(Error::runtime)?)?),

@@ -18,8 +18,6 @@ pub(crate) struct Script {
     /// The name of the customization.
     pub(crate) name: String,
     pub(super) bytecode: Arc<[u8]>,
-    /// Whether the source names the `native` library. Only then does each call prepare for it.
-    pub(super) names_native: bool,
 }
 
 impl Script {
@@ -32,13 +30,7 @@ impl Script {
                 let ordered =
                     key_order::rewrite(source).and_then(|source| Compiler::new().compile(source).ok());
                 let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-                let names_native = ["\"native\"", "'native'"].iter().any(|name| source.contains(name));
-                Ok(Self {
-                    id,
-                    name: name.into(),
-                    bytecode: ordered.unwrap_or(as_written).into(),
-                    names_native,
-                })
+                Ok(Self { id, name: name.into(), bytecode: ordered.unwrap_or(as_written).into() })
             }
             Err(mlua::Error::SyntaxError { message, .. }) => {
                 let hint = if has_label(source) { " (goto and labels are not supported)" } else { "" };
@@ -47,6 +39,30 @@ impl Script {
             Err(error) => Err(error.to_string()),
         }
     }
+}
+
+/// Why every call of a script that compiles would fail, as far as its text shows. Nothing is run.
+pub(crate) fn flaw(source: &str, operation: Operation) -> Option<String> {
+    let is_code = |token: &&str| !token.trim().is_empty() && !token.starts_with("--");
+    let tokens: Vec<_> =
+        [""].into_iter().chain(key_order::tokens(source).filter(is_code)).chain([""]).collect();
+    let function = function_name(operation);
+    let sets = |name: &str, around: &[&str]| {
+        around[1] == name && (matches!(around[0], "function" | "local") || matches!(around[2], "=" | ","))
+    };
+    // A script may also set its globals by name, through `_G`.
+    if !tokens.contains(&"_G")
+        && !tokens.windows(3).any(|around| around[0] != "local" && sets(function, around))
+    {
+        return Some(format!("the script defines no function {function}"));
+    }
+    let reads_arg = tokens.windows(3).any(|around| {
+        around[1] == "arg" && around[0] != "." && (matches!(around[2], "[" | ".") || around[0] == "#")
+    });
+    let binds_arg = tokens
+        .windows(3)
+        .any(|around| sets("arg", around) || (around[1] == "arg" && matches!(around[2], "in" | ")")));
+    (reads_arg && !binds_arg && source.contains("...")).then(|| "arg is always nil here: use {...}".into())
 }
 
 /// Whether the script seems to use `goto`, which Luau lacks and does not name in its error.

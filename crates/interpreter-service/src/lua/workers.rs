@@ -18,6 +18,8 @@ use crate::{
 
 /// The longest wait for a worker. It leaves Karmada's client time to try again, perhaps at another replica.
 const MAX_WAIT: Duration = Duration::from_secs(5);
+/// How long past its time limit a script is given to stop by itself.
+const OVERRUN: Duration = Duration::from_millis(250);
 
 pub(super) struct Workers {
     queue: Arc<Queue>,
@@ -43,7 +45,7 @@ impl Workers {
         let object = request.object.to_owned();
         let [observed, items] =
             [request.observed, request.aggregated_status].map(|json| json.map(ToOwned::to_owned));
-        let workers = self.clone();
+        let (workers, name) = (self.clone(), scripts.first().map(|script| script.name.clone()));
         let work = task::spawn_blocking(move || {
             // A caller that hangs up does not free the worker.
             let _running = running;
@@ -61,7 +63,13 @@ impl Workers {
             };
             workers.run(&scripts, &request).map_err(|failure| Error::Script(failure.to_string()))
         });
-        work.await.unwrap_or_else(|error| Err(Error::Script(format!("the Lua worker failed: {error}"))))
+        // Luau is stopped only at a call, a return or a loop. The caller does not wait for a script that has none.
+        let Ok(done) = time::timeout(self.limits.time + OVERRUN, work).await else {
+            return Err(Error::Script(
+                Failure::Timeout(name.unwrap_or_default(), self.limits.time).to_string(),
+            ));
+        };
+        done.unwrap_or_else(|error| Err(Error::Script(format!("the Lua worker failed: {error}"))))
     }
 
     async fn wait_for_worker(&self, script: u64) -> Result<Permit, Error> {

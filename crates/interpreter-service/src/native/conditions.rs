@@ -1,174 +1,95 @@
-//! `deployment-conditions`: a Deployment's conditions, made from those of its members.
+//! The worst of each condition over the members, for any kind whose conditions have a `type` and a `status`.
 //!
-//! No clock is read. A condition that changes takes its time from the members' conditions, so equal input
-//! gives equal output.
+//! No clock is read: a condition keeps the times of the member that it comes from.
 
-use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::{
     object::{Fields, Member},
-    time::Time,
+    status::Status,
 };
 use crate::api::error::Error;
 
-const AVAILABLE: &str = "Available";
-const PROGRESSING: &str = "Progressing";
-const REPLICA_FAILURE: &str = "ReplicaFailure";
-const COMPLETE: &str = "NewReplicaSetAvailable";
-const PAUSED: &str = "DeploymentPaused";
+/// More than any object has, and few enough to compare each with each.
+const MAX_TYPES: usize = 256;
 
-#[derive(Clone, Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Condition {
-    last_transition_time: Option<Time>,
-    last_update_time: Option<Time>,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    message: String,
-    #[serde(skip_serializing_if = "SmolStr::is_empty")]
-    reason: SmolStr,
-    status: SmolStr,
-    r#type: SmolStr,
+/// Whether a condition of this type reports trouble when it is true. Kubernetes has only convention for that.
+fn is_trouble(name: &str) -> bool {
+    const ENDINGS: [&str; 12] = [
+        "Stalled",
+        "Reconciling",
+        "Degraded",
+        "Paused",
+        "Suspended",
+        "Failed",
+        "Failure",
+        "Error",
+        "Limited",
+        "Pressure",
+        "Target",
+        "Fallback",
+    ];
+    ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || name.starts_with("Invalid")
+        || name.starts_with("PodResize")
 }
 
-impl Condition {
-    fn new(r#type: &str, status: &str, reason: &str, message: String) -> Self {
-        Self {
-            r#type: r#type.into(),
-            status: status.into(),
-            reason: reason.into(),
-            message,
-            ..Self::default()
-        }
-    }
-}
-
-/// What one member cluster says of its Deployment.
-pub(super) struct Report<'a> {
+struct Worst<'a> {
+    name: SmolStr,
+    condition: Fields<'a>,
     cluster: &'a str,
-    conditions: Vec<Condition>,
-    /// Whether the member has observed the template's latest generation.
-    is_current: bool,
-    /// Whether the counts show a finished rollout. It stands in for a condition that the member lacks.
-    has_all_replicas: bool,
+    /// 0 if all is well, 1 if that is unknown, and 2 if not.
+    badness: u8,
+    /// The last member that has this condition, and the first that lacks it.
+    last_seen: usize,
+    first_lacking: Option<usize>,
 }
 
-impl<'a> Report<'a> {
-    pub(super) fn of(member: &'a Member<Fields<'_>>, is_current: bool) -> Result<Self, Error> {
-        let replicas: i32 = member.read("replicas")?;
-        let has_all_replicas = member.read::<i64>("observedGeneration")? > 0
-            && member.read::<i32>("unavailableReplicas")? == 0
-            && member.read::<i32>("updatedReplicas")? >= replicas
-            && member.read::<i32>("availableReplicas")? >= replicas;
-        // Only three are kept, as all the conditions of all members could take too much memory.
-        let all: Vec<Condition> = member.read("conditions")?;
-        let first = |name| all.iter().find(|condition| condition.r#type == name).cloned();
-        Ok(Self {
-            cluster: &member.cluster_name,
-            conditions: [AVAILABLE, PROGRESSING, REPLICA_FAILURE].into_iter().filter_map(first).collect(),
-            is_current,
-            has_all_replicas,
-        })
-    }
-
-    fn condition(&self, name: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.r#type == name)
-    }
-}
-
-/// The conditions that follow `own`. Those of other types stay.
-pub(super) fn aggregate(own: &[Condition], reports: &[Report<'_>]) -> Vec<Condition> {
-    // A status that Karmada's own code reflected has no conditions, which says nothing about the Deployment.
-    if own.is_empty() && reports.iter().all(|report| report.conditions.is_empty()) {
-        return Vec::new();
-    }
-    let ours = [Some(available(reports)), Some(progressing(reports)), replica_failure(reports)];
-    let ours = ours.into_iter().flatten().map(|condition| dated(condition, own, reports));
-    let others = own.iter().filter(|own| !matches!(&*own.r#type, AVAILABLE | PROGRESSING | REPLICA_FAILURE));
-    ours.chain(others.cloned()).collect()
-}
-
-fn available(reports: &[Report<'_>]) -> Condition {
-    let lacking = clusters(reports, |report| {
-        !report.condition(AVAILABLE).map_or(report.has_all_replicas, |condition| condition.status == "True")
-    });
-    let message = match lacking {
-        Some(clusters) => format!("Deployment does not have minimum availability in {clusters}."),
-        None if reports.is_empty() => "Deployment is in no member cluster.".into(),
-        None => {
-            let message = "Deployment has minimum availability in every member cluster.";
-            return Condition::new(AVAILABLE, "True", "MinimumReplicasAvailable", message.into());
+/// In the order of first appearance. A condition's `observedGeneration` counts the member's generations, so
+/// it becomes `observed`, or is left out if that is 0.
+pub(super) fn worst(members: &[Member<Fields<'_>>], observed: i64) -> Result<Vec<Status>, Error> {
+    let mut found: Vec<Worst<'_>> = Vec::new();
+    for (index, member) in members.iter().enumerate() {
+        for condition in member.read::<Vec<Fields<'_>>>("conditions")? {
+            let name: SmolStr = condition.read("type", "a condition")?;
+            let badness = match &*condition.read::<SmolStr>("status", "a condition")? {
+                status @ ("True" | "False") => 2 * u8::from((status == "True") == is_trouble(&name)),
+                _ => 1,
+            };
+            let cluster = &*member.cluster_name;
+            if let Some(known) = found.iter_mut().find(|known| known.name == name) {
+                known.last_seen = index;
+                if badness > known.badness {
+                    (known.condition, known.cluster, known.badness) = (condition, cluster, badness);
+                }
+            } else if found.len() == MAX_TYPES {
+                return Err(Error::Invalid(format!("the members have over {MAX_TYPES} types of condition")));
+            } else {
+                let first_lacking = (index > 0).then_some(0);
+                found.push(Worst { name, condition, cluster, badness, last_seen: index, first_lacking });
+            }
         }
-    };
-    Condition::new(AVAILABLE, "False", "MinimumReplicasUnavailable", message)
-}
-
-fn progressing(reports: &[Report<'_>]) -> Condition {
-    // A member's failure with an earlier template says nothing about this rollout.
-    let current = reports.iter().filter(|report| report.is_current);
-    let failed = current.filter_map(|report| Some((report.cluster, report.condition(PROGRESSING)?)));
-    // kubectl rollout status fails only for a missed deadline, so that reason goes first.
-    let failed = failed
-        .filter(|(_, condition)| condition.status == "False")
-        .min_by_key(|(_, condition)| condition.reason != "ProgressDeadlineExceeded");
-    if let Some((cluster, condition)) = failed {
-        return passed_on(cluster, condition);
-    }
-    let has_reason = |report: &Report<'_>, reason: &str| {
-        report.condition(PROGRESSING).map(|condition| condition.reason == reason)
-    };
-    if let Some(clusters) = clusters(reports, |report| has_reason(report, PAUSED) == Some(true)) {
-        return Condition::new(
-            PROGRESSING,
-            "Unknown",
-            PAUSED,
-            format!("Deployment is paused in {clusters}."),
-        );
-    }
-    let rolling = clusters(reports, |report| {
-        !report.is_current || !has_reason(report, COMPLETE).unwrap_or(report.has_all_replicas)
-    });
-    let (reason, message) = match rolling {
-        Some(clusters) => ("ReplicaSetUpdated", format!("Deployment is progressing in {clusters}.")),
-        None if reports.is_empty() => ("ReplicaSetUpdated", "Deployment is in no member cluster.".into()),
-        None => (COMPLETE, "Deployment has successfully progressed in every member cluster.".into()),
-    };
-    Condition::new(PROGRESSING, "True", reason, message)
-}
-
-fn replica_failure(reports: &[Report<'_>]) -> Option<Condition> {
-    reports.iter().find_map(|report| {
-        let failure = report.condition(REPLICA_FAILURE).filter(|condition| condition.status == "True")?;
-        Some(passed_on(report.cluster, failure))
-    })
-}
-
-/// A member's condition, with the member's name before its message.
-fn passed_on(cluster: &str, condition: &Condition) -> Condition {
-    Condition::new(
-        &condition.r#type,
-        &condition.status,
-        &condition.reason,
-        format!("{cluster}: {}", condition.message),
-    )
-}
-
-/// The names of the members that `picks` picks, or `None` if there are none.
-fn clusters(reports: &[Report<'_>], picks: impl Fn(&Report<'_>) -> bool) -> Option<String> {
-    let names: Vec<_> = reports.iter().filter(|report| picks(report)).map(|report| report.cluster).collect();
-    (!names.is_empty()).then(|| names.join(", "))
-}
-
-/// Gives `new` its times: those of the Deployment's own condition, as far as that says the same.
-fn dated(new: Condition, own: &[Condition], reports: &[Report<'_>]) -> Condition {
-    let old = own.iter().find(|old| old.r#type == new.r#type);
-    let known = reports.iter().filter_map(|report| report.condition(&new.r#type)).chain(old);
-    let latest = known.map(|known| known.last_update_time.max(known.last_transition_time)).max().flatten();
-    match old.filter(|old| old.status == new.status) {
-        Some(old) if old.reason == new.reason && old.message == new.message => old.clone(),
-        Some(old) => {
-            Condition { last_transition_time: old.last_transition_time, last_update_time: latest, ..new }
+        for known in found.iter_mut().filter(|known| known.last_seen != index) {
+            known.first_lacking.get_or_insert(index);
         }
-        None => Condition { last_transition_time: latest, last_update_time: latest, ..new },
+    }
+    found.iter().map(|worst| worst.on_hub(members, observed)).collect()
+}
+
+impl Worst<'_> {
+    fn on_hub(&self, members: &[Member<Fields<'_>>], observed: i64) -> Result<Status, Error> {
+        let mut condition = Status::copy_of(&self.condition);
+        if self.condition.get("observedGeneration").is_some() {
+            condition.set_or_omit("observedGeneration", &observed)?;
+        }
+        if self.badness > 0 && members.len() > 1 {
+            let message: String = self.condition.read("message", "a condition")?;
+            condition.set("message", &format!("{}: {message}", self.cluster).trim_end_matches([':', ' ']))?;
+        } else if let Some(index) = self.first_lacking.filter(|_| !is_trouble(&self.name)) {
+            condition.set("status", &"Unknown")?;
+            condition.set("reason", &"NotReported")?;
+            condition.set("message", &format!("{} has not reported this", members[index].cluster_name))?;
+        }
+        Ok(condition)
     }
 }

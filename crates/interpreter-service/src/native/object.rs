@@ -43,6 +43,21 @@ impl<'a, Spec: Default + Deserialize<'a>, Status: Default + Deserialize<'a>> Obj
     }
 }
 
+impl<Spec: Default> Object<Spec, Fields<'_>> {
+    /// The hub's generation once it has members and all of them are current, or else the last that was.
+    pub(super) fn observed_generation(&self, members: &[Member<Fields<'_>>]) -> Result<i64, Error> {
+        let mut is_current = !members.is_empty();
+        for member in members {
+            is_current &= member.is_current(self.metadata.generation)?;
+        }
+        if is_current {
+            Ok(self.metadata.generation)
+        } else {
+            self.status.read("observedGeneration", "object.status")
+        }
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Metadata {
@@ -75,27 +90,6 @@ impl<'a> Fields<'a> {
         self.0.get(name).copied()
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Sets a member, or removes it for `None`.
-    pub(super) fn set(&mut self, name: &str, value: Option<&'a RawValue>) {
-        match value {
-            Some(value) => self.0.insert(name.into(), value),
-            None => self.0.remove(name),
-        };
-    }
-
-    /// A copy in which each of these members is set or removed.
-    pub(super) fn with(&self, changes: &'a [(&str, Option<Box<RawValue>>)]) -> Self {
-        let mut copy = self.clone();
-        for (name, value) in changes {
-            copy.set(name, value.as_deref());
-        }
-        copy
-    }
-
     pub(super) fn iter(&self) -> impl Iterator<Item = (&SmolStr, &'a RawValue)> {
         self.0.iter().map(|(name, value)| (name, *value))
     }
@@ -121,7 +115,20 @@ impl PartialEq for Fields<'_> {
 pub(super) struct Member<Status> {
     #[serde(default)]
     pub(super) cluster_name: SmolStr,
+    /// Karmada passes on no status from a member that refused the last update.
     pub(super) status: Option<Status>,
+    #[serde(default)]
+    pub(super) applied: bool,
+    #[serde(default)]
+    applied_message: SmolStr,
+}
+
+impl<Status> Member<Status> {
+    /// Why the member refused the object, or its last update.
+    pub(super) fn refusal(&self) -> Option<&str> {
+        (self.status.is_none() && !self.applied && !self.applied_message.is_empty())
+            .then_some(&*self.applied_message)
+    }
 }
 
 pub(super) fn members<'a, Status: Deserialize<'a>>(
@@ -136,6 +143,13 @@ pub(super) fn reported<Status>(members: &[Member<Status>]) -> impl Iterator<Item
 }
 
 impl<'a> Member<Fields<'a>> {
+    /// Whether the member has observed its copy of this generation of the template.
+    pub(super) fn is_current(&self, generation: i64) -> Result<bool, Error> {
+        let is_settled = self.read::<i64>("observedGeneration")? >= self.read("generation")?;
+        let is_latest = self.read::<i64>("resourceTemplateGeneration")? >= generation;
+        Ok(self.status.is_some() && is_settled && is_latest)
+    }
+
     /// A field of the member's status, or zero if either is absent.
     pub(super) fn read<T: Default + Deserialize<'a>>(&self, name: &str) -> Result<T, Error> {
         let Some(status) = &self.status else { return Ok(T::default()) };

@@ -5,10 +5,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
-use super::{Outcome, object::Fields};
+use super::{
+    Outcome,
+    object::{Fields, TEMPLATE_GENERATION},
+};
 use crate::api::{answer::Answer, error::Error, go_json, patch::Patch, request::Request};
 
-const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
+pub(crate) const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
 
 /// One of a request's objects, to read from.
 pub(super) struct Source<'a> {
@@ -51,6 +54,17 @@ impl<'a> Source<'a> {
             return Err(self.error(path, &format!("the value of {key:?} must be a string")));
         }
         Ok(map)
+    }
+
+    /// The generation of the hub's template that a member's object was made from, if it says.
+    pub(super) fn template_generation(&self) -> Result<Option<i64>, Error> {
+        let annotations: Fields<'_> = self.get("metadata.annotations")?.unwrap_or_default();
+        Ok(annotations.read::<SmolStr>(TEMPLATE_GENERATION, "object.metadata.annotations")?.parse().ok())
+    }
+
+    fn has_label(&self, name: &str) -> Result<bool, Error> {
+        let labels = self.string_map("metadata.labels")?.unwrap_or_default();
+        Ok(labels.read::<SmolStr>(name, "object.metadata.labels")? == "true")
     }
 
     pub(super) fn error(&self, path: &str, cause: &str) -> Error {
@@ -109,6 +123,11 @@ fn pointer(path: &str) -> String {
     format!("/{}", path.replace('.', "/"))
 }
 
+/// Whether the request's object has this label, set to `true`.
+pub(super) fn has_label(request: &Request<'_>, name: &str) -> Result<bool, Error> {
+    Source::desired(request)?.has_label(name)
+}
+
 /// Sets the replica count at `path`, but only where the object states one.
 pub(super) fn revise(request: &Request<'_>, path: &'static str) -> Outcome {
     let mut edit = Edit::of(request)?;
@@ -121,8 +140,7 @@ pub(super) fn revise(request: &Request<'_>, path: &'static str) -> Outcome {
 /// Adds a step to `steps` that keeps the member's replica count at `path`, if the object's label asks for it.
 pub(super) fn retain_replicas(request: &Request<'_>, path: &'static str, steps: Patch) -> Outcome {
     let mut edit = Edit { patch: steps, ..Edit::of(request)? };
-    let labels = edit.desired.string_map("metadata.labels")?.unwrap_or_default();
-    if labels.read::<SmolStr>(RETAIN_REPLICAS, "object.metadata.labels")? == "true" {
+    if edit.desired.has_label(RETAIN_REPLICAS)? {
         let observed = Source::observed(request)?;
         let missing = || observed.error(path, &format!("is missing, but {RETAIN_REPLICAS} asks for it"));
         edit.set(path, &observed.get::<i64>(path)?.ok_or_else(missing)?)?;

@@ -7,6 +7,7 @@ use super::{
         service_import, volume,
         workload::{self, DAEMON_SET, DEPLOYMENT, REPLICA_SET, STATEFUL_SET},
     },
+    retain::{ca_bundle, cluster_role},
     status,
 };
 use crate::api::{
@@ -124,13 +125,23 @@ const KINDS: &[Row] = &[
         (InterpretStatus,     status::whole),
         (InterpretDependency, service_import::dependencies),
     ]),
+    ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", &[(Retain, ca_bundle::webhooks)]),
+    ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", &[(Retain, ca_bundle::webhooks)]),
+    ("apiextensions.k8s.io/v1", "CustomResourceDefinition", &[(Retain, ca_bundle::definition)]),
+    ("apiregistration.k8s.io/v1", "APIService", &[(Retain, ca_bundle::api_service)]),
+    ("rbac.authorization.k8s.io/v1", "ClusterRole", &[(Retain, cluster_role::retain)]),
 ];
 
 /// The pairs in the table that Karmada has no handler for. Each is answered only with its fix.
-const ADDED: [(&str, Operation, Fix); 3] = [
+const ADDED: [(&str, Operation, Fix); 8] = [
     ("ReplicaSet", Retain, Fix::RetainReplicas),
     ("StatefulSet", Retain, Fix::RetainReplicas),
     ("Job", InterpretHealth, Fix::JobHealth),
+    ("MutatingWebhookConfiguration", Retain, Fix::CaRetain),
+    ("ValidatingWebhookConfiguration", Retain, Fix::CaRetain),
+    ("CustomResourceDefinition", Retain, Fix::CaRetain),
+    ("APIService", Retain, Fix::CaRetain),
+    ("ClusterRole", Retain, Fix::RoleRetain),
 ];
 
 fn is_answered(kind: &str, operation: Operation, fixes: Fixes) -> bool {

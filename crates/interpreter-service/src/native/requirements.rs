@@ -28,8 +28,9 @@ pub(super) struct PodSpec {
     containers: Vec<Container>,
     init_containers: Vec<Container>,
     overhead: Amounts,
-    /// Read only by `pod-requirements`, so without that fix a wrong type is no error.
+    /// This and the next are read only by `pod-requirements`, so without that fix a wrong type is no error.
     resources: Option<Box<RawValue>>,
+    priority_class_name: Option<Box<RawValue>>,
     node_selector: Option<BTreeMap<String, String>>,
     tolerations: Vec<Toleration>,
     affinity: Affinity,
@@ -70,6 +71,9 @@ impl PodSpec {
 
     pub(super) fn requirements(self, fixes: Fixes) -> Result<Option<Requirements>, Error> {
         let resource_request = self.resource_request(fixes.has(Fix::PodRequirements))?;
+        // Karmada sends the class only under a feature gate, which a webhook cannot see. It does no harm without.
+        let class = self.priority_class_name.filter(|_| fixes.has(Fix::PodRequirements));
+        let priority_class_name = class.map(|json| go_json::read(&json, "priorityClassName")).transpose()?;
         let hard_node_affinity = self.affinity.node_affinity.required;
         let claims =
             self.node_selector.is_some() || hard_node_affinity.is_some() || !self.tolerations.is_empty();
@@ -81,6 +85,7 @@ impl PodSpec {
         Ok((claims || !resource_request.is_empty()).then(|| Requirements {
             node_claim,
             resource_request,
+            priority_class_name: priority_class_name.unwrap_or_default(),
             ..Requirements::default()
         }))
     }

@@ -25,6 +25,10 @@ impl Status {
         Ok(())
     }
 
+    pub(super) fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     /// Go's `omitempty`.
     pub(super) fn set_or_omit(&mut self, name: &'static str, value: &impl Serialize) -> Result<(), Error> {
         let value = to_raw_value(value).map_err(Error::invalid)?;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     BINARY,
+    recorded::cases,
     webhook::{Webhook, request},
 };
 
@@ -71,7 +72,8 @@ fn exactly_what_is_claimed_is_answered() {
 }
 
 fn assert_claims_are_answered(fixes: &str) {
-    let (server, claimed) = (Webhook::start(&[fixes]), claims(&["--include-secrets", fixes]));
+    let (server, claimed) =
+        (Webhook::start(&[fixes]), claims(&["--include-secrets", "--fixed-only=false", fixes]));
     assert_eq!(claimed, cells(&[fixes]));
     let operations: BTreeSet<_> = claimed.iter().map(|cell| &*cell.2).chain(["InterpretComponent"]).collect();
     for (api_version, kind) in claimed.iter().map(|cell| (&cell.0, &cell.1)).collect::<BTreeSet<_>>() {
@@ -80,7 +82,8 @@ fn assert_claims_are_answered(fixes: &str) {
             let mut request = request(operation, &object);
             request["observedObject"] = object.clone();
             let cell = (api_version.clone(), kind.clone(), operation.to_owned());
-            assert_eq!(server.ask(&request)["successful"], claimed.contains(&cell), "{cell:?}");
+            let is_answered = claimed.contains(&cell) || operation == "InterpretStatus";
+            assert_eq!(server.ask(&request)["successful"], is_answered, "{cell:?}");
         }
     }
 }
@@ -103,31 +106,61 @@ fn the_claim_can_be_narrowed() {
     let all = cells(&[EXAMPLES]);
     for (flags, keeps) in cases {
         let want: BTreeSet<_> = all.iter().filter(|cell| keeps(&cell.1, &cell.2)).cloned().collect();
-        assert_eq!(claims(&[&[EXAMPLES], flags].concat()), want, "{flags:?}");
+        assert_eq!(claims(&[&[EXAMPLES, "--fixed-only=false"], flags].concat()), want, "{flags:?}");
     }
 }
 
 #[test]
-fn fixed_only_claims_what_differs_from_karmada_and_what_a_script_answers() {
+fn only_what_a_fix_or_a_script_answers_is_claimed_and_status_goes_with_health() {
     let pairs = |flags: &[&str]| -> BTreeSet<_> {
-        let claims = claims(&[&["--fixed-only"], flags].concat());
-        claims.into_iter().map(|(_, kind, operation)| format!("{kind}/{operation}")).collect()
+        claims(flags).into_iter().map(|(_, kind, operation)| format!("{kind}/{operation}")).collect()
     };
-    let always = "Job/AggregateStatus StatefulSet/InterpretStatus StatefulSet/AggregateStatus Ingress/InterpretDependency";
-    let all = "Pod/Retain PersistentVolumeClaim/Retain Service/Retain Job/Retain ReplicaSet/Retain StatefulSet/Retain \
-        Job/InterpretHealth Deployment/InterpretStatus Deployment/AggregateStatus Deployment/InterpretReplica \
-        ReplicaSet/InterpretReplica StatefulSet/InterpretReplica Job/InterpretReplica Pod/InterpretReplica";
-    for (flag, more) in [
-        ("--fixes=none", ""),
-        ("--fixes=job-health,claim-retain", "Job/InterpretHealth PersistentVolumeClaim/Retain"),
-        ("--fixes=all", all),
+    let cases: [(&[&str], &str); 3] = [
         (
-            "--customizations=examples/scripts",
-            "Service/Retain CachePool/InterpretHealth QueuePool/InterpretHealth",
+            &["--fixes=job-health,claim-retain"],
+            "Job/AggregateStatus Job/InterpretHealth Job/InterpretStatus PersistentVolumeClaim/Retain",
         ),
-    ] {
-        let want = always.split(' ').chain(more.split_whitespace()).map(str::to_owned).collect();
-        assert_eq!(pairs(&[flag]), want, "{flag}");
+        (
+            &["--kind=Deployment,DaemonSet"],
+            "Deployment/AggregateStatus Deployment/InterpretReplica DaemonSet/AggregateStatus",
+        ),
+        (
+            &["--fixes=none", "--customizations=examples/scripts"],
+            "Service/Retain CachePool/InterpretHealth CachePool/InterpretStatus QueuePool/InterpretHealth QueuePool/InterpretStatus",
+        ),
+    ];
+    for (flags, want) in cases {
+        assert_eq!(pairs(flags), want.split(' ').map(str::to_owned).collect(), "{flags:?}");
+    }
+}
+
+/// Karmada skips health when it cannot reflect a status, so that must not depend on the webhook.
+#[test]
+fn the_stored_scripts_reflect_what_the_native_handlers_do() {
+    let files = Scratch::new().unwrap();
+    let authority = files.write("ca.crt", Authority::new().unwrap().pem()).unwrap();
+    files
+        .write("all.yaml", run(&["webhook-config", URL, "--ca-file", authority.to_str().unwrap()]).unwrap())
+        .unwrap();
+    let (stored, native) =
+        (Webhook::start(&["--customizations", files.path().to_str().unwrap()]), Webhook::start(&[]));
+    // These cases hold objects as an API server gives them.
+    let is_served = |name: &str| name.starts_with("InterpretStatus/") && name.contains("/served-");
+    for case in cases().into_iter().filter(|case| is_served(case["name"].as_str().unwrap())) {
+        let [mut want, mut got] =
+            [&native, &stored].map(|webhook| webhook.ask(&case["request"])["rawStatus"].take());
+        // Lua has no null, and Karmada reads a zero as it reads nothing.
+        let nothing =
+            |value: &Value| value.is_null() || *value == 0 || *value == json!({}) || *value == json!([]);
+        for status in [&mut want, &mut got].into_iter().filter_map(Value::as_object_mut) {
+            status.retain(|_, value| !nothing(value));
+        }
+        assert!(want.is_null() || want == got, "{}: {want} is not {got}", case["name"]);
+    }
+    for kind in ["Deployment", "ReplicaSet", "StatefulSet", "HorizontalPodAutoscaler", "PodDisruptionBudget"]
+    {
+        let labels = [("source", "lua"), ("result", "success"), ("kind", kind)];
+        assert!(stored.count("hubside_interpreter_requests_total", &labels).unwrap() > 0, "{kind}");
     }
 }
 
@@ -165,7 +198,7 @@ fn what_karmada_would_refuse_or_misread_is_an_error() {
         (&[URL, "--timeout=31s"], "from 1s to 30s"),
         (&[URL, "--name=Hub Side"], "must be lower-case"),
         (&[URL, "--kind=Pod,Deplyment"], r#"nothing answers for the kind "Deplyment""#),
-        (&[URL, "--kind=Job", "--operation=InterpretHealth"], r#"nothing answers for the kind "Job""#),
+        (&[URL, "--kind=Job", "--operation=ReviseReplica"], r#"nothing answers for the kind "Job""#),
         (&[URL, "--lua-only"], "nothing to register"),
     ];
     for (flags, cause) in cases {

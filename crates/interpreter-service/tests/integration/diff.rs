@@ -7,6 +7,8 @@ use crate::BINARY;
 
 const BINDING: Kind = Kind::new("work.karmada.io/v1alpha2", "ResourceBinding");
 const CLUSTER_BINDING: Kind = Kind::new("work.karmada.io/v1alpha2", "ClusterResourceBinding");
+const QUOTA: Kind = Kind::new("policy.karmada.io/v1alpha1", "FederatedResourceQuota");
+const CUSTOMIZATION: Kind = Kind::new("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization");
 const START: &str = "2025-03-04T09:00:00Z";
 
 /// Creates a template, and its binding with these recorded answers and one member's item.
@@ -63,7 +65,7 @@ fn populate(hub: &Hub) {
     propagate(
         hub,
         &deployment("shop/meshed", json!({"initContainers": [sidecar]})),
-        needs(2),
+        needs(2).with(json!({"spec": {"clusters": [{"name": "east", "replicas": 2}]}})),
         running.clone(),
     );
     propagate(hub, &deployment("shop/stale", json!({})), needs(5), running);
@@ -73,6 +75,14 @@ fn populate(hub: &Hub) {
     };
     let ended = |name| json!({"health": "Healthy", "status": {"startTime": START, "conditions": [{"type": name, "status": "True"}]}});
     propagate(hub, &job("shop/failed"), needs(1), ended("Failed"));
+    let labels =
+        json!({"hubside.io/rerun-on-failure": "true", "resourcetemplate.karmada.io/retain-replicas": "true"});
+    propagate(
+        hub,
+        &job("shop/labelled").with(json!({"metadata": {"labels": labels}})),
+        needs(1),
+        ended("Failed"),
+    );
     propagate(
         hub,
         &job("shop/old"),
@@ -88,6 +98,12 @@ fn populate(hub: &Hub) {
         json!({}),
         refusal,
     );
+    let full = json!({"spec": {"overall": {"cpu": "2500m"}}, "status": {"overallUsed": {"cpu": "2"}}});
+    hub.create(&QUOTA.named("shop/team").with(full)).unwrap();
+    let script = json!({"luaScript": "function Retain(pod) return pod end"});
+    let spec =
+        json!({"target": {"apiVersion": "v1", "kind": "Pod"}, "customizations": {"retention": script}});
+    hub.create(&CUSTOMIZATION.named("theirs").with(json!({"spec": spec}))).unwrap();
     let ingress = json!({"spec": {"rules": [{"host": "example.com"}], "tls": [{"secretName": "tls"}, {}]}});
     let ingress = Kind::new("networking.k8s.io/v1", "Ingress").named("shop/front").with(ingress);
     propagate(hub, &ingress, json!({"spec": {"propagateDeps": true}}), json!({}));
@@ -96,8 +112,9 @@ fn populate(hub: &Hub) {
 #[test]
 fn diff_names_the_fix_behind_each_difference_and_only_reads() {
     let hub = Hub::start().unwrap();
-    let groups = ["work.karmada.io", "apps", "batch", "networking.k8s.io"]
-        .map(|group| rule(group, &["*"], &["get", "list"]));
+    let groups =
+        ["work.karmada.io", "policy.karmada.io", "config.karmada.io", "apps", "batch", "networking.k8s.io"]
+            .map(|group| rule(group, &["*"], &["get", "list"]));
     let core = rule("", &["persistentvolumeclaims", "persistentvolumes"], &["get", "list"]);
     let reader = hub.account("reader", &[&groups[..], &[core]].concat()).unwrap();
     let diff = |arguments: &[&str]| {
@@ -109,8 +126,15 @@ fn diff_names_the_fix_behind_each_difference_and_only_reads() {
     let (succeeded, _, errors) = diff(&[]);
     assert!(!succeeded && errors.contains("what should be Karmada's API server"), "{errors}");
 
-    let definition = |kind, scope| Crds::definition(kind, scope, &["v1alpha2"]);
-    hub.install_crds(&[definition(BINDING, "Namespaced"), definition(CLUSTER_BINDING, "Cluster")]).unwrap();
+    let definition =
+        |kind: Kind<'_>, scope| Crds::definition(kind, scope, &[kind.api_version.split_once('/').unwrap().1]);
+    let kinds = [
+        (BINDING, "Namespaced"),
+        (CLUSTER_BINDING, "Cluster"),
+        (QUOTA, "Namespaced"),
+        (CUSTOMIZATION, "Cluster"),
+    ];
+    hub.install_crds(&kinds.map(|(kind, scope)| definition(kind, scope))).unwrap();
     populate(&hub);
     let (succeeded, out, errors) = diff(&["--namespace=healthy", "--exit-code"]);
     assert!(
@@ -119,7 +143,12 @@ fn diff_names_the_fix_behind_each_difference_and_only_reads() {
     );
 
     let (succeeded, table, errors) = diff(&[]);
-    assert!(succeeded && errors.ends_with("6 of 8 objects would change\n"), "{table}{errors}");
+    assert!(succeeded && errors.ends_with("7 of 9 objects would change\n"), "{table}{errors}");
+    for warning in
+        ["shop/team would overflow: cpu 3 of 2500m", "theirs answers v1/Pod/Retain, and so hides pod-retain"]
+    {
+        assert!(errors.contains(warning), "{errors}");
+    }
     let rows: Vec<_> =
         table.lines().skip(1).map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     let want = [
@@ -127,11 +156,14 @@ fn diff_names_the_fix_behind_each_difference_and_only_reads() {
         "Deployment shop/stale replicas 5 2 -",
         "Job shop/failed status.conditions.Failed - True job-failure",
         "Job shop/failed status.conditions.FailureTarget - True job-failure",
-        "Job shop/failed health in east Healthy Unhealthy job-health",
+        "Job shop/labelled health in east Healthy Unhealthy job-health",
+        "Job shop/labelled label hubside.io/rerun-on-failure ignored counts job-health",
+        "Job shop/labelled label resourcetemplate.karmada.io/retain-replicas ignored counts retain-replicas",
         "Job shop/old status.completionTime - 2025-03-04T09:00:00Z job-status",
         "Job shop/old status.conditions.Complete - True job-status",
         "Job shop/old status.conditions.SuccessCriteriaMet - True job-status",
         "Ingress shop/front dependencies.Secret/shop/tls - v1 ingress-tls",
+        "PersistentVolumeClaim shop/data status.phase Bound Pending claim-status",
         "PersistentVolumeClaim shop/data applied in east false true claim-retain",
     ];
     assert_eq!(rows, want);
@@ -140,7 +172,7 @@ fn diff_names_the_fix_behind_each_difference_and_only_reads() {
     let report: Value = serde_json::from_str(&json).unwrap();
     assert_eq!(
         (succeeded, &report["differing"], &report["differences"][0]["object"]),
-        (false, &json!(4), &json!("shop/stale"))
+        (false, &json!(5), &json!("shop/stale"))
     );
 
     // A kind that may not be read does not stop the others.

@@ -1,6 +1,6 @@
 //! A real API server takes the status that we aggregate for a Job that failed in a member cluster.
 
-use hubside_testhub::{ApiError, Hub, Kind};
+use hubside_testhub::{ApiError, Hub, Kind, With};
 use serde_json::{Value, json};
 
 use crate::webhook::{Webhook, request};
@@ -58,6 +58,25 @@ fn a_job_that_failed_in_one_member_always_finishes() {
     let job = write(&aggregate(&create("one-never-started"), &[&failed, &Value::Null])).unwrap();
     assert_eq!(conditions(&job), ["FailureTarget", "Failed"]);
     assert_eq!(job["status"]["startTime"], START);
+
+    // The TTL would delete a share that is between two retries, or whose member refused an update.
+    let retrying = json!({"startTime": START, "failed": 1});
+    let job = write(&aggregate(&create("another-retries"), &[&failed, &retrying])).unwrap();
+    let job = write(&aggregate(&job, &[&failed, &Value::Null])).unwrap();
+    assert_eq!(conditions(&job), [""; 0]);
+
+    let label = json!({"metadata": {"labels": {"hubside.io/rerun-on-failure": "true"}}});
+    let job = write(&aggregate(&create("is-rerun").with(label.clone()), &[&failed])).unwrap();
+    let job = write(&aggregate(&job.with(label.clone()), &[&failed, &complete])).unwrap().with(label);
+    assert_eq!(conditions(&job), [""; 0]);
+    let share_moves = job.clone().with(json!({"spec": {"completions": 2}}));
+    assert_eq!(conditions(&aggregate(&share_moves, &[&complete])), [""; 0]);
+    assert_eq!(conditions(&write(&aggregate(&job, &[&complete])).unwrap())[0], "Complete");
+
+    let suspended = json!({"conditions": [holds("Suspended")]});
+    let job = write(&aggregate(&create("is-suspended"), &[&suspended, &suspended])).unwrap();
+    assert_eq!(conditions(&job), ["Suspended"]);
+    assert_eq!(conditions(&write(&aggregate(&job, &[&suspended, &running])).unwrap()), [""; 0]);
 
     // Version 0.1.0 wrote FailureTarget while other members ran.
     let mut job = create("already-marked");

@@ -36,7 +36,7 @@ fn results(arguments: &str, input: &str) -> Value {
 fn the_manual_shows_real_output() {
     let page = fs::read_to_string(workspace::root().join("docs/lua.md")).unwrap().replace("\\\n", "");
     let examples: Vec<_> = page.split("$ interpreter-service interpret").skip(1).collect();
-    assert_eq!(examples.len(), 2);
+    assert_eq!(examples.len(), 1);
     for example in examples {
         let (arguments, shown) = example.split_once("```").unwrap().0.split_once('\n').unwrap();
         let outcome = interpret(arguments, "");
@@ -122,9 +122,20 @@ fn an_error_does_not_quote_a_secret() {
 }
 
 #[test]
-fn check_refuses_a_wildcard_as_webhook_config_does() {
+fn check_refuses_a_wildcard_as_serve_does() {
     let outcome = interpret("--check -f -", &counting("*", "return 1"));
     assert!(!outcome.succeeded && outcome.errors.contains("takes no wildcard"), "{}", outcome.errors);
+}
+
+#[test]
+fn check_finds_a_script_that_would_fail_at_every_call() {
+    let misspelt = counting("Pool", "return 1").replace("GetReplicas", "GetReplica");
+    let old_arguments = counting("Pool", "local function first(...) return arg[1] end return first(1)");
+    for (file, cause) in [(misspelt, "defines no function GetReplicas"), (old_arguments, "arg is always nil")]
+    {
+        let outcome = interpret("--check -f -", &file);
+        assert!(!outcome.succeeded && outcome.out.contains(cause), "{}", outcome.out);
+    }
 }
 
 #[test]

@@ -12,12 +12,15 @@ mod manual;
 mod properties;
 mod recorded;
 mod refusals;
+mod retain;
 mod rollout;
 mod scripts;
 mod statuses;
 mod test_command;
 mod updates;
 mod volume;
+mod waiters;
 mod webhook;
+mod worst_member;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_interpreter-service");

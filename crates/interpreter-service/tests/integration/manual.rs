@@ -1,6 +1,6 @@
 //! Pins the public interface, and holds the manual to it.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use hubside_testhub::{docs, workspace};
 
@@ -48,8 +48,8 @@ fn routes() {
 fn the_manual_lists_exactly_the_fixes() {
     let page = fs::read_to_string(workspace::root().join(PAGE)).unwrap();
     let section = page.split("\n## ").find(|section| section.starts_with("What it fixes")).unwrap();
-    let listed: Vec<_> =
-        section.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
+    let last_cells = section.lines().filter_map(|line| line.strip_suffix("` |")?.rsplit("| `").next());
+    let listed: BTreeSet<_> = last_cells.flat_map(|cell| cell.split("`, `")).collect();
     let table = run(&["fixes"]).unwrap();
-    assert_eq!(listed, table.lines().skip(1).filter_map(|row| row.split(' ').next()).collect::<Vec<_>>());
+    assert_eq!(listed, table.lines().skip(1).filter_map(|row| row.split(' ').next()).collect());
 }

@@ -121,7 +121,7 @@ fn intended(desired: &Value, observed: &Value, fields: &[Field]) -> Value {
 
 #[test]
 fn retain_gives_the_intended_object_and_twice_equals_once() {
-    let webhook = Webhook::start(&[]);
+    let webhook = Webhook::start(&["--fixes=none"]);
     for seed in 0..SEEDS {
         let rng = &mut Rng::with_seed(seed);
         for (api_version, kind, fields) in RETAINED {
@@ -138,7 +138,7 @@ fn retain_gives_the_intended_object_and_twice_equals_once() {
 
 #[test]
 fn revising_and_aggregating_change_only_their_own_fields() {
-    let webhook = Webhook::start(&[]);
+    let webhook = Webhook::start(&["--fixes=none"]);
     for seed in 0..SEEDS {
         let rng = &mut Rng::with_seed(seed);
         let mut deployment = object(rng, "apps/v1", "Deployment", RETAINED[0].2);

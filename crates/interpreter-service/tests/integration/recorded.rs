@@ -16,7 +16,7 @@ pub(crate) fn cases() -> Vec<Value> {
 
 #[test]
 fn every_case_gets_karmadas_answer() {
-    let webhook = Webhook::start(&[]);
+    let webhook = Webhook::start(&["--fixes=none"]);
     let mut wrong = Vec::new();
     for case in cases() {
         let (request, mut want) = (&case["request"], case["expect"].clone());
@@ -45,7 +45,7 @@ fn every_cell_has_a_case_that_succeeds() {
     let covered: BTreeSet<_> = succeeding
         .map(|case| (name(&case["request"]["kind"]["kind"]), name(&case["request"]["operation"])))
         .collect();
-    let cells = cells(&[]);
+    let cells = cells(&["--fixes=none"]);
     assert_eq!(cells.len(), 64);
     let pairs = cells.into_iter().map(|(_, kind, operation)| (kind, operation));
     let unrecorded: Vec<_> = pairs.filter(|pair| !covered.contains(pair)).collect();
@@ -53,7 +53,7 @@ fn every_cell_has_a_case_that_succeeds() {
 
     let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "status": {"future": [1]}});
     assert_eq!(
-        Webhook::start(&[]).ask(&request("InterpretStatus", &account))["rawStatus"],
+        Webhook::start(&["--fixes=none"]).ask(&request("InterpretStatus", &account))["rawStatus"],
         account["status"]
     );
 }
@@ -62,13 +62,13 @@ fn every_cell_has_a_case_that_succeeds() {
 fn a_sum_that_karmada_would_wrap_around_fails() {
     let mut request = request("AggregateStatus", &json!({"apiVersion": "apps/v1", "kind": "Deployment"}));
     request["aggregatedStatus"] = json!([{"status": {"replicas": i32::MAX}}, {"status": {"replicas": 1}}]);
-    let response = Webhook::start(&[]).ask(&request);
+    let response = Webhook::start(&["--fixes=none"]).ask(&request);
     assert_eq!(response["status"]["message"], "the sum of replicas, 2147483648, exceeds 32 bits");
 }
 
 #[test]
 fn what_is_up_to_date_gets_no_patch() {
-    let webhook = Webhook::start(&[]);
+    let webhook = Webhook::start(&["--fixes=none"]);
     let patching = cases().into_iter().filter(|case| case["expect"].get("object").is_some());
     // A Job's conditions carry the time of the call.
     for mut case in patching.filter(|case| !case["expect"].to_string().contains("<now>")) {

@@ -19,7 +19,7 @@ fn minute(minute: u8) -> String {
     format!("2025-03-04T09:{minute:02}:00Z")
 }
 
-fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
+pub(crate) fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
     let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
     conditions.find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
 }
@@ -31,7 +31,7 @@ fn sync(hub: &Hub, webhook: &Webhook, object: &Value, members: &Members) -> Valu
         let annotations = json!({"resourcetemplate.karmada.io/generation": generation.to_string()});
         let mut copy =
             object.clone().with(json!({"metadata": {"generation": generation, "annotations": annotations}}));
-        copy["status"] = status.clone();
+        (copy["spec"]["replicas"], copy["status"]) = (json!(1), status.clone());
         let reflected =
             (!status.is_null()).then(|| webhook.ask(&request("InterpretStatus", &copy))["rawStatus"].take());
         json!({"clusterName": cluster, "status": reflected})
@@ -47,7 +47,7 @@ fn sync(hub: &Hub, webhook: &Webhook, object: &Value, members: &Members) -> Valu
     written
 }
 
-fn pod_template(restart_policy: &str) -> Value {
+pub(crate) fn pod_template(restart_policy: &str) -> Value {
     let containers = json!([{"name": "app", "image": "example.com/app"}]);
     json!({"metadata": {"labels": {"app": "a"}}, "spec": {"restartPolicy": restart_policy, "containers": containers}})
 }
@@ -93,10 +93,13 @@ fn any_job_history_is_accepted_and_ends_right(hub: &Hub, webhook: &Webhook) {
                 4 => {}
                 _ => *status = json!({"active": rng.u8(..3), "failed": 1, "startTime": minute(rng.u8(..60))}),
             }
+            let had_started = !job["status"]["startTime"].is_null();
             job = sync(hub, webhook, &job, &members);
 
-            let is_running =
-                members.values().any(|status| !is_finished(status) && status["active"].as_u64() > Some(0));
+            // A member without a status may have started, if the hub once saw that all of its members had.
+            let is_running = members
+                .values()
+                .any(|status| if status.is_null() { had_started } else { !is_finished(status) });
             let has_failed = !is_running && members.values().any(|status| has(status, "Failed"));
             let is_complete = !members.is_empty() && members.values().all(|status| has(status, "Complete"));
             let got = (has(&job["status"], "Failed"), has(&job["status"], "Complete"));

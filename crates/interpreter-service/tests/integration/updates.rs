@@ -1,13 +1,15 @@
-//! The Retain fixes, judged by a real API server: after admission has changed an object, each update is
-//! accepted, carries the template's change, keeps the member's, and settles.
+//! The Retain fixes, judged by a real API server. For any template, override and admission: if our update is
+//! accepted, every value that the template sets has reached the member, or is one that the member owns.
 
 use fastrand::Rng;
-use hubside_testhub::{Hub, Kind, With};
+use hubside_testhub::{Hub, Kind, With, objects::key};
 use serde_json::{Value, json};
 
 use crate::webhook::{Webhook, request};
 
-const SEEDS: u64 = 12;
+const SEEDS: u64 = 16;
+const GENERATION: &str = "resourcetemplate.karmada.io/generation";
+const AS_KARMADA: &str = "fieldManager=karmada-controller-manager";
 
 /// Pairs of a dotted path in the spec and a value. A last name of `-` appends, and `0+` prepends.
 type Edits = Vec<(&'static str, Value)>;
@@ -21,6 +23,10 @@ struct Subject {
     status: Value,
     /// What the template may change to, in this order. Each value must reach the member.
     changes: Edits,
+    /// What an override, an adoption or a resize may set. The member may refuse these.
+    overrides: Edits,
+    /// What a queue in the member sets after creation, and so owns.
+    queued: Value,
 }
 
 fn edit(object: &mut Value, path: &str, value: &Value) {
@@ -53,6 +59,18 @@ fn contains(whole: &Value, part: &Value) -> bool {
     is_here || children.into_iter().any(|child| contains(child, part))
 }
 
+/// Whether every value of `wanted` is at its place in `got`. A list's item may be anywhere in its list.
+fn has_reached(wanted: &Value, got: &Value) -> bool {
+    match wanted {
+        Value::Null => true,
+        Value::Object(members) => members.iter().all(|(name, value)| has_reached(value, &got[name])),
+        Value::Array(items) => items
+            .iter()
+            .all(|item| got.as_array().is_some_and(|list| list.iter().any(|own| has_reached(item, own)))),
+        _ => wanted == got,
+    }
+}
+
 fn container(name: &str) -> Value {
     json!({"name": name, "image": format!("example.com/{name}:1")})
 }
@@ -61,12 +79,10 @@ fn pod(rng: &mut Rng) -> Subject {
     let mut spec = json!({"containers": [container("app")], "initContainers": [container("setup")]});
     let mut admission = vec![
         ("containers.0.env.-", json!({"name": "REGION", "value": "eu"})),
-        ("containers.0.imagePullPolicy", json!("Always")),
         ("containers.0+", container("proxy")),
         ("initContainers.-", container("iptables")),
         ("volumes.-", json!({"name": "scratch", "emptyDir": {}})),
         ("tolerations.0+", json!({"key": "spot", "operator": "Exists"})),
-        ("schedulerName", json!("packing")),
         ("securityContext.runAsUser", json!(4711)),
         ("nodeSelector.pool", json!("tenant")),
     ];
@@ -84,7 +100,8 @@ fn pod(rng: &mut Rng) -> Subject {
         spec["affinity"] =
             json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
         spec["schedulingGates"] = json!([{"name": "example.com/a"}, {"name": "example.com/b"}]);
-        admission.push((TERM, exists("tenant")));
+        admission
+            .extend([(TERM, exists("tenant")), ("schedulingGates.-", json!({"name": "example.com/quota"}))]);
         changes.extend([
             ("nodeSelector.zone", json!("north")),
             (TERM, exists("fast")),
@@ -93,7 +110,21 @@ fn pod(rng: &mut Rng) -> Subject {
     } else {
         admission.push(("nodeName", json!("n7")));
     }
-    Subject { kind: Kind::new("v1", "Pod"), spec, admission, status: Value::Null, changes }
+    let overrides = vec![
+        ("containers.0.resources.requests.cpu", json!("2")),
+        ("containers.0.args", json!(["--fast"])),
+        ("containers.0.env.-", json!({"name": "MODE", "value": "canary"})),
+        ("containers.0.image", json!("mirror.example.com/app:2")),
+    ];
+    Subject {
+        kind: Kind::new("v1", "Pod"),
+        spec,
+        admission,
+        status: Value::Null,
+        changes,
+        overrides,
+        queued: Value::Null,
+    }
 }
 
 fn claim(rng: &mut Rng) -> Subject {
@@ -106,7 +137,6 @@ fn claim(rng: &mut Rng) -> Subject {
         admission: vec![
             ("accessModes.-", json!("ReadOnlyMany")),
             ("volumeName", json!("pv-7")),
-            ("volumeMode", json!("Block")),
             ("resources.limits.storage", json!("1Ti")),
             ("selector.matchLabels.tier", json!("ssd")),
         ],
@@ -116,6 +146,8 @@ fn claim(rng: &mut Rng) -> Subject {
             Value::Null
         },
         changes: if is_bound { changes } else { Vec::new() },
+        overrides: vec![("storageClassName", json!("fast")), ("resources.requests.storage", json!("50Gi"))],
+        queued: Value::Null,
     }
 }
 
@@ -127,30 +159,38 @@ fn service(rng: &mut Rng) -> Subject {
         ("ports.0.port", json!(8443)),
         ("ipFamilyPolicy", json!("PreferDualStack")),
         ("selector.app", json!("other")),
-        ("ipFamilyPolicy", json!("SingleStack")),
     ];
-    let mut admission = Vec::new();
+    let (mut admission, mut overrides) = (Vec::new(), vec![("ipFamilies", json!(["IPv6"]))]);
     match rng.u8(..4) {
         0 => spec["clusterIP"] = json!("None"),
         1 => changes.push(("type", json!("NodePort"))),
         _ => {
             spec = spec.with(json!({"type": "LoadBalancer", "externalTrafficPolicy": "Local"}));
             admission.push(("loadBalancerClass", json!("example.com/balancer")));
+            overrides.push(("loadBalancerClass", json!("example.com/other")));
         }
     }
-    Subject { kind: Kind::new("v1", "Service"), spec, admission, status: Value::Null, changes }
+    Subject {
+        kind: Kind::new("v1", "Service"),
+        spec,
+        admission,
+        status: Value::Null,
+        changes,
+        overrides,
+        queued: Value::Null,
+    }
 }
 
 fn job(rng: &mut Rng) -> Subject {
     let is_suspended = rng.bool();
     let pod = json!({"restartPolicy": "Never", "containers": [container("app")]});
     let mut changes = vec![("parallelism", json!(13)), ("backoffLimit", json!(11))];
-    if is_suspended {
+    let is_queued = is_suspended && rng.bool();
+    if is_suspended && !is_queued {
         changes.extend([
-            ("template.spec.nodeSelector.zone", json!("north")),
-            ("template.spec.tolerations.-", json!({"key": "gpu", "operator": "Exists"})),
             ("template.metadata.labels.team", json!("shop")),
             ("template.spec.schedulingGates.-", json!({"name": "example.com/a"})),
+            ("suspend", json!(false)),
         ]);
     }
     Subject {
@@ -163,10 +203,20 @@ fn job(rng: &mut Rng) -> Subject {
             ("template.spec.tolerations.-", json!({"key": "spot", "operator": "Exists"})),
             ("template.metadata.annotations.mesh", json!("injected")),
             ("managedBy", json!("example.com/queue")),
-            ("completionMode", json!("Indexed")),
         ],
         status: Value::Null,
         changes,
+        overrides: vec![
+            ("template.spec.containers.0.image", json!("example.com/app:2")),
+            ("template.spec.containers.0.resources.limits.cpu", json!("2")),
+            ("template.spec.nodeSelector.pool", json!("other")),
+            ("completions", json!(10)),
+        ],
+        queued: if is_queued {
+            json!({"suspend": false, "template": {"spec": {"nodeSelector": {"flavor": "spot"}}}})
+        } else {
+            Value::Null
+        },
     }
 }
 
@@ -192,6 +242,7 @@ fn template(hub: &Hub, subject: &Subject, name: &str) -> Value {
     }
     let mut template = subject.kind.named(&format!("member/{name}"));
     template["spec"] = spec;
+    template["metadata"]["annotations"] = json!({GENERATION: "1"});
     template
 }
 
@@ -214,48 +265,86 @@ fn prepare(hub: &Hub) {
     .unwrap();
 }
 
+/// Creates the member's copy as Karmada does, with what admission adds and a queue then sets.
+fn create(hub: &Hub, subject: &Subject, desired: &Value, admitted: &[&(&str, Value)]) -> Value {
+    let (collection, path) = (subject.kind.collection("member"), subject.kind.path(&key(desired)));
+    let unadmitted = hub.request("POST", &format!("{collection}?{AS_KARMADA}&dryRun=All"), desired).unwrap();
+    let mut created = desired.clone();
+    for (path, value) in admitted {
+        edit(&mut created, path, value);
+    }
+    hub.request("POST", &collection, &created).unwrap();
+    // Admission runs after the field manager, so nobody owns what it adds.
+    let owners = json!({"metadata": {"managedFields": unadmitted["metadata"]["managedFields"]}});
+    hub.request("PATCH", &path, &owners).unwrap();
+    if !subject.queued.is_null() {
+        hub.request("PATCH", &format!("{path}?fieldManager=queue"), &json!({"spec": subject.queued}))
+            .unwrap();
+    }
+    if !subject.status.is_null() {
+        hub.patch_status(subject.kind, &key(desired), &subject.status).unwrap();
+    }
+    hub.object(subject.kind, &key(desired)).unwrap()
+}
+
+fn update(
+    hub: &Hub,
+    webhook: &Webhook,
+    desired: &Value,
+    observed: &Value,
+    query: &str,
+) -> anyhow::Result<Value> {
+    let mut request = request("Retain", desired);
+    request["object"]["metadata"]["resourceVersion"] = observed["metadata"]["resourceVersion"].clone();
+    request["observedObject"] = observed.clone();
+    let path = Kind::of(desired)?.path(&key(desired));
+    hub.request("PUT", &format!("{path}?{AS_KARMADA}{query}"), &webhook.patched(&request))
+}
+
 #[test]
-fn an_update_is_accepted_and_settles_whatever_admission_did() {
-    let (hub, fixed, stock) = (Hub::start().unwrap(), Webhook::start(&["--fixes=all"]), Webhook::start(&[]));
+fn an_accepted_update_carries_all_that_the_template_sets() {
+    let (hub, fixed, stock) =
+        (Hub::start().unwrap(), Webhook::start(&["--fixes=all"]), Webhook::start(&["--fixes=none"]));
     prepare(&hub);
     for make in [pod, claim, service, job] {
-        let mut stock_refusals = 0;
+        let (mut mended, mut refused_overrides) = (0, 0);
         for seed in 0..SEEDS {
             let rng = &mut Rng::with_seed(seed);
-            let (subject, name) = (make(rng), format!("seed-{seed}"));
-            let (path, context) =
-                (subject.kind.path(&format!("member/{name}")), format!("{} {name}", subject.kind.name));
-            let mut desired = template(&hub, &subject, &name);
-
+            let subject = make(rng);
+            let mut desired = template(&hub, &subject, &format!("seed-{seed}"));
             let admitted: Vec<_> = subject.admission.iter().filter(|_| rng.bool()).collect();
-            let mut created = desired.clone();
-            for (path, value) in &admitted {
-                edit(&mut created, path, value);
-            }
-            if !subject.status.is_null() {
-                created["status"] = subject.status.clone();
-            }
-            let mut observed = hub.create(&created).expect(&context);
+            let mut observed = create(&hub, &subject, &desired, &admitted);
+            let check = |desired: &Value, got: &Value, context: &str| {
+                let wanted = desired["spec"].clone();
+                let wanted =
+                    if subject.queued.is_null() { wanted } else { wanted.with(subject.queued.clone()) };
+                assert!(has_reached(&wanted, &got["spec"]), "{context}: {wanted} became {}", got["spec"]);
+            };
 
-            let changes = subject.changes.iter().filter(|_| rng.u8(..4) > 0).map(Some);
-            for change in [None].into_iter().chain(changes) {
+            let changes: Vec<_> = subject.changes.iter().filter(|_| rng.u8(..4) > 0).map(Some).collect();
+            for (generation, change) in (1..).zip([None].into_iter().chain(changes)) {
+                let context = format!("{} seed {seed}, {change:?}", subject.kind.name);
                 change.inspect(|(path, value)| edit(&mut desired, path, value));
-                let update = |webhook: &Webhook, observed: &Value, query: &str| {
-                    // Karmada itself carries the member's metadata over.
-                    let mut request = request("Retain", &desired);
-                    request["object"]["metadata"] = observed["metadata"].clone();
-                    request["observedObject"] = observed.clone();
-                    hub.request("PUT", &format!("{path}{query}"), &webhook.patched(&request))
-                };
-                stock_refusals += usize::from(update(&stock, &observed, "?dryRun=All").is_err());
-                observed = update(&fixed, &observed, "")
-                    .unwrap_or_else(|error| panic!("{context} {change:?}: {error:#}"));
-                for (path, value) in admitted.iter().copied().chain(change) {
+                desired["metadata"]["annotations"][GENERATION] = json!(format!("{generation}"));
+                mended += usize::from(update(&hub, &stock, &desired, &observed, "&dryRun=All").is_err());
+                observed = update(&hub, &fixed, &desired, &observed, "").expect(&context);
+                check(&desired, &observed, &context);
+                for (path, value) in &admitted {
                     assert!(contains(&observed["spec"], value), "{context} lacks {path}: {observed}");
                 }
-                assert_eq!(update(&fixed, &observed, "").unwrap(), observed, "{context} {change:?}");
+                let again = update(&hub, &fixed, &desired, &observed, "&dryRun=All").expect(&context);
+                assert_eq!(again["spec"], observed["spec"], "{context} does not settle");
+
+                // An override changes no generation.
+                let (mut overridden, (path, value)) =
+                    (desired.clone(), rng.choice(&subject.overrides).unwrap());
+                edit(&mut overridden, path, value);
+                match update(&hub, &fixed, &overridden, &observed, "&dryRun=All") {
+                    Ok(got) => check(&overridden, &got, &format!("{context}, override of {path}")),
+                    Err(_) => refused_overrides += 1,
+                }
             }
         }
-        assert!(stock_refusals > 0, "Karmada's own answer passes, so this shows nothing");
+        assert!(mended > 0 && refused_overrides > 0, "the seeds show nothing: {mended}, {refused_overrides}");
     }
 }

@@ -49,8 +49,17 @@ pub(super) struct Spec {
     pub(super) replica_requirements: Value,
     pub(super) components: Value,
     pub(super) propagate_deps: bool,
+    pub(super) clusters: Vec<Share>,
     required_by: Vec<IgnoredAny>,
     placement: Option<IgnoredAny>,
+}
+
+/// What the scheduler gave one member.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Share {
+    pub(super) name: String,
+    pub(super) replicas: i32,
 }
 
 impl Spec {

@@ -5,25 +5,29 @@ use hubside_core::object::{Key, Object};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Template, binding::Binding};
+use super::{Template, binding::Binding, comparable::comparable, registration::Registration};
 use crate::{
     api::{
         fix::{Fix, Fixes},
         go_json,
         operation::Operation::{
             self, AggregateStatus, InterpretComponent, InterpretDependency, InterpretHealth,
-            InterpretReplica, Retain,
+            InterpretReplica, InterpretStatus, Retain, ReviseReplica,
         },
+        pair::Pair,
     },
     command::{
         difference::{Difference, canonical, differences},
         evaluate::{Evaluator, Input, Results, StatusItem},
     },
-    native::registry,
+    native::{RERUN_ON_FAILURE, RETAIN_REPLICAS, reflection, registry},
 };
 
 /// The operations whose answers Karmada records on the control plane.
 const RECORDED: [Operation; 4] = [InterpretReplica, InterpretComponent, InterpretDependency, AggregateStatus];
+/// Labels that do nothing in Karmada, each with the operation and the fix that make it count.
+const LABELS: [(&str, Operation, Fix); 2] =
+    [(RETAIN_REPLICAS, Retain, Fix::RetainReplicas), (RERUN_ON_FAILURE, InterpretHealth, Fix::JobHealth)];
 const RETAIN_FIXES: [Fix; 4] = [Fix::PodRetain, Fix::ClaimRetain, Fix::ServiceRetain, Fix::JobRetain];
 /// How an API server words its refusal to change a field that cannot be updated.
 const IMMUTABLE: [&str; 6] = [
@@ -47,11 +51,14 @@ pub(super) struct Finding {
     pub(super) answer: Value,
     /// The names of the fixes behind the difference, or `script`. Empty if nothing explains it.
     pub(super) fixes: Vec<&'static str>,
+    #[serde(skip)]
+    pub(super) placed_replicas: f64,
 }
 
 pub(super) struct Comparer {
     pub(super) evaluator: Evaluator,
     pub(super) fixes: Fixes,
+    pub(super) registration: Registration,
 }
 
 /// One propagated object.
@@ -64,12 +71,19 @@ struct Subject<'a> {
 impl Comparer {
     /// Whether objects of this kind are read at all.
     pub(super) fn compares(&self, api_version: &str, kind: &str) -> bool {
-        kind != "Secret" && RECORDED.into_iter().any(|operation| self.answers(api_version, kind, operation))
+        let mut operations = RECORDED.into_iter().chain([InterpretHealth]);
+        kind != "Secret" && operations.any(|operation| self.answers(api_version, kind, operation))
     }
 
+    /// A script of ours counts even where a stored one answers, so that the two can be compared before a move.
     fn answers(&self, api_version: &str, kind: &str, operation: Operation) -> bool {
+        self.is_scripted(api_version, kind, operation)
+            || (registry::listed(api_version, kind, operation, self.fixes).is_some()
+                && !self.registration.taken.contains_key(&Pair::new(api_version, kind, operation)))
+    }
+
+    fn is_scripted(&self, api_version: &str, kind: &str, operation: Operation) -> bool {
         self.evaluator.customizations.find(api_version, kind, operation).is_some()
-            || registry::listed(api_version, kind, operation, self.fixes).is_some()
     }
 
     pub(super) fn compare(&mut self, binding: &Binding, template: Object<Template>) -> Result<Vec<Finding>> {
@@ -81,8 +95,9 @@ impl Comparer {
             binding.status.aggregated_status.as_deref().map(|items| go_json::read(items, "aggregatedStatus"));
         let subject = Subject { binding, template: object, items: items.transpose()?.unwrap_or_default() };
 
+        let placed_replicas = binding.spec.clusters.iter().map(|share| f64::from(share.replicas)).sum();
         let mut findings = Vec::new();
-        for operation in RECORDED.into_iter().chain([InterpretHealth, Retain]) {
+        for operation in RECORDED.into_iter().chain([InterpretStatus, InterpretHealth, Retain]) {
             if !self.answers(api_version, kind, operation) {
                 continue;
             }
@@ -97,12 +112,13 @@ impl Comparer {
                 recorded: expected,
                 answer: actual,
                 fixes: fixes.clone(),
+                placed_replicas,
             }));
         }
         Ok(findings)
     }
 
-    /// An optional fix is a cause if the differences are not the same without it.
+    /// A fix is a cause if the differences are not the same without it.
     fn causes(
         &mut self,
         subject: &Subject<'_>,
@@ -110,18 +126,16 @@ impl Comparer {
         found: &[Difference],
     ) -> Vec<&'static str> {
         let resource = &subject.binding.spec.resource;
-        let is_scripted =
-            self.evaluator.customizations.find(&resource.api_version, &resource.kind, operation).is_some();
-        let mut causes = Vec::new();
-        for description in self.fixes.iter() {
-            let is_cause = if description.fix.is_always_on() {
-                !is_scripted
-                    && description.covers(&resource.api_version, &resource.kind, operation)
-                    && subject.has_symptom(description.fix, found)
-            } else {
-                self.differences(subject, operation, self.fixes.without(description.fix)) != found
-            };
-            causes.extend(is_cause.then_some(description.name));
+        let is_scripted = self.is_scripted(&resource.api_version, &resource.kind, operation);
+        let (fixes, mut causes) = (self.fixes, Vec::new());
+        // A script may call any native handler, so any fix can be behind its answer.
+        for fix in fixes
+            .iter()
+            .filter(|fix| is_scripted || fix.covers(&resource.api_version, &resource.kind, operation))
+        {
+            causes.extend(
+                (self.differences(subject, operation, fixes.without(fix.fix)) != found).then_some(fix.name),
+            );
         }
         if causes.is_empty() && is_scripted { vec!["script"] } else { causes }
     }
@@ -140,30 +154,84 @@ impl Comparer {
         let found = match operation {
             _ if !is_recorded => Ok(Vec::new()),
             Retain => Ok(subject.refused_updates(fixes)),
-            InterpretHealth => self.job_health(subject, &input),
+            InterpretStatus => Ok(self.outdated_statuses(subject, fixes)),
+            InterpretHealth => self.health(subject, &input),
             _ => self.evaluator.run(&input).and_then(|results| subject.compare(results)),
         };
-        found.unwrap_or_else(|error| {
+        let mut found = found.unwrap_or_else(|error| {
             vec![Difference {
                 path: "error".into(),
                 expected: Value::Null,
                 actual: format!("{error:#}").into(),
             }]
-        })
+        });
+        found.extend(self.new_labels(subject, operation, fixes));
+        found
     }
 
-    /// Health needs the member's object. Only for a Job does the reported status hold all that is read of it.
-    fn job_health(&mut self, subject: &Subject<'_>, input: &Input<'_>) -> Result<Vec<Difference>> {
-        let resource = &subject.binding.spec.resource;
-        if (&*resource.api_version, &*resource.kind) != ("batch/v1", "Job")
-            || !input.fixes.has(Fix::JobHealth)
+    /// The labels on the object that start to count once this operation is registered.
+    fn new_labels(&self, subject: &Subject<'_>, operation: Operation, fixes: Fixes) -> Vec<Difference> {
+        let pair = subject.pair(operation);
+        let starts_to_count = |&&(label, of, fix): &&(&str, Operation, Fix)| {
+            of == operation
+                && subject.template["metadata"]["labels"][label] == "true"
+                && fixes.iter().any(|one| one.fix == fix && one.covers(&pair.api_version, &pair.kind, of))
+                && !self.registration.in_force.contains(&pair)
+        };
+        let listed = |(label, ..): &(&str, _, _)| {
+            differences(&format!("label {label}"), &json!("ignored"), &json!("counts"))
+        };
+        LABELS.iter().filter(starts_to_count).flat_map(listed).collect()
+    }
+
+    /// The members whose status was reflected before we were registered, and so lacks what our sum needs.
+    fn outdated_statuses(&self, subject: &Subject<'_>, fixes: Fixes) -> Vec<Difference> {
+        let pair = subject.pair(InterpretStatus);
+        let is_native = !self.is_scripted(&pair.api_version, &pair.kind, pair.operation);
+        let mark = reflection::mark(&pair.kind, fixes)
+            .filter(|_| is_native && self.registration.in_force.contains(&pair));
+        let lacks_mark = |item: &&StatusItem| {
+            let reported =
+                item.status.as_ref().and_then(Value::as_object).filter(|status| !status.is_empty());
+            reported.zip(mark).is_some_and(|(status, mark)| !status.contains_key(mark))
+        };
+        let outdated = subject.items.iter().filter(lacks_mark);
+        outdated
+            .flat_map(|item| {
+                differences(&format!("status in {}", item.cluster_name), &json!("partial"), &json!("whole"))
+            })
+            .collect()
+    }
+
+    /// Health needs the member's object, which is put together from the template and what the member reported.
+    fn health(&mut self, subject: &Subject<'_>, input: &Input<'_>) -> Result<Vec<Difference>> {
+        let Pair { api_version, kind, .. } = subject.pair(InterpretHealth);
+        if !self.is_scripted(&api_version, &kind, InterpretHealth)
+            && input.fixes.covering(&api_version, &kind, InterpretHealth).is_empty()
         {
             return Ok(Vec::new());
         }
-        let (mut job, mut found) = (subject.template.clone(), Vec::new());
-        for item in subject.items.iter().filter(|item| item.status.is_some() && !item.health.is_empty()) {
-            job["status"] = json!(item.status);
-            let results = self.evaluator.run(&Input { object: &job, ..*input })?;
+        let mut found = Vec::new();
+        for item in subject.items.iter().filter(|item| matches!(&*item.health, "Healthy" | "Unhealthy")) {
+            let Some(status) = &item.status else { continue };
+            let share = subject.binding.spec.clusters.iter().find(|share| share.name == item.cluster_name);
+            let mut copy = subject.template.clone();
+            if let Some(share) =
+                share.filter(|share| share.replicas > 0 && self.answers(&api_version, &kind, ReviseReplica))
+            {
+                let revised = self.evaluator.run(&Input {
+                    operation: ReviseReplica,
+                    replicas: share.replicas,
+                    ..*input
+                })?;
+                copy = revised.into_iter().next().map_or(copy, |(_, object)| object);
+            }
+            let generation = status.get("generation").or_else(|| status.get("observedGeneration"));
+            if let Some(generation) = generation.filter(|generation| generation.is_i64()) {
+                copy["metadata"]["generation"] = generation.clone();
+            }
+            copy["status"] = status.clone();
+            let results = self.evaluator.run(&Input { object: &copy, ..*input })?;
             let health =
                 if results.iter().all(|(_, healthy)| healthy == true) { "Healthy" } else { "Unhealthy" };
             found.extend(differences(
@@ -177,6 +245,11 @@ impl Comparer {
 }
 
 impl Subject<'_> {
+    fn pair(&self, operation: Operation) -> Pair {
+        let resource = &self.binding.spec.resource;
+        Pair::new(&resource.api_version, &resource.kind, operation)
+    }
+
     fn compare(&self, results: Results) -> Result<Vec<Difference>> {
         let Binding { metadata, spec, .. } = self.binding;
         let mut found = Vec::new();
@@ -217,96 +290,4 @@ impl Subject<'_> {
             })
             .collect()
     }
-
-    /// Whether the object is in the state that a fix which is always on deals with.
-    fn has_symptom(&self, fix: Fix, found: &[Difference]) -> bool {
-        let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-        let (own, members) =
-            (&self.template["status"], self.items.iter().filter_map(|item| item.status.as_ref()));
-        match fix {
-            Fix::JobFailure => {
-                let has_failed = |status: &Value| {
-                    list(&status["conditions"]).iter().any(|condition| {
-                        matches!(condition["type"].as_str(), Some("Failed" | "FailureTarget"))
-                            && condition["status"] == "True"
-                    })
-                };
-                let went_down = |count: &str| {
-                    own[count].as_i64()
-                        > Some(
-                            members
-                                .clone()
-                                .filter_map(|status| status[count].as_i64())
-                                .fold(0, i64::saturating_add),
-                        )
-                };
-                members.clone().chain([own]).any(has_failed) || went_down("failed") || went_down("succeeded")
-            }
-            Fix::StatefulSetGeneration => found.iter().any(|found| found.path == "status.observedGeneration"),
-            _ => list(&self.template["spec"]["tls"])
-                .iter()
-                .any(|tls| tls["secretName"].as_str().is_none_or(str::is_empty)),
-        }
-    }
-}
-
-/// Reduces a value to what an interpreter decides, in a form whose differences read well.
-fn comparable(field: &str, mut value: Value) -> Value {
-    match field {
-        // Karmada adds these under a feature gate.
-        "replicaRequirements" => without(value, &["namespace", "priorityClassName"]),
-        "components" => without(value, &["priorityClassName"]),
-        "dependencies" => {
-            let name = |entry: &Value| {
-                let text = |member| entry[member].as_str().unwrap_or_default();
-                let selector = entry.get("labelSelector").map(Value::to_string).unwrap_or_default();
-                (
-                    format!("{}/{}{selector}", text("kind"), Key::new(text("namespace"), text("name"))),
-                    json!(text("apiVersion")),
-                )
-            };
-            value.as_array().into_iter().flatten().map(name).collect()
-        }
-        "status" => {
-            let mut status = value["status"].take();
-            // The times and messages of conditions differ from call to call.
-            if status.is_object() || status.is_null() {
-                let conditions = status["conditions"].as_array().cloned().unwrap_or_default();
-                let brief = |condition: &Value| {
-                    Some((condition["type"].as_str()?.to_owned(), condition["status"].clone()))
-                };
-                status["conditions"] = conditions.iter().filter_map(brief).collect();
-            }
-            // The API server keeps these, whatever status it is sent.
-            let mut status = without(status, &["qosClass", "lastPhaseTransitionTime"]);
-            if let Some(members) = status.as_object_mut() {
-                members.entry("conditions").or_insert_with(|| json!({}));
-            }
-            status
-        }
-        _ => value,
-    }
-}
-
-/// `value` without members of these names, and without those that Go leaves out as zero or empty.
-/// Null becomes `{}`, so that a difference is shown member by member.
-fn without(value: Value, names: &[&str]) -> Value {
-    fn prune(value: &mut Value, names: &[&str]) -> bool {
-        match value {
-            Value::Object(members) => {
-                members.retain(|name, member| !names.contains(&name.as_str()) && prune(member, names));
-                !members.is_empty()
-            }
-            Value::Array(items) => {
-                for item in items.iter_mut() {
-                    prune(item, names);
-                }
-                !items.is_empty()
-            }
-            _ => !(value.is_null() || *value == 0 || *value == "" || *value == false),
-        }
-    }
-    let mut value = if value.is_null() { json!({}) } else { value };
-    prune(&mut value, names);
-    value
 }

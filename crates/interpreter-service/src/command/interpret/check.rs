@@ -14,7 +14,8 @@ use crate::{
     cli::Format,
     lua::{
         Script,
-        customizations::{Customization, Customizations, Target, check_target},
+        customizations::{Customization, Customizations, Target},
+        flaw,
     },
 };
 
@@ -55,11 +56,13 @@ pub(super) fn run(files: &[File], format: Format) -> Result<()> {
     }
     print(&text)?;
 
-    // The verdict is that of `serve`, which also sees how the customizations clash, and of `webhook-config`.
+    // The verdict is that of `serve`, which also sees how the customizations clash.
     let set = Customizations::from_files(files)?;
     ensure!(reports.iter().any(|report| report.target.is_some()), "found no customization");
     super::warn_of_unused(&set);
-    set.pairs().try_for_each(|(api_version, kind, _)| check_target(api_version, kind))
+    let flawed = reports.iter().flat_map(|report| &report.rules).filter(|rule| rule.error.is_some()).count();
+    ensure!(flawed == 0, "{flawed} of the scripts would fail at every call");
+    Ok(())
 }
 
 impl Report {
@@ -71,12 +74,14 @@ impl Report {
             _ if report.skipped.is_some() => report,
             Err(error) => Self { error: Some(format!("{error:#}")), ..report },
             Ok(Customization { name, targets, sources }) => {
-                let rule =
-                    |operation| match sources.get(&operation).map(|source| Script::compile(&name, source)) {
-                        None => Rule { operation, result: "UNSET", error: None },
-                        Some(Ok(_)) => Rule { operation, result: "PASS", error: None },
-                        Some(Err(error)) => Rule { operation, result: "ERROR", error: Some(error) },
-                    };
+                let check = |operation, source: &String| {
+                    Script::compile(&name, source).err().or_else(|| flaw(source, operation))
+                };
+                let rule = |operation| match sources.get(&operation).map(|source| check(operation, source)) {
+                    None => Rule { operation, result: "UNSET", error: None },
+                    Some(None) => Rule { operation, result: "PASS", error: None },
+                    Some(error) => Rule { operation, result: "ERROR", error },
+                };
                 Self {
                     target: targets.first().cloned(),
                     targets,

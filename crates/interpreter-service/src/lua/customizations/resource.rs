@@ -64,7 +64,7 @@ impl Target {
 }
 
 /// Refuses a target that no request could match, or that would register other kinds than its own.
-pub(crate) fn check_target(api_version: &str, kind: &str) -> Result<()> {
+pub(super) fn check_target(api_version: &str, kind: &str) -> Result<()> {
     let parts = || api_version.splitn(2, '/').chain([kind]);
     ensure!(
         !parts().any(|part| part.contains('*')),

@@ -62,7 +62,7 @@ fn a_broken_customization_is_named_with_its_cause() {
 }
 
 #[test]
-fn a_target_that_no_request_matches_gets_a_warning_and_stops_no_other() {
+fn a_target_that_no_request_matches_is_refused() {
     let good = customization("a", "K", &[("retention", "x = 1")]);
     let cases = [
         (
@@ -77,8 +77,7 @@ fn a_target_that_no_request_matches_gets_a_warning_and_stops_no_other() {
     ];
     for (from, to, cause) in cases {
         let edited = File { text: good.text.replace(from, to), ..good.clone() };
-        let set = Customizations::from_files(&[good.clone(), edited]).unwrap();
-        assert_eq!(set.warnings, [format!("a.json:1: a: the target is {cause}")]);
-        assert!(set.find("v1", "K", Operation::Retain).is_some());
+        let failure = Customizations::from_files(&[good.clone(), edited]).err().unwrap();
+        assert_eq!(failure.to_string(), format!("a.json:1: a: the target is {cause}"));
     }
 }

@@ -83,7 +83,7 @@ fn a_patch_that_would_outgrow_the_memory_limit_is_refused() {
     let (mut sandbox, long) = (with_mebibytes(8), "k".repeat(100_000));
     let members = |value: Value| (0..2000).map(|index| (index.to_string(), value.clone())).collect::<Value>();
     let rows = [
-        ("removes", json!({}), ""),
+        ("removes", json!(1), "for name in pairs(big) do big[name] = name == '0' or nil end"),
         ("replaces", json!(1), "for name in pairs(big) do big[name] = 2 end"),
         ("adds", json!(1), "for i = 1, 2000 do big['n' .. i] = 1 end"),
     ];

@@ -55,6 +55,18 @@ fn a_script_that_passes_the_native_answer_on_gives_that_answer() {
 }
 
 #[test]
+fn how_a_script_names_the_library_does_not_change_its_answer() {
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"volumes": [{"emptyDir": {}}]}});
+    for name in ["('native')", "[[native]]", "('nat' .. 'ive')"] {
+        let source = format!("function AggregateStatus(pod) return require{name}.AggregateStatus(pod) end");
+        assert_eq!(
+            ask(&mut sandbox(), Operation::AggregateStatus, &source, &pod, &Value::Null).as_ref(),
+            Ok(&pod)
+        );
+    }
+}
+
+#[test]
 fn a_script_adds_to_the_native_answer() {
     let service = |spec| json!({"apiVersion": "v1", "kind": "Service", "spec": spec});
     let observed = service(json!({"clusterIP": "10.0.0.7", "externalIPs": ["192.0.2.1"]}));

@@ -6,18 +6,19 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{answer::Answer, request::Request},
+    api::{answer::Answer, fix::Fix, request::Request},
     native::{
-        Outcome,
+        Outcome, conditions,
         counters::Counters,
         object::{self, Fields, Object, Unread},
         path::Source,
+        reflection,
         status::{self, Status},
         time::Time,
     },
 };
 
-const COUNTERS: Counters = Counters {
+pub(in crate::native) const COUNTERS: Counters = Counters {
     always: &["currentHealthy", "desiredHealthy", "disruptionsAllowed", "expectedPods"],
     unless_zero: &[],
 };
@@ -25,9 +26,14 @@ const COUNTERS: Counters = Counters {
 type DisruptedPods = BTreeMap<SmolStr, Option<Time>>;
 
 pub(crate) fn status(request: &Request<'_>) -> Outcome {
-    let Some(own) = Source::desired(request)?.get("status")? else { return status::none() };
+    let object = Source::desired(request)?;
+    let Some(own) = object.get("status")? else { return status::none() };
     let mut status = COUNTERS.copy(&own)?;
     status.set_or_omit("disruptedPods", &own.read::<DisruptedPods>("disruptedPods", "object.status")?)?;
+    reflection::extend(&mut status, &object, request)?;
+    if request.fixes.has(Fix::BudgetConditions) {
+        status.set_or_omit("resourceTemplateGeneration", &object.template_generation()?)?;
+    }
     status.report()
 }
 
@@ -38,7 +44,13 @@ pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {
         disrupted_pods: DisruptedPods,
     }
     let object: Object<Unread, Fields<'_>> = Object::of(request)?;
-    let mut status = COUNTERS.sum(Status::default(), &object::members(request)?)?;
+    let members = object::members(request)?;
+    let mut status = COUNTERS.sum(Status::default(), &members)?;
+    if request.fixes.has(Fix::BudgetConditions) {
+        let observed = object.observed_generation(&members)?;
+        status.set_or_omit("observedGeneration", &observed)?;
+        status.set_or_omit("conditions", &conditions::worst(&members, observed)?)?;
+    }
     let mut disrupted = BTreeMap::new();
     for member in object::members::<Reported>(request)? {
         let (cluster, pods) = (member.cluster_name, member.status.unwrap_or_default().disrupted_pods);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    api::{answer::Answer, dependency::Dependency, fix::Fix, patch::Patch, request::Request},
+    api::{answer::Answer, dependency::Dependency, error::Error, fix::Fix, patch::Patch, request::Request},
     native::{
         Outcome,
         object::{self, Fields, Member, Object, Unread},
@@ -146,7 +146,6 @@ pub(crate) fn ingress_health(request: &Request<'_>) -> Outcome {
     Ok(Answer::Healthy(Object::<Unread, Reported>::of(request)?.status.has_address()))
 }
 
-/// An entry without a secret is valid: it uses the controller's default certificate.
 pub(crate) fn ingress_dependencies(request: &Request<'_>) -> Outcome {
     #[derive(Default, Deserialize)]
     #[serde(default)]
@@ -156,6 +155,10 @@ pub(crate) fn ingress_dependencies(request: &Request<'_>) -> Outcome {
     let Object::<Spec> { metadata, spec, .. } = Object::of(request)?;
     let namespace = &metadata.namespace;
     object::check_repeated(namespace, spec.tls.len(), "the namespace")?;
+    // An entry without a secret is valid, as it uses the controller's default certificate. Karmada fails on it.
+    if !request.fixes.has(Fix::IngressTls) && spec.tls.iter().any(|tls| tls.secret_name.is_empty()) {
+        return Err(Error::invalid("object.spec.tls: an entry has no secretName"));
+    }
     let names = spec.tls.iter().map(|tls| &tls.secret_name).filter(|name| !name.is_empty());
     let mut secrets: Vec<_> = names.map(|name| Dependency::core("Secret", namespace, name)).collect();
     secrets.sort();

@@ -1,5 +1,7 @@
 //! Pod.
 
+mod status;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +13,7 @@ use crate::{
         Outcome,
         object::{self, Fields, Member, Object, Unread, WithSpec},
         references, requirements, retain,
-        status::{self, Status},
+        status::{Status, first_phase},
         time::Time,
     },
 };
@@ -199,6 +201,9 @@ fn is_zero<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {
+    if request.fixes.has(Fix::PodStatus) {
+        return status::aggregate(request);
+    }
     let object: Object<Unread, Fields<'_>> = Object::of(request)?;
     let members: Vec<Member<Reported>> = object::members(request)?;
     if members.is_empty() {
@@ -210,10 +215,7 @@ pub(crate) fn aggregate(request: &Request<'_>) -> Outcome {
     };
 
     let mut status = Status::default();
-    status.set_or_omit(
-        "phase",
-        &status::first_phase(&["Failed", "Pending", "Running", "Succeeded"], &phases),
-    )?;
+    status.set_or_omit("phase", &first_phase(&["Failed", "Pending", "Running", "Succeeded"], &phases))?;
     status.set_or_omit("containerStatuses", &joined(|member| &member.container_statuses))?;
     status.set_or_omit("initContainerStatuses", &joined(|member| &member.init_container_statuses))?;
     status.replace(&object.status)

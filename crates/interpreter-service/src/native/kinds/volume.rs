@@ -1,5 +1,6 @@
 //! `PersistentVolume` and `PersistentVolumeClaim`.
 
+use hubside_core::quantity::Quantity;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
@@ -52,8 +53,32 @@ pub(crate) fn aggregate_volume(request: &Request<'_>) -> Outcome {
     replace_with_phase(request, phase.unwrap_or_default())
 }
 
-/// Bound unless a member says otherwise. The last one to do so wins, but nothing undoes Lost.
+/// `claim-status`: the status of the member that is worst off. Among bound claims that is the smallest.
+fn aggregate_worst_claim(request: &Request<'_>) -> Outcome {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Capacity {
+        storage: Option<Quantity>,
+    }
+    const PHASES: [&str; 3] = ["Lost", "Pending", BOUND];
+    let members: Vec<Member<Fields<'_>>> = object::members(request)?;
+    let mut ranked = Vec::new();
+    for member in &members {
+        let phase: SmolStr = member.read("phase")?;
+        let rank = PHASES.iter().position(|known| *known == phase).unwrap_or(1);
+        ranked.push(((rank, member.read::<Capacity>("capacity")?.storage), member.status.as_ref()));
+    }
+    let ((rank, _), worst) = ranked.into_iter().min_by(|a, b| a.0.cmp(&b.0)).unwrap_or(((1, None), None));
+    let mut status = worst.map(Status::copy_of).unwrap_or_default();
+    status.set("phase", &PHASES[rank])?;
+    status.replace(&Object::<Unread, Fields<'_>>::of(request)?.status)
+}
+
+/// For Karmada a claim is bound unless a member says otherwise. The last to do so wins, but nothing undoes Lost.
 pub(crate) fn aggregate_claim(request: &Request<'_>) -> Outcome {
+    if request.fixes.has(Fix::ClaimStatus) {
+        return aggregate_worst_claim(request);
+    }
     let mut phase = SmolStr::new_static(BOUND);
     for status in object::members(request)?.into_iter().filter_map(|member| member.status) {
         let reported: Reported = go_json::read(status, "aggregatedStatus[].status")?;

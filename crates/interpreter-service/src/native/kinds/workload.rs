@@ -1,28 +1,30 @@
 //! Deployment, `ReplicaSet`, `StatefulSet` and `DaemonSet`.
 
+mod aggregate;
+mod conditions;
+
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{answer::Answer, fix::Fix, patch::Patch, request::Request},
+    api::{answer::Answer, patch::Patch, request::Request},
     native::{
         Outcome,
-        conditions::{self, Condition, Report},
         counters::Counters,
-        object::{self, Fields, Metadata, Object, TEMPLATE_GENERATION, Unread, WithSpec, WithTemplate},
+        object::{Fields, Metadata, Object, TEMPLATE_GENERATION, WithSpec, WithTemplate},
         path::{self, Source},
-        references, requirements,
-        status::{self, Status},
+        references, reflection, requirements,
+        rollout::Kind,
+        status,
     },
 };
 
 /// A workload kind, given by what its status holds.
 pub(crate) struct Workload {
-    counters: Counters,
-    /// Whether `deployment-conditions` applies.
-    has_conditions: bool,
+    pub(in crate::native) counters: Counters,
+    kind: Kind,
 }
 
 pub(crate) const DEPLOYMENT: Workload = Workload {
@@ -36,25 +38,25 @@ pub(crate) const DEPLOYMENT: Workload = Workload {
             "unavailableReplicas",
         ],
     },
-    has_conditions: true,
+    kind: Kind::Deployment,
 };
 pub(crate) const REPLICA_SET: Workload = Workload {
     counters: Counters { always: &["replicas"], unless_zero: &["readyReplicas", "availableReplicas"] },
-    has_conditions: false,
+    kind: Kind::ReplicaSet,
 };
 pub(crate) const STATEFUL_SET: Workload = Workload {
     counters: Counters {
         always: &["replicas", "availableReplicas"],
         unless_zero: &["currentReplicas", "readyReplicas", "updatedReplicas"],
     },
-    has_conditions: false,
+    kind: Kind::StatefulSet,
 };
 pub(crate) const DAEMON_SET: Workload = Workload {
     counters: Counters {
         always: &["currentNumberScheduled", "desiredNumberScheduled", "numberMisscheduled", "numberReady"],
         unless_zero: &["numberAvailable", "numberUnavailable", "updatedNumberScheduled"],
     },
-    has_conditions: false,
+    kind: Kind::DaemonSet,
 };
 
 impl Workload {
@@ -72,46 +74,14 @@ impl Workload {
 
         let mut status = self.counters.copy(&own)?;
         status.set_or_omit("generation", &metadata.generation)?;
-        status.set_or_omit("observedGeneration", &own.read::<i64>("observedGeneration", "object.status")?)?;
+        let observed: i64 = own.read("observedGeneration", "object.status")?;
+        // Karmada forgets it for a StatefulSet.
+        if self.kind != Kind::StatefulSet {
+            status.set_or_omit("observedGeneration", &observed)?;
+        }
         status.set_or_omit("resourceTemplateGeneration", &template_generation)?;
-        if self.writes_conditions(request) {
-            status.set_or_omit("conditions", &own.read::<Vec<Condition>>("conditions", "object.status")?)?;
-        }
+        reflection::extend(&mut status, &object, request)?;
         status.report()
-    }
-
-    /// The template counts as observed once every member has observed its copy of it.
-    pub(crate) fn aggregate(&self, request: &Request<'_>) -> Outcome {
-        let object: Object<Unread, Fields<'_>> = Object::of(request)?;
-        let members = object::members(request)?;
-        // What is overwritten must be of the right type too.
-        self.counters.copy(&object.status)?;
-        let mut observed: i64 = object.status.read("observedGeneration", "object.status")?;
-
-        let (mut all_current, mut reports) = (true, Vec::new());
-        for member in &members {
-            let settled = member.read::<i64>("observedGeneration")? >= member.read("generation")?;
-            let latest = member.read::<i64>("resourceTemplateGeneration")? >= object.metadata.generation;
-            let is_current = member.status.is_some() && settled && latest;
-            all_current &= is_current;
-            if self.writes_conditions(request) {
-                reports.push(Report::of(member, is_current)?);
-            }
-        }
-        if all_current {
-            observed = object.metadata.generation;
-        }
-        let mut status = self.counters.sum(Status::copy_of(&object.status), &members)?;
-        status.set_or_omit("observedGeneration", &observed)?;
-        if self.writes_conditions(request) {
-            let own: Vec<Condition> = object.status.read("conditions", "object.status")?;
-            status.set_or_omit("conditions", &conditions::aggregate(&own, &reports))?;
-        }
-        status.replace(&object.status)
-    }
-
-    fn writes_conditions(&self, request: &Request<'_>) -> bool {
-        self.has_conditions && request.fixes.has(Fix::DeploymentConditions)
     }
 }
 

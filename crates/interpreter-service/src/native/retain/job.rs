@@ -1,78 +1,45 @@
-//! `job-retain`. A Job's pod template is fixed, but for the scheduling of a Job that was never resumed.
+//! `job-retain`.
 
-use serde_json::value::RawValue;
-use smol_str::SmolStr;
+use serde_json::Value;
 
-use super::{Pair, scheduling, unless_empty};
-use crate::api::{answer::Answer, error::Error, request::Request};
+use super::{Copies, merge::merge, owners::Owners, pod::may_have_dropped_gate};
 
-/// `completions` is not among these. Karmada changes it when it divides a Job anew, and a member that
-/// kept the old number would finish without doing its share.
-const IMMUTABLE: [&str; 8] = [
-    "backoffLimitPerIndex",
-    "completionMode",
-    "managedBy",
-    "manualSelector",
-    "podFailurePolicy",
-    "selector",
-    "successPolicy",
-    "template",
-];
+/// With `keeps_parallelism`, a label has left that to the member.
+pub(in crate::native) fn retain(copies: &Copies, keeps_parallelism: bool) -> Option<Value> {
+    let (template, mut observed) = (&copies.desired["spec"], copies.observed["spec"].clone());
+    // Every Job that a member stores has a pod spec.
+    observed.pointer("/template/spec")?;
+    // Karmada takes the TTL out. A member that deleted a finished Job would be sent it again.
+    observed.as_object_mut()?.remove("ttlSecondsAfterFinished");
+    let mut members = vec!["suspend"];
+    members.extend((template["manualSelector"] != true).then_some("selector"));
+    members.extend(keeps_parallelism.then_some("parallelism"));
 
-/// `None` if the observed object has no pod spec, and so is no Job that a member stores.
-pub(in crate::native) fn retain(request: &Request<'_>) -> Result<Option<Answer>, Error> {
-    let object = Pair::of(request)?;
-    let pair = object.child("spec")?;
-    let template = pair.child("template")?;
-    if template.observed.get("spec").is_none() {
-        return Ok(None);
-    }
-    let mut spec = pair.desired.clone();
-    for name in IMMUTABLE {
-        spec.set(name, pair.observed.get(name));
-    }
-    if pair.desired.get("completions").is_none() {
-        spec.set("completions", pair.observed.get("completions"));
-    }
-    // With a failure policy, only one replacement policy is valid.
-    if pair.observed.get("podFailurePolicy").is_some() {
-        spec.set("podReplacementPolicy", pair.observed.get("podReplacementPolicy"));
+    let owners = Owners::of_spec(&copies.observed, "/f:template/f:spec/f:restartPolicy");
+    let mut merged = merge(&copies.spec_with_observed(&members), &observed, &owners);
+    // A suspended Job's scheduling can be changed, so the member would accept a wrong guess.
+    let is_suspended = observed["suspend"] == true;
+    let [wanted, own] = [template, &observed].map(|spec| &spec["template"]["spec"]);
+    let may_have_dropped_deadline = template["activeDeadlineSeconds"].is_null()
+        && !observed["activeDeadlineSeconds"].is_null()
+        && !owners.is_karmadas()
+        && copies.is_template_edited() != Some(false);
+    if merged.overrules_member
+        || (merged.keeps_doubtful && (is_suspended || copies.is_adoption()))
+        || (is_suspended && may_have_dropped_gate(copies, &owners, wanted, own))
+        || may_have_dropped_deadline
+    {
+        return None;
     }
 
-    let (_, is_suspended) = pair.read::<bool>("suspend")?;
-    let (_, start) = object.child("status")?.read::<Option<SmolStr>>("startTime")?;
-    if !is_suspended || start.is_some() {
-        return pair.patch_to(&spec).map(Some);
+    if (template["suspend"] == true) != is_suspended {
+        // If the template was edited and nothing else differs, the edit was this one.
+        let is_edit = copies.is_template_edited() == Some(true) && !merged.has_change;
+        match (is_edit, owners.field("suspend").is_members()) {
+            (true, false) => merged.spec["suspend"] = (!is_suspended).into(),
+            (false, true) => {}
+            _ => return None,
+        }
     }
-    let rescheduled = with_desired_scheduling(&pair, &template, scheduling::is_same_generation(&object)?)?;
-    pair.patch_to(&spec.with(&[("template", rescheduled)])).map(Some)
-}
-
-/// The member's pod template, with the labels, annotations and scheduling fields of the desired one added.
-fn with_desired_scheduling(
-    spec: &Pair<'_>,
-    template: &Pair<'_>,
-    is_same_generation: bool,
-) -> Result<Option<Box<RawValue>>, Error> {
-    let (metadata, pod) = (template.child("metadata")?, template.child("spec")?);
-    let united = |map: Pair<'_>| scheduling::united(&map.observed, &map.desired);
-
-    // The member generates the labels that tie its pods to its Job.
-    let (mut labels, selected) = (metadata.child("labels")?, spec.child("selector")?.child("matchLabels")?);
-    let selected = selected.observed.iter().map(|(key, _)| key.as_str());
-    for key in selected.chain(["controller-uid", "batch.kubernetes.io/controller-uid"]) {
-        labels.desired.set(key, None);
-    }
-    let maps = [("labels", united(labels)?), ("annotations", united(metadata.child("annotations")?)?)];
-    let fields = [
-        ("nodeSelector", united(pod.child("nodeSelector")?)?),
-        ("tolerations", scheduling::tolerations(&pod)?),
-        ("schedulingGates", scheduling::gates(&pod, is_same_generation, true)?),
-        ("affinity", scheduling::affinity(&pod, false)?),
-    ];
-    let parts = [
-        ("metadata", unless_empty(&metadata.observed.with(&maps))?),
-        ("spec", unless_empty(&pod.observed.with(&fields))?),
-    ];
-    unless_empty(&template.observed.with(&parts))
+    Some(merged.spec)
 }

@@ -1,43 +1,31 @@
-//! `service-retain`. A Service keeps its addresses, their families and its load balancer's class.
+//! `service-retain`. A Service keeps its addresses, a second IP family and its load balancer's class.
 
-use smol_str::SmolStr;
+use serde_json::Value;
 
-use super::{Pair, unless_empty};
-use crate::api::{answer::Answer, error::Error, request::Request};
+use super::{Copies, is_blank, items, owners::Owners};
 
-pub(in crate::native) fn retain(request: &Request<'_>) -> Result<Option<Answer>, Error> {
-    let pair = Pair::of(request)?.child("spec")?;
-    let mut spec = pair.desired.clone();
-    let (desired_type, observed_type) = pair.read::<SmolStr>("type")?;
+pub(in crate::native) fn retain(copies: &Copies) -> Option<Value> {
+    let (desired, observed) = (&copies.desired["spec"], &copies.observed["spec"]);
     // The member frees the addresses of a Service that becomes an ExternalName.
-    if desired_type == "ExternalName" {
-        return pair.patch_to(&spec).map(Some);
+    if desired["type"] == "ExternalName" {
+        return Some(desired.clone());
     }
-    let mut keep = |name| spec.set(name, pair.observed.get(name));
-    if desired_type == "LoadBalancer" && observed_type == desired_type {
-        keep("loadBalancerClass");
+    // This would free an address, and either the template asks for that or admission added the family.
+    if desired["ipFamilyPolicy"] == "SingleStack" && items(&observed["ipFamilies"]).len() > 1 {
+        return None;
     }
-    if pair.read::<i64>("healthCheckNodePort")?.1 > 0 {
-        keep("healthCheckNodePort");
-    }
-    if !pair.read::<SmolStr>("clusterIP")?.1.is_empty() {
-        keep("clusterIP");
-    }
-    let (policy, _) = pair.read::<SmolStr>("ipFamilyPolicy")?;
-    if policy.is_empty() {
-        keep("ipFamilyPolicy");
-    }
+    let mut kept = Vec::new();
+    kept.extend((observed["healthCheckNodePort"].as_i64() > Some(0)).then_some("healthCheckNodePort"));
+    kept.extend(["clusterIP", "ipFamilyPolicy"].into_iter().filter(|name| is_blank(&desired[name])));
+    // A list that the member's starts with lacks only what the member added.
+    let is_prefix = |name: &&str| items(&observed[name]).starts_with(items(&desired[name]));
+    let has_other_address = !kept.contains(&"clusterIP") && desired["clusterIP"] != observed["clusterIP"];
+    kept.extend(["clusterIPs", "ipFamilies"].into_iter().filter(is_prefix).filter(|_| !has_other_address));
 
-    let (_, mut addresses) = pair.read::<Vec<SmolStr>>("clusterIPs")?;
-    let (desired_families, mut families) = pair.read::<Vec<SmolStr>>("ipFamilies")?;
-    // The first family is fixed. The policy decides on the second, and the member allocates its address.
-    if policy == "SingleStack" {
-        addresses.truncate(1);
-        families.truncate(1);
-    } else if policy == "RequireDualStack" && desired_families.starts_with(&families) {
-        families = desired_families;
-    }
-    let lists = [("clusterIPs", unless_empty(&addresses)?), ("ipFamilies", unless_empty(&families)?)];
-    let lists: Vec<_> = lists.into_iter().filter(|(_, list)| list.is_some()).collect();
-    pair.patch_to(&spec.with(&lists)).map(Some)
+    let owners = Owners::of_spec(&copies.observed, "/f:type");
+    let has_members_class = desired["type"] == "LoadBalancer"
+        && desired["loadBalancerClass"].is_null()
+        && !owners.field("loadBalancerClass").is_karmadas();
+    kept.extend(has_members_class.then_some("loadBalancerClass"));
+    Some(copies.spec_with_observed(&kept))
 }
