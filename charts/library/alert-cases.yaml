@@ -58,9 +58,6 @@ HubsideQueueNotDraining:
 HubsideRemovalsHeld:
   fires: [{"hubside_addon_removals_held{OURS}": 0+0x30 200+0x29}]
   quiet: [{"hubside_addon_removals_held{OURS}": 0+0x30 200 0+0x28}]
-HubsidePlacementsWaiting:
-  fires: [{"hubside_watcher_queue_oldest_waiting_seconds{OURS}": 0+60x60}]
-  quiet: [{"hubside_watcher_queue_oldest_waiting_seconds{OURS}": 20+0x60}]
 HubsideClaimsFailing:
   fires:
     - "hubside_watcher_claims_total{OURS}": 0+10x60

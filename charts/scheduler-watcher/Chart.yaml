@@ -1,6 +1,6 @@
 apiVersion: v2
 name: scheduler-watcher
-description: Turns KubeFleet member cluster changes into the placements that need scheduling
+description: Keeps a leaving KubeFleet cluster's workloads, and finds the placements that are stuck
 type: application
 version: 0.2.0
 appVersion: 0.2.0

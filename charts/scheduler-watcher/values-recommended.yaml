@@ -1,10 +1,5 @@
 # The set-up of docs/scheduler-watcher.md. Install it in the namespace fleet-hubside.
 
-# With `start`, a scheduler that reads the queue deletes a leaving cluster's workloads at once.
-leaving: gone
-# Finds and wakes stuck placements.
-watchBindings: true
-
 # What cannot be a default, because it depends on your cluster. docs/performance.md says how memory grows.
 resources:
   limits: {memory: 256Mi}

@@ -9,12 +9,22 @@ resources:
 # Which placements an update of a cluster wakes: those that it can affect, or all that KubeFleet's watcher wakes.
 # @schema {enum: [affected, upstream]}
 wake: affected
-# When a leaving cluster wakes every placement: from the start of its deletion, or only when it is gone.
-# With `start`, a scheduler that reads the queue deletes that cluster's workloads at once, so the bridge refuses it.
+# When a leaving cluster wakes every placement: only when it is gone, or also from the start of its deletion.
+# With `gone`, the queue holds that cluster's placements meanwhile. The bridge refuses `start`.
 # @schema {enum: [start, gone]}
-leaving: start
-# Whether to watch bindings too, to wake and count stuck placements. The role then lets it read them.
-watchBindings: false
+leaving: gone
+# How long such a placement is held even though it would gain another cluster.
+# @duration
+leaveHold: 60s
+# Whether to watch bindings and update runs too, to wake and count stuck placements.
+watchBindings: true
+
+keepWorks:
+  # Whether an admission policy refuses to delete a leaving cluster's Works. It needs Kubernetes 1.30.
+  enabled: true
+  # The kind that tells the policy of a leave. `auto` is `InternalMemberCluster` if Helm finds over 500 clusters.
+  # @schema {enum: [auto, MemberCluster, InternalMemberCluster]}
+  reads: auto
 
 # The rest is copied from charts/library/values by `cargo xtask generate`.
 

@@ -12,9 +12,12 @@ info:
     - An expired claim goes back on the queue.
     - A backoff starts at 5 ms and doubles up to 1,000 s. Past a burst of 100, retries come back at 10 a second in
       all. A wake-up cuts a backoff short.
-    - The queue lives in the leader's memory. A new leader queues every placement, so a crash loses nothing. A
-      placement is also queued when it is first seen and when its Scheduled condition changes, since the watcher's
-      view of it may have been behind.
+    - The queue lives in the leader's memory, and a crash loses nothing. A new leader queues every placement but a
+      fully scheduled PickN or PickFixed whose clusters all exist. Those placements are also queued when the scheduler
+      gives a new verdict, since the watcher's view may have been behind. A new placement is not queued before that.
+    - With `--leaving gone`, a placement that is bound to a leaving cluster is held, whatever made it due, until
+      that cluster's agent detaches or the cluster is gone, and for at most 16 minutes. After `--leave-hold` it is
+      handed out if a cycle would bind another cluster.
     - A standby answers 503 and closes the connection, so a client behind a Service reaches the leader on a later try.
     - With `--api-auth`, each answer to a single claim costs the hub an access review, as it has its own path.
       `/v1/claims/answers` avoids that.
@@ -148,7 +151,7 @@ paths:
   /v1/queue:
     get:
       operationId: showQueue
-      summary: Show what is waiting, claimed and backing off, oldest first.
+      summary: Show what is waiting, claimed, backing off and held, oldest first.
       responses:
         "200":
           description: The queue.
@@ -156,11 +159,12 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [waiting, claimed, backingOff]
+                required: [waiting, claimed, backingOff, held]
                 properties:
                   waiting: &entries {type: array, items: {$ref: "#/components/schemas/Entry"}}
                   claimed: *entries
                   backingOff: *entries
+                  held: *entries
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Refused"}
     post:
@@ -178,7 +182,7 @@ paths:
                 placements: {type: array, maxItems: 1000, items: &placement {$ref: "#/components/schemas/Placement"}}
       responses:
         "200":
-          description: The placements that exist were added. An unknown one is queued if it appears later.
+          description: The placements that exist were added.
           content:
             application/json:
               schema:
@@ -219,8 +223,8 @@ components:
       default: 30
     Leaving:
       description: >-
-        The value of `--leaving`. With `start`, a scheduler that acts on the claims deletes a leaving
-        cluster's workloads at once.
+        The value of `--leaving`. With `start`, a scheduler that acts on the claims unbinds a leaving
+        cluster at once, which deletes its workloads unless the chart's admission policy keeps them.
       type: string
       enum: [start, gone]
     WatchResourceVersion:

@@ -1,4 +1,7 @@
 wake: upstream
-leaving: gone
+leaving: start
+leaveHold: 2m
 apiAuth: none
-watchBindings: true
+watchBindings: false
+keepWorks:
+  enabled: false

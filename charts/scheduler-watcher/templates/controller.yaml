@@ -1,5 +1,6 @@
 {{ include "hubside.controller" (dict "root" . "flags" (dict
   "api-auth" .Values.apiAuth
   "wake" .Values.wake
-  "watch-bindings" (.Values.watchBindings | default nil)
+  "watch-bindings" (toString .Values.watchBindings)
+  "leave-hold" .Values.leaveHold
   "leaving" .Values.leaving)) }}

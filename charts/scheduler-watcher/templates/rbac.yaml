@@ -7,7 +7,7 @@
   verbs: [get, list, watch]
 {{- if .Values.watchBindings }}
 - apiGroups: [placement.kubernetes-fleet.io]
-  resources: [clusterresourcebindings, resourcebindings]
+  resources: [clusterresourcebindings, resourcebindings, clusterstagedupdateruns, stagedupdateruns]
   verbs: [list, watch]
 {{- end }}
 {{- end }}

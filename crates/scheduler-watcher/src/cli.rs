@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Result, ensure};
 use axum::http::Uri;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use hubside_core::{
     admin::ApiArgs,
     cli::{Output, Shell, duration},
@@ -14,7 +14,7 @@ use hubside_core::{
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-/// Turns KubeFleet member cluster changes into the placements that need scheduling
+/// Says why a KubeFleet placement is not running on a cluster, and wakes those that need scheduling
 #[derive(Debug, Parser)]
 #[command(version)]
 pub struct Cli {
@@ -26,14 +26,16 @@ pub struct Cli {
 pub(crate) enum Command {
     /// Watch the hub, and serve the queue and the stream of changes
     Run(RunArgs),
-    /// Say which clusters a placement fits and picks, and what refuses the others
+    /// Say which clusters a placement fits and picks, and which step each of them waits for
     Explain(ExplainArgs),
-    /// Say which placements a change to a cluster would wake, and which clusters they would gain or lose
+    /// Say which placements a change to a cluster would wake, what they would gain or lose, and what it aborts
     Check(CheckArgs),
-    /// List the placements that another scheduling cycle would change
+    /// List whatever will not get further by itself, with its cause and the command that frees it
     Stuck(StuckArgs),
-    /// Make KubeFleet's scheduler run a cycle for these placements, and report what changed
+    /// Make KubeFleet's scheduler run a cycle for these placements, and mend their Works
     Rerun(RerunArgs),
+    /// Get placements off a cluster that is dead, or that they no longer fit
+    Move(MoveArgs),
     /// Follow the changes that a running watcher sees
     Tail(TailArgs),
     /// Print a completion script
@@ -47,6 +49,11 @@ pub(crate) enum Command {
 pub(crate) struct RunArgs {
     #[command(flatten)]
     pub(crate) rules: Rules,
+
+    /// How long a placement of a leaving cluster is held even though it would gain another
+    #[arg(long, default_value = "60s", value_name = "DURATION", value_parser = duration)]
+    pub(crate) leave_hold: Duration,
+
     #[command(flatten)]
     pub(crate) api: ApiArgs,
     #[command(flatten)]
@@ -61,11 +68,12 @@ pub(crate) struct Rules {
     pub(crate) wake: Wake,
 
     /// When a cluster that leaves the fleet wakes every placement
-    #[arg(long, value_enum, default_value_t = Leaving::Start, value_name = "WHEN")]
+    #[arg(long, value_enum, default_value_t = Leaving::Gone, value_name = "WHEN")]
     pub(crate) leaving: Leaving,
 
     /// Read bindings too, and wake a placement whose bindings and status disagree
-    #[arg(long)]
+    #[arg(long, default_value_t = true, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_name = "BOOL")]
     pub(crate) watch_bindings: bool,
 }
 
@@ -82,7 +90,7 @@ pub(crate) enum Wake {
 pub(crate) enum Leaving {
     /// When its deletion starts, and again when it is gone
     Start,
-    /// Only when it is gone
+    /// Only when it is gone. Until then the queue holds the placements that are bound to it
     Gone,
 }
 
@@ -124,6 +132,14 @@ pub(crate) struct CheckArgs {
 
 #[derive(Debug, Args)]
 pub(crate) struct StuckArgs {
+    /// How long a step must have failed or waited before it counts
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
+    pub(crate) after: Duration,
+
+    /// Only the placements in this namespace
+    #[arg(short, long, value_name = "NAME")]
+    pub(crate) namespace: Option<String>,
+
     /// Look at the hub again after this long, and list only the placements that are still stuck
     #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = duration)]
     pub(crate) settle: Duration,
@@ -149,9 +165,34 @@ pub(crate) struct RerunArgs {
     #[arg(long)]
     pub(crate) force: bool,
 
-    /// How long to wait for the changes that a cycle should make
-    #[arg(long, default_value = "10s", value_name = "DURATION", value_parser = duration)]
+    /// How long to wait for the placement to get further
+    #[arg(long, default_value = "30s", value_name = "DURATION", value_parser = duration)]
     pub(crate) wait: Duration,
+
+    /// How to print the answer
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    pub(crate) output: Output,
+
+    #[command(flatten)]
+    pub(crate) kubeconfig: KubeconfigArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct MoveArgs {
+    /// The name of the member cluster
+    pub(crate) cluster: String,
+
+    /// Do not ask
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+
+    /// Write nothing, and say where each placement would go
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+
+    /// How long to wait for them to be available there; 0 for no limit
+    #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = duration)]
+    pub(crate) timeout: Duration,
 
     /// How to print the answer
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
@@ -180,11 +221,11 @@ pub(crate) struct QueryArgs {
     #[arg(short, long, value_name = "FILE", conflicts_with_all = ["clusters", "bindings"])]
     pub(crate) filename: Vec<PathBuf>,
 
-    /// Read the bindings, and any policy snapshots, from this file or folder
+    /// Read the bindings, and any policy snapshots and update runs, from this file or folder
     #[arg(long, value_name = "FILE")]
     pub(crate) bindings: Option<PathBuf>,
 
-    /// Judge heartbeats as of this time, such as 2026-03-01T12:00:00Z [default: the present]
+    /// Judge heartbeats and waits as of this time, such as 2026-03-01T12:00:00Z [default: the present]
     #[arg(long, value_name = "TIME")]
     pub(crate) now: Option<Timestamp>,
 

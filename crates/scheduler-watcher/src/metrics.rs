@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use hubside_core::metrics::{counter, counters, float_gauges, gauge, gauges};
 use prometheus::{Gauge, IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 
+use crate::{follow::stuck::Cause, wake::reasons::Reason};
+
 pub(crate) struct Metrics {
     pub(crate) updates: IntCounter,
     pub(crate) ignored: IntCounter,
@@ -15,6 +17,8 @@ pub(crate) struct Metrics {
     pub(crate) eligible: IntGauge,
     pub(crate) placements: IntGauge,
     pub(crate) unfulfilled: IntGauge,
+    pub(crate) stuck: IntGaugeVec,
+    pub(crate) bindings_watched: IntGauge,
     pub(crate) depth: IntGaugeVec,
     pub(crate) oldest: Gauge,
     pub(crate) claims: IntCounter,
@@ -41,6 +45,12 @@ pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     eligible: gauge("hubside_watcher_eligible_clusters", "Member clusters that can take work."),
     placements: gauge("hubside_watcher_placements", "Placements of both kinds."),
     unfulfilled: gauge("hubside_watcher_unfulfilled_placements", "Placements not fully scheduled."),
+    stuck: gauges(
+        "hubside_watcher_stuck_placements",
+        "Placements that will not get further by themselves.",
+        &["cause"],
+    ),
+    bindings_watched: gauge("hubside_watcher_bindings_watched", "1 while the bindings are known."),
     depth: gauges("hubside_watcher_queue_depth", "Placements on the queue.", &["state"]),
     oldest: float_gauges(
         "hubside_watcher_queue_oldest_waiting_seconds",
@@ -55,7 +65,12 @@ pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     lagged: counter("hubside_watcher_streams_lagged_total", "Readers dropped for falling behind."),
 });
 
-/// Apart from the others, because it exists only with `--watch-bindings`. Without them a 0 would be a guess.
-pub(crate) static STUCK: LazyLock<IntGauge> = LazyLock::new(|| {
-    gauge("hubside_watcher_stuck_placements", "Placements that another cycle would change.")
-});
+/// Starts each labelled series at 0, so that its first rise shows.
+pub(crate) fn start() {
+    for reason in Reason::ALL {
+        METRICS.reasons.with_label_values(&[reason.name()]);
+    }
+    for cause in Cause::ALL {
+        METRICS.stuck.with_label_values(&[cause.name()]);
+    }
+}

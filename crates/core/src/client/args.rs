@@ -47,6 +47,12 @@ fn rate(text: &str) -> Result<f64, String> {
 }
 
 impl KubeconfigArgs {
+    /// The flags that were given, for a command line that must go to the same hub. kubectl has the same ones.
+    pub fn flags(&self) -> Vec<String> {
+        let kubeconfig = self.kubeconfig.iter().map(|path| format!("--kubeconfig={}", path.display()));
+        kubeconfig.chain(self.context.iter().map(|name| format!("--context={name}"))).collect()
+    }
+
     /// Loads the configuration, and runs its credential plugin. Nothing is sent yet.
     pub async fn connect(&self, program: Program) -> anyhow::Result<Client> {
         let user_agent = format!("{}/{}", program.field_manager(), program.version).parse()?;

@@ -1,11 +1,11 @@
-//! A consumer of the watcher's queue. It looks at a placement only when that is handed out, and records
+//! A consumer of the watcher's queue. It looks at a placement only when that is new or handed out, and records
 //! the clusters that fit in its status, so a lost wake-up shows in the end state.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
-use hubside_testhub::objects::condition;
+use hubside_testhub::objects::{condition, key};
 use hubside_testhub::{Api, Http, With, kubefleet};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -20,6 +20,12 @@ pub(super) struct Scheduler {
 impl Scheduler {
     /// Works until the replica refuses or has nothing.
     pub(super) fn consume(&self, replica: &Http, api: &Api, rng: &mut Rng) -> Result<()> {
+        // KubeFleet learns of a new placement from its own watcher of policy snapshots.
+        for kind in [kubefleet::CLUSTER_PLACEMENT, kubefleet::RESOURCE_PLACEMENT] {
+            for new in api.list(kind)?.iter().filter(|placement| placement["status"].is_null()) {
+                schedule(api, &key(new))?;
+            }
+        }
         let reply = replica.post("/v1/claims", &json!({ "max": 10, "ttl": 1.5, "wait": 0.5 }))?.json()?;
         for claim in items(&reply["claims"]) {
             let id = text(&claim["id"]);

@@ -7,6 +7,7 @@ mod alerts;
 mod bridge;
 mod charts;
 mod collector;
+mod keep_works;
 mod memory;
 mod values;
 

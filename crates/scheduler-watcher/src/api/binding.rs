@@ -1,10 +1,11 @@
-//! The fields of a binding that say where a placement is, and those of the policy snapshot behind it.
+//! The fields of a binding that say where a placement is and how far it has come, and those of the policy snapshot behind it.
 
-use hubside_core::object::or_default;
-use serde::{Deserialize, de::IgnoredAny};
+use hubside_core::object::{Key, or_default};
+use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
 use smol_str::{SmolStr, format_smolstr};
 
-use crate::api::names::Name;
+use super::{Condition, Pending, Step, names::Name, step::shortened};
 
 /// On bindings and policy snapshots: the name of their placement.
 pub(crate) const PLACEMENT_LABEL: &str = "kubernetes-fleet.io/parent-CRP";
@@ -16,6 +17,7 @@ pub(crate) const GENERATION_ANNOTATION: &str = "kubernetes-fleet.io/CRP-generati
 /// A `ClusterResourceBinding` or `ResourceBinding`.
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct Binding {
     /// `name` or `namespace/name`.
     pub(crate) placement: Name,
@@ -28,6 +30,16 @@ pub(crate) struct Binding {
     pub(crate) live: bool,
     /// Past the state `Scheduled`.
     pub(crate) rolled_out: bool,
+    pub(crate) deleting: bool,
+    /// It has been rolled out at some time, so the cluster has a Work.
+    pub(crate) has_workload: bool,
+    pub(crate) available: bool,
+    /// It has failed, or only reports differences, so no disruption budget stops its eviction.
+    pub(crate) outside_budget: bool,
+    /// `None` once it is available.
+    pub(crate) pending: Option<Box<Pending>>,
+    /// The last sign of change. Marking it as unscheduled leaves no date, but KubeFleet then dates its conditions anew.
+    pub(crate) changed: Option<Timestamp>,
 }
 
 /// Ordered as the scheduler ranks: by spread first.
@@ -56,6 +68,24 @@ struct Wire {
     kind: SmolStr,
     metadata: Metadata,
     spec: Spec,
+    #[serde(default, deserialize_with = "or_default")]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    conditions: Option<Vec<Condition>>,
+    failed_placements: Option<Vec<FailedResource>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FailedResource {
+    kind: SmolStr,
+    namespace: SmolStr,
+    name: SmolStr,
+    condition: Option<Condition>,
 }
 
 #[derive(Deserialize)]
@@ -71,7 +101,9 @@ struct Metadata {
     labels: Labels,
     #[serde(default, deserialize_with = "or_default")]
     annotations: Annotations,
-    deletion_timestamp: Option<IgnoredAny>,
+    generation: Option<i64>,
+    creation_timestamp: Option<Timestamp>,
+    deletion_timestamp: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]
@@ -94,6 +126,7 @@ struct Spec {
     target_cluster: Name,
     state: Option<SmolStr>,
     scheduling_policy_snapshot_name: Option<Name>,
+    resource_snapshot_name: Option<SmolStr>,
     cluster_decision: Option<Decision>,
 }
 
@@ -104,20 +137,47 @@ struct Decision {
 }
 
 impl From<Wire> for Binding {
-    fn from(Wire { kind, metadata, spec }: Wire) -> Self {
+    fn from(Wire { kind, metadata, spec, status }: Wire) -> Self {
         let mut placement = metadata.labels.placement.unwrap_or_default();
         if kind == "ResourceBinding" {
             // A file may leave the namespace out, as for kubectl.
             let namespace = metadata.namespace.as_deref().filter(|name| !name.is_empty());
             placement = format_smolstr!("{}/{placement}", namespace.unwrap_or("default"));
         }
+        let (conditions, generation) =
+            (status.conditions.unwrap_or_default(), metadata.generation.unwrap_or(0));
+        let current = |r#type| Condition::find(&conditions, r#type).filter(|one| one.is_about(generation));
+        let rolled_out = spec.state.as_deref() != Some("Scheduled");
+        let mut pending = Pending::first(&conditions, generation);
+        if let Some(pending) = &mut pending {
+            pending.since = pending.since.or(metadata.creation_timestamp.filter(|_| !rolled_out));
+            // The condition names only the Work, and the cause stands beside the resource.
+            if let Some(resource) =
+                status.failed_placements.iter().flatten().next().filter(|_| pending.step >= Step::Applied)
+            {
+                let why =
+                    resource.condition.as_ref().and_then(|one| one.message.as_deref()).unwrap_or_default();
+                let name = Key::new(resource.namespace.clone(), resource.name.clone());
+                pending.message = shortened(&format!("{}: {} {name}: {why}", pending.message, resource.kind));
+            }
+        }
+        let steps = ["Overridden", "WorkSynchronized", "Applied", "Available"];
         Self {
+            deleting: metadata.deletion_timestamp.is_some(),
+            has_workload: rolled_out && spec.resource_snapshot_name.is_some_and(|name| !name.is_empty()),
+            available: current("Available").is_some_and(Condition::holds),
+            outside_budget: steps.into_iter().filter_map(current).any(Condition::fails)
+                || current("DiffReported").is_some(),
+            pending: pending.map(Box::new),
+            changed: Condition::latest(&conditions)
+                .max(metadata.creation_timestamp)
+                .max(metadata.deletion_timestamp),
             placement: placement.into(),
             cluster: spec.target_cluster,
             snapshot: spec.scheduling_policy_snapshot_name.unwrap_or_default(),
             score: spec.cluster_decision.and_then(|decision| decision.cluster_score),
             live: metadata.deletion_timestamp.is_none() && spec.state.as_deref() != Some("Unscheduled"),
-            rolled_out: spec.state.as_deref() != Some("Scheduled"),
+            rolled_out,
         }
     }
 }

@@ -7,7 +7,7 @@ use hubside_core::{
     quantity::{self, Quantity},
 };
 use k8s_openapi::jiff::Timestamp;
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use serde::{Deserialize, Deserializer};
 use smol_str::{SmolStr, ToSmolStr};
 
 use super::Condition;
@@ -17,7 +17,7 @@ use crate::api::names::{Name, NameMap};
 #[serde(from = "Wire")]
 pub(crate) struct Cluster {
     pub(crate) name: Name,
-    pub(crate) deleting: bool,
+    pub(crate) deletion: Option<Box<Deletion>>,
     /// KubeFleet's watcher tells absent labels from empty ones.
     pub(crate) labels: Option<NameMap<Name>>,
     pub(crate) taints: Box<[Taint]>,
@@ -26,6 +26,12 @@ pub(crate) struct Cluster {
     pub(crate) usage: Usage,
     pub(crate) namespaces: NameMap<Name>,
     pub(crate) namespace_report: NamespaceReport,
+}
+
+#[derive(Debug)]
+pub(crate) struct Deletion {
+    pub(crate) since: Timestamp,
+    pub(crate) finalizers: Vec<Name>,
 }
 
 /// Whether `namespaces` says which namespaces the cluster has.
@@ -42,6 +48,10 @@ pub(crate) enum NamespaceReport {
 impl Cluster {
     pub(crate) fn named(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
+    }
+
+    pub(crate) fn is_leaving(&self) -> bool {
+        self.deletion.is_some()
     }
 
     pub(crate) fn label(&self, key: &Name) -> Option<&Name> {
@@ -65,6 +75,9 @@ pub(crate) struct Taint {
 pub(crate) struct Agent {
     pub(crate) heartbeat: Option<Timestamp>,
     pub(crate) joined: bool,
+    /// `Joined` is `False`: the agent has let go of its Works.
+    pub(crate) detached: bool,
+    pub(crate) joined_changed: Option<Timestamp>,
     pub(crate) health: Health,
 }
 
@@ -173,7 +186,9 @@ struct Wire {
 struct Metadata {
     name: Name,
     labels: Option<NameMap<Name>>,
-    deletion_timestamp: Option<IgnoredAny>,
+    deletion_timestamp: Option<Timestamp>,
+    #[serde(default, deserialize_with = "or_default")]
+    finalizers: Vec<Name>,
 }
 
 #[derive(Deserialize)]
@@ -208,8 +223,14 @@ impl From<WireAgent> for Agent {
             Some(healthy) if healthy.holds() => Health::Healthy,
             Some(healthy) => Health::Unhealthy { since: healthy.last_transition_time },
         };
-        let joined = Condition::find(&wire.conditions, "Joined").is_some_and(Condition::holds);
-        Self { heartbeat: wire.last_received_heartbeat, joined, health }
+        let joined = Condition::find(&wire.conditions, "Joined");
+        Self {
+            heartbeat: wire.last_received_heartbeat,
+            joined: joined.is_some_and(Condition::holds),
+            detached: joined.is_some_and(Condition::fails),
+            joined_changed: joined.and_then(|joined| joined.last_transition_time),
+            health,
+        }
     }
 }
 
@@ -225,7 +246,9 @@ impl From<Wire> for Cluster {
         };
         Self {
             name: metadata.name,
-            deleting: metadata.deletion_timestamp.is_some(),
+            deletion: metadata
+                .deletion_timestamp
+                .map(|since| Box::new(Deletion { since, finalizers: metadata.finalizers })),
             labels: metadata.labels,
             taints: spec.and_then(|spec| spec.taints).unwrap_or_default(),
             agent: agents.find(|agent| agent.r#type.as_deref() == Some("MemberAgent")).map(Agent::from),

@@ -138,6 +138,16 @@ impl<'de, V: Deserialize<'de>> Deserialize<'de> for NameMap<V> {
     }
 }
 
+/// The first names, and how many more there are.
+pub(crate) fn list(names: &[impl Borrow<str>]) -> String {
+    const MAX_SHOWN: usize = 10;
+    let shown = names[..names.len().min(MAX_SHOWN)].join(", ");
+    match names.len().saturating_sub(MAX_SHOWN) {
+        0 => shown,
+        more => format!("{shown}, and {more} more"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,7 +13,7 @@ use crate::{
     api::{Cluster, MEMBER_CLUSTER, names::Name},
     cli::CheckArgs,
     command::{fleet::Fleet, input},
-    schedule::stuck::mismatch,
+    schedule::mismatch::mismatch,
     wake::{
         decide::{Clause, Update},
         index::Placements,
@@ -45,7 +45,7 @@ pub(crate) async fn run(args: &CheckArgs) -> Result<()> {
         let (old, new) = (&old.key.name, &new.key.name);
         ensure!(old == new, "OLD is {old:?} and NEW is {new:?}, but they must be one cluster");
     }
-    let (fleet, now) = (Fleet::read(&args.files, &args.query).await?, args.query.now());
+    let (fleet, now) = (Fleet::read(&args.files, &args.query, None).await?, args.query.now());
     input::warn_of_omitted_namespaces([&old].into_iter().chain(&new).chain(fleet.clusters.iter().flatten()));
     let placements = index(&fleet, args.rules.watch_bindings);
 
@@ -85,7 +85,7 @@ fn index(fleet: &Fleet, watch_bindings: bool) -> Placements {
         if watch_bindings && let Ok(placement) = &object.view {
             placements.set_mismatched(
                 &name,
-                mismatch(placement, &fleet.bindings.of(&object.key, placement)).is_some(),
+                mismatch(placement, &fleet.related.follow(&object.key, placement).bound).is_some(),
             );
         }
     }

@@ -4,12 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hubside_core::{
-    cache::Watch,
-    client::{self, Client},
+    client::{self, Client, Filter},
     label::is_domain,
     manifest::{self, Document},
     object::{AnyView, Key, Kind, Object},
-    source::{Source, objects_of},
+    source::objects_of,
 };
 use k8s_openapi::jiff::Timestamp;
 
@@ -17,8 +16,11 @@ use crate::{
     PROGRAM,
     api::{Cluster, Kinds, MEMBER_CLUSTER, NamespaceReport, Placement},
     cli::QueryArgs,
-    command::output::warn,
+    command::{output::warn, related::Related},
 };
+
+/// What follows for a user who may not list the clusters.
+pub(super) const NO_CLUSTERS: &str = "it is not known which clusters fit, are dead or are leaving";
 
 impl QueryArgs {
     pub(super) fn now(&self) -> Timestamp {
@@ -94,7 +96,19 @@ pub(super) async fn get_placement(client: &Client, key: &Key) -> Result<Option<O
 }
 
 pub(super) async fn list_clusters(client: &Client) -> Result<Vec<Object<Cluster>>> {
-    Source::Hub(client.clone()).list(&Watch::new(MEMBER_CLUSTER)).await
+    list(client, MEMBER_CLUSTER, &Filter::default()).await
+}
+
+pub(super) async fn list<V: AnyView>(client: &Client, kind: Kind, filter: &Filter) -> Result<Vec<Object<V>>> {
+    Ok(client.list_as(kind, filter).await.with_context(|| format!("listing {}", kind.plural))?.objects)
+}
+
+/// A placement that must exist, and what belongs to it.
+pub(super) async fn with_related(client: &Client, key: &Key) -> Result<(Object<Placement>, Related)> {
+    let found = get_placement(client, key).await?;
+    let object = found.with_context(|| format!("the hub has no {} {key}", Kinds::of(key).placement.name))?;
+    let related = Related::of_placement(client, &object).await?;
+    Ok((object, related))
 }
 
 /// `None`, with a warning that ends in `consequence`, if the user may not read the objects or the hub has no

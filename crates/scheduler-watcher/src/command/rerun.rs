@@ -1,44 +1,35 @@
-//! `rerun`: makes an unmodified hub agent run a cycle for a placement.
-//!
-//! KubeFleet has no API for that. But its scheduler reruns a placement when the text of the generation
-//! annotation on its latest policy snapshot changes, while its placement controller compares the number.
-//! So respelling `7` as `07` starts one cycle, and is not reverted.
+//! `rerun`: starts a cycle for a placement, mends its Works, and reports whether that got it further.
+
+mod snapshot;
+mod works;
 
 use std::{collections::BTreeSet, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
-use hubside_core::{
-    cli::Table,
-    client::{Client, Patch},
-    object::{Key, Object},
-};
+use anyhow::{Context, Result, anyhow, ensure};
+use hubside_core::{cli::Table, client::Client, object::Key};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
-use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use crate::{
     PROGRAM,
     api::{
-        Kinds, Placement,
-        binding::GENERATION_ANNOTATION,
-        names::{Name, NameSet},
+        Step,
+        names::{Name, NameSet, list},
     },
     cli::RerunArgs,
     command::{
-        bindings::{Bindings, latest_snapshots},
         input,
-        output::list,
+        output::{first_error, warn},
     },
+    follow::{Followed, steps::Awaits},
     schedule::{
-        cycle::{self, Bound, Clusters, Unbind},
-        stuck::mismatch,
+        cycle::{self, Clusters, Unbind},
+        mismatch::mismatch,
     },
 };
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// The scheduler writes the snapshot's status, which can make a patch conflict.
-const PATCH_ATTEMPTS: usize = 5;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -49,8 +40,11 @@ struct Row {
     /// What changed, or in a dry run what would.
     gains: Vec<Name>,
     loses: Vec<Name>,
+    mended_works: Vec<Key>,
+    /// Whether the placement got further.
+    further: bool,
     result: String,
-    /// Why there was no rerun, or no report of it.
+    /// Why there was no rerun, or it did not help.
     error: Option<String>,
 }
 
@@ -59,9 +53,12 @@ struct Plan {
     key: Key,
     bound: BTreeSet<Name>,
     listed: NameSet,
+    settled: bool,
     expected: BTreeSet<Name>,
     /// What will abort the cycle.
     problem: Option<String>,
+    /// The clusters whose Works were mended, or may need that. They must get past `synchronized`.
+    doubtful: BTreeSet<Name>,
 }
 
 pub(crate) async fn run(args: &RerunArgs) -> Result<()> {
@@ -84,11 +81,13 @@ pub(crate) async fn run(args: &RerunArgs) -> Result<()> {
     while !pending.is_empty() {
         sleep(POLL_INTERVAL.min(args.wait)).await;
         let mut unfinished = Vec::new();
-        for (index, plan) in pending {
-            match observe(&client, &plan, &mut rows[index]).await {
-                Ok(false) if started.elapsed() < args.wait => unfinished.push((index, plan)),
-                Ok(_) => {}
-                Err(error) => rows[index].fail(&error),
+        for (index, mut plan) in pending {
+            let row = &mut rows[index];
+            match observe(&client, &mut plan, objects.is_some(), row).await {
+                Ok(Some(_)) if started.elapsed() < args.wait => unfinished.push((index, plan)),
+                Ok(Some(missing)) => row.error = Some(format!("{}: {missing}", plan.key)),
+                Ok(None) => {}
+                Err(error) => row.fail(&error),
             }
         }
         pending = unfinished;
@@ -99,12 +98,7 @@ pub(crate) async fn run(args: &RerunArgs) -> Result<()> {
             |row: &Row| [row.placement.clone(), list(&row.gains), list(&row.loses), row.result.clone()];
         Table::new(["PLACEMENT", "GAINS", "LOSES", "RESULT"], rows.iter().map(cells))
     })?;
-    let mut errors = rows.iter().filter_map(|row| row.error.as_ref());
-    match (errors.next(), errors.count()) {
-        (None, _) => Ok(()),
-        (Some(first), 0) => bail!("{first}"),
-        (Some(first), more) => bail!("{first}; and {more} more failed"),
-    }
+    first_error(rows.into_iter().filter_map(|row| row.error))
 }
 
 impl Row {
@@ -123,10 +117,11 @@ impl Row {
 async fn start(client: &Client, clusters: &Clusters<'_>, args: &RerunArgs, row: &mut Row) -> Result<Plan> {
     let key = input::placement_key(&row.placement)
         .with_context(|| format!("{:?} is not NAME or NAMESPACE/NAME", row.placement))?;
-    let (object, bound) = read(client, &key).await?;
-    let placement = input::view(&object)?;
+    let (object, related) = input::with_related(client, &key).await?;
+    let followed = related.follow(&object.key, input::view(&object)?);
+    let Followed { placement, bound, .. } = &followed;
     ensure!(!placement.deleting, "{key} is being deleted");
-    let outcome = cycle::run(placement, clusters, &bound, Timestamp::now());
+    let outcome = cycle::run(placement, clusters, bound, Timestamp::now());
     if let Some((cluster, _)) = outcome.unbound.iter().find(|(_, why)| *why == Unbind::Leaving) {
         ensure!(
             args.force,
@@ -135,98 +130,104 @@ async fn start(client: &Client, clusters: &Clusters<'_>, args: &RerunArgs, row: 
         );
     }
     let plan = Plan {
-        bound: cycle::names(&bound),
+        bound: cycle::names(bound),
         listed: placement.selected.clone(),
-        expected: outcome.bound_after(&bound),
+        settled: placement.settled,
+        expected: outcome.bound_after(bound),
         problem: outcome.problem.map(|problem| problem.to_string()),
+        doubtful: BTreeSet::new(),
         key,
     };
-    let snapshot = respell_generation(client, &plan.key, args.dry_run).await?;
+    let snapshot = snapshot::respell_generation(client, &plan.key, args.dry_run).await?;
     row.rerun = !args.dry_run;
     if args.dry_run {
         row.compare(&plan.bound, &plan.expected);
+        let orphans = works::orphans(client, &followed).await?.into_iter().flatten();
+        row.mended_works =
+            orphans.filter(|one| plan.expected.contains(&one.cluster)).map(|one| one.key().clone()).collect();
+        let patched: Vec<_> = [&snapshot].into_iter().chain(&row.mended_works).map(Key::to_string).collect();
         let problem = plan.problem.as_ref().map(|problem| format!("; first mend {problem}"));
-        row.result = format!("dry run: would patch {snapshot}{}", problem.unwrap_or_default());
+        row.result = format!("dry run: would patch {}{}", list(&patched), problem.unwrap_or_default());
     }
     Ok(plan)
 }
 
-/// Returns the name of the snapshot.
-async fn respell_generation(client: &Client, placement: &Key, dry_run: bool) -> Result<Key> {
-    let kinds = Kinds::of(placement);
-    for _ in 0..PATCH_ATTEMPTS {
-        let snapshots = latest_snapshots(client, kinds, Some(placement)).await?;
-        let [snapshot] = &*snapshots else {
-            bail!("{placement} must have one latest policy snapshot, and has {}", snapshots.len());
-        };
-        let key = snapshot.key.clone();
-        let respelled = input::view(snapshot)?.generation.as_deref().and_then(respell);
-        let respelled =
-            respelled.with_context(|| format!("{key} has no number in {GENERATION_ANNOTATION}"))?;
-        if dry_run {
-            return Ok(key);
-        }
-        let patch =
-            Patch::merge(snapshot, json!({"metadata": {"annotations": {GENERATION_ANNOTATION: respelled}}}));
-        match client.patch(kinds.snapshot, &patch).await {
-            Err(error) if error.is_conflict() => {}
-            written => return written.with_context(|| format!("patching {key}")).map(|_| key),
-        }
+/// Mends what can be mended by now, and reports the changes so far. Returns what has yet to happen.
+async fn observe(
+    client: &Client,
+    plan: &mut Plan,
+    knows_clusters: bool,
+    row: &mut Row,
+) -> Result<Option<String>> {
+    let (object, related) = input::with_related(client, &plan.key).await?;
+    let followed = related.follow(&object.key, input::view(&object)?);
+    let (placement, bound) = (followed.placement, cycle::names(&followed.bound));
+    row.compare(&plan.bound, &bound);
+    if let Some(problem) = &plan.problem {
+        return Err(anyhow!("first mend {problem}"));
     }
-    bail!("the policy snapshot of {placement} changed during each of {PATCH_ATTEMPTS} attempts")
-}
+    let is_mending = mend_works(client, &followed, plan, row).await?;
 
-/// The same number in other text.
-fn respell(generation: &str) -> Option<String> {
-    let plain = generation.parse::<u64>().ok()?.to_string();
-    Some(if plain == generation { format!("0{plain}") } else { plain })
-}
-
-/// Reports what has changed so far, and returns whether that is all that the cycle should change.
-async fn observe(client: &Client, plan: &Plan, row: &mut Row) -> Result<bool> {
-    let (object, bound) = read(client, &plan.key).await?;
-    let (placement, now_bound) = (input::view(&object)?, cycle::names(&bound));
-    row.compare(&plan.bound, &now_bound);
-    let finished =
-        now_bound == plan.expected && (plan.problem.is_some() || mismatch(placement, &bound).is_none());
-    row.result = match (&plan.problem, finished) {
-        (Some(problem), _) => format!("first mend {problem}"),
-        (None, true) if now_bound != plan.bound => "the bindings changed".to_owned(),
-        (None, true) if placement.selected != plan.listed => "the status was corrected".to_owned(),
-        (None, true) => "nothing changed".to_owned(),
-        (None, false) if now_bound == plan.bound => {
+    let steps = followed.steps();
+    let unsynchronized = steps.iter().find(|(cluster, waiting)| match waiting.step {
+        _ if waiting.awaits == Awaits::OldWork => true,
+        Step::Overridden | Step::Synchronized => plan.doubtful.contains(*cluster),
+        _ => false,
+    });
+    let as_expected = !knows_clusters || bound == plan.expected;
+    let is_scheduled = as_expected && placement.settled && mismatch(placement, &followed.bound).is_none();
+    let change = [
+        (bound != plan.bound, "the bindings changed"),
+        (!row.mended_works.is_empty(), "its Works were mended"),
+        (placement.selected != plan.listed || !plan.settled, "the status was corrected"),
+    ];
+    let change = change.into_iter().find_map(|(happened, text)| happened.then_some(text));
+    let missing = match unsynchronized {
+        _ if !is_scheduled && bound == plan.bound => {
             "nothing has changed yet; is the hub agent running?".to_owned()
         }
-        (None, false) => "the bindings changed, and the scheduler may not have finished".to_owned(),
+        _ if !is_scheduled => "the bindings changed, and the scheduler may not have finished".to_owned(),
+        Some((cluster, waiting)) => waiting.describe(cluster),
+        None if is_mending => "its Works are being mended".to_owned(),
+        None => {
+            row.further = change.is_some();
+            let next = steps.iter().next().map(|(cluster, waiting)| waiting.describe(cluster));
+            row.result = match (change, next) {
+                (None, Some(next)) => return Err(anyhow!("a cycle does not help {}: {next}", plan.key)),
+                (None, None) => "nothing changed".to_owned(),
+                (Some(change), None) => change.to_owned(),
+                (Some(change), Some(next)) => format!("{change}; now {next}"),
+            };
+            return Ok(None);
+        }
     };
-    Ok(finished)
+    row.result.clone_from(&missing);
+    Ok(Some(missing))
 }
 
-async fn read(client: &Client, key: &Key) -> Result<(Object<Placement>, Vec<Bound>)> {
-    let found = input::get_placement(client, key).await?;
-    let object = found.with_context(|| format!("the hub has no {} {key}", Kinds::of(key).placement.name))?;
-    let bound = Bindings::of_placement(client, key).await?.of(key, input::view(&object)?);
-    Ok((object, bound))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn respelling_keeps_the_number_and_never_grows() {
-        let cases = [
-            ("1", Some("01")),
-            ("01", Some("1")),
-            ("007", Some("7")),
-            ("0", Some("00")),
-            ("+3", Some("3")),
-            ("", None),
-            ("x", None),
-            ("-1", None),
-        ];
-        for (text, want) in cases {
-            assert_eq!(respell(text).as_deref(), want, "{text}");
+/// Hands each orphaned Work to the live binding on its cluster. Returns whether there was one to hand over.
+async fn mend_works(
+    client: &Client,
+    followed: &Followed<'_>,
+    plan: &mut Plan,
+    row: &mut Row,
+) -> Result<bool> {
+    let Some(orphans) = works::orphans(client, followed).await? else {
+        plan.doubtful.extend(row.gains.iter().cloned());
+        return Ok(false);
+    };
+    let mut is_mending = false;
+    for orphan in orphans {
+        let (work, cluster) = (orphan.key(), &orphan.cluster);
+        if let Some((binding, _)) = followed.bindings().find(|(_, one)| one.live && one.cluster == *cluster) {
+            is_mending = true;
+            plan.doubtful.insert(cluster.clone());
+            row.mended_works.extend(orphan.adopt(client, binding).await?.then(|| work.clone()));
+        } else if !plan.expected.contains(cluster) {
+            warn(&format!(
+                "the Work {work} has no binding, so its workload stays on {cluster} until you delete it"
+            ));
         }
     }
+    Ok(is_mending)
 }

@@ -15,7 +15,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use crate::{cli::TailArgs, command::output::list, wake::stream::KEEP_ALIVE_INTERVAL};
+use crate::{api::names::list, cli::TailArgs, wake::stream::KEEP_ALIVE_INTERVAL};
 
 const IDLE_TIMEOUT: Duration = KEEP_ALIVE_INTERVAL.saturating_mul(3);
 const MAX_LINE_BYTES: usize = 64 << 20;

@@ -45,6 +45,7 @@ struct Listing {
     waiting: Vec<Entry>,
     claimed: Vec<Entry>,
     backing_off: Vec<Entry>,
+    held: Vec<Entry>,
 }
 
 /// The main thread also renews the Lease. So callers take turns, and it only copies the entries: another
@@ -75,6 +76,7 @@ fn listing(mut entries: Vec<Entry>) -> Listing {
             queue::Standing::Waiting => listing.waiting.push(entry),
             queue::Standing::Claimed => listing.claimed.push(entry),
             queue::Standing::BackingOff => listing.backing_off.push(entry),
+            queue::Standing::Held => listing.held.push(entry),
         }
     }
     listing

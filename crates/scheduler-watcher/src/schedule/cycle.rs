@@ -20,6 +20,7 @@ use crate::{
 /// The member clusters that a cycle sees.
 pub(crate) struct Clusters<'a> {
     readable: Vec<&'a Cluster>,
+    by_name: HashMap<&'a Name, &'a Cluster>,
     /// For each that is known, also if it does not parse: why a cycle would unbind it, if it would.
     known: HashMap<Name, Option<Unbind>>,
     /// Whether these are all of them, so that any other is gone.
@@ -28,9 +29,11 @@ pub(crate) struct Clusters<'a> {
 
 impl<'a> Clusters<'a> {
     pub(crate) fn new(objects: impl IntoIterator<Item = &'a Object<Cluster>>, complete: bool) -> Self {
-        let mut clusters = Self { readable: Vec::new(), known: HashMap::new(), complete };
+        let mut clusters =
+            Self { readable: Vec::new(), by_name: HashMap::new(), known: HashMap::new(), complete };
         for object in objects {
             clusters.readable.extend(&object.view);
+            clusters.by_name.extend(object.view.iter().map(|cluster| (&cluster.name, cluster)));
             clusters.known.insert(object.key.name.clone().into(), object.deleting.then_some(Unbind::Leaving));
         }
         clusters
@@ -45,6 +48,19 @@ impl<'a> Clusters<'a> {
     /// Notes that a cluster which is not among these is gone.
     pub(crate) fn mark_gone(&mut self, cluster: Name) {
         self.known.insert(cluster, Some(Unbind::Gone));
+    }
+
+    /// `None` if it is not known, or does not parse.
+    pub(crate) fn get(&self, name: &Name) -> Option<&'a Cluster> {
+        self.by_name.get(name).copied()
+    }
+
+    pub(crate) fn readable(&self) -> &[&'a Cluster] {
+        &self.readable
+    }
+
+    pub(crate) fn is_gone(&self, cluster: &Name) -> bool {
+        self.dangling(cluster) == Some(Unbind::Gone)
     }
 
     fn dangling(&self, cluster: &Name) -> Option<Unbind> {

@@ -26,7 +26,7 @@ pub(crate) enum Ineligible {
 }
 
 pub(crate) fn eligibility(cluster: &Cluster, now: Timestamp) -> Result<(), Ineligible> {
-    if cluster.deleting {
+    if cluster.is_leaving() {
         return Err(Ineligible::Leaving);
     }
     let agent = cluster.agent.as_ref().ok_or(Ineligible::NoAgent)?;

@@ -1,21 +1,14 @@
-//! The two loops of `--watch-bindings`: one wakes the placements whose bindings and status disagree, and
-//! one counts those that are stuck.
+//! Two loops: one wakes the placements whose bindings and status disagree, and one counts those that are stuck.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use hubside_core::{cache::Cache, metrics::set_count};
-use tokio::{
-    task::{spawn_blocking, yield_now},
-    time::sleep,
-};
+use hubside_core::metrics::set_count;
+use tokio::{task::yield_now, time::sleep};
 
 use crate::{
-    api::{Cluster, names::Name},
-    metrics::STUCK,
-    schedule::{cycle::Clusters, stuck::stuck},
+    api::names::Name,
+    follow::stuck::{Cause, Judge, PATIENCE},
+    metrics::METRICS,
     wake::state::Watcher,
 };
 
@@ -27,6 +20,13 @@ const SCAN_PAUSE: Duration = Duration::from_secs(5);
 const PAUSE_PER_SCAN: u32 = 70;
 /// After a scan of all placements, this many scans look only at those that it found.
 const RECHECKS: usize = 3;
+
+#[derive(Default)]
+struct Scan {
+    causes: BTreeMap<Name, Vec<Cause>>,
+    /// The overdue leaves that concern no placement.
+    other_leaves: usize,
+}
 
 pub(crate) async fn wake_mismatched(watcher: &Watcher) {
     loop {
@@ -40,36 +40,44 @@ pub(crate) async fn wake_mismatched(watcher: &Watcher) {
     }
 }
 
-pub(crate) async fn count_stuck(watcher: &Arc<Watcher>, clusters: &Cache<Cluster>) {
-    STUCK.set(0);
+/// Each placement counts once, under its first cause.
+pub(crate) async fn count_stuck(watcher: &Arc<Watcher>) {
     loop {
-        let (mut found, mut busy) = scan(watcher, clusters, watcher.placement_names()).await;
+        let (mut earlier, busy) = scan(watcher, watcher.placement_names()).await;
         let pause = SCAN_PAUSE.max(busy * PAUSE_PER_SCAN);
         for _ in 0..RECHECKS {
             sleep(pause).await;
-            (found, busy) = scan(watcher, clusters, found).await;
-            set_count(&STUCK, found.len());
-            tracing::debug!(stuck = ?found, ?busy, "counted the stuck placements");
+            let (found, _) = scan(watcher, earlier.causes.keys().cloned().collect()).await;
+            let lasting = found.causes.iter().filter_map(|(name, causes)| {
+                causes
+                    .iter()
+                    .find(|cause| earlier.causes.get(name).is_some_and(|before| before.contains(cause)))
+            });
+            let lasting: Vec<_> =
+                lasting.chain(std::iter::repeat_n(&Cause::LeaveOverdue, found.other_leaves)).collect();
+            for cause in Cause::ALL {
+                let count = lasting.iter().filter(|one| ***one == cause).count();
+                set_count(&METRICS.stuck.with_label_values(&[cause.name()]), count);
+            }
+            tracing::debug!(stuck = ?found.causes, ?busy, "counted the stuck placements");
+            earlier = found;
         }
     }
 }
 
-/// Those of `placements` that are stuck, and how long that took. The main thread renews the Lease, so another
-/// one runs the cycles.
-async fn scan(
-    watcher: &Arc<Watcher>,
-    clusters: &Cache<Cluster>,
-    mut placements: Vec<Name>,
-) -> (Vec<Name>, Duration) {
-    let (watcher, objects) = (watcher.clone(), clusters.read().objects().cloned().collect::<Vec<_>>());
-    let scan = spawn_blocking(move || {
-        let (start, now) = (Instant::now(), watcher.now());
-        let clusters = Clusters::new(objects.iter().map(|object| &**object), true).ignoring_leaving();
-        placements.retain(|name| {
-            let Some((object, bound)) = watcher.copy_of(name) else { return false };
-            object.view.as_ref().is_ok_and(|placement| stuck(placement, &clusters, &bound, now).is_some())
-        });
-        (placements, start.elapsed())
+async fn scan(watcher: &Arc<Watcher>, placements: Vec<Name>) -> (Scan, Duration) {
+    let now = watcher.now();
+    let scan = watcher.aside(move |fleet| {
+        let judge = Judge { clusters: fleet.clusters, now, patience: PATIENCE };
+        let (mut causes, mut leaves) = (BTreeMap::new(), Vec::new());
+        for name in placements {
+            let findings = fleet.follow(&name, |followed| judge.placement(followed).1).unwrap_or_default();
+            if !findings.is_empty() {
+                causes.insert(name, findings.iter().map(|finding| finding.cause).collect());
+            }
+            leaves.extend(findings.into_iter().filter(|finding| finding.cause == Cause::LeaveOverdue));
+        }
+        Scan { causes, other_leaves: judge.other_leaves(leaves.iter()).len() }
     });
-    scan.await.unwrap_or_default()
+    scan.await
 }

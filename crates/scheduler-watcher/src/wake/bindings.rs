@@ -1,13 +1,10 @@
-//! The live bindings of each placement, for `--watch-bindings`.
+//! The bindings of each placement.
 
 use std::{collections::HashMap, sync::Arc};
 
 use hubside_core::{cache::Change, object::Object};
 
-use crate::{
-    api::{Binding, names::Name},
-    schedule::cycle::Bound,
-};
+use crate::api::{Binding, names::Name};
 
 /// Shares the cache's objects, so a binding costs one pointer more.
 #[derive(Default)]
@@ -18,7 +15,7 @@ impl BindingIndex {
     pub(super) fn apply(&mut self, change: &Change<Binding>) -> Vec<Name> {
         let [old, new] = [&change.old, &change.new].map(|object| {
             let object = object.as_ref()?;
-            Some((object, object.view.as_ref().ok().filter(|binding| binding.live)?))
+            Some((object, object.view.as_ref().ok()?))
         });
         if let Some((object, binding)) = old
             && let Some(all) = self.0.get_mut(&binding.placement)
@@ -31,14 +28,14 @@ impl BindingIndex {
         if let Some((object, binding)) = new {
             self.0.entry(binding.placement.clone()).or_default().push(object.clone());
         }
-        let targets = [old, new].map(|one| one.map(|(_, binding)| (&binding.placement, &binding.cluster)));
+        let live = [old, new].map(|one| one.map(|(_, binding)| binding).filter(|binding| binding.live));
+        let targets = live.map(|one| one.map(|binding| (&binding.placement, &binding.cluster)));
         let changed = targets.into_iter().flatten().filter(|_| targets[0] != targets[1]);
         changed.map(|(placement, _)| placement.clone()).collect()
     }
 
-    /// A placement that the scheduler is done with has no obsolete bindings, so no snapshot is needed.
-    pub(super) fn of(&self, placement: &Name) -> Vec<Bound> {
-        let bindings = self.0.get(placement).into_iter().flatten().flat_map(|object| &object.view);
-        bindings.map(|binding| Bound::new(binding, None)).collect()
+    /// Live or not.
+    pub(super) fn of(&self, placement: &Name) -> &[Arc<Object<Binding>>] {
+        self.0.get(placement).map_or(&[], Vec::as_slice)
     }
 }

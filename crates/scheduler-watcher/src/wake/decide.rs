@@ -26,14 +26,10 @@ pub(crate) struct Update<'a> {
 /// What an update lets us compare.
 #[derive(Clone, Copy)]
 pub(crate) enum Scope<'a> {
-    /// The cluster is leaving or gone.
-    Deleting,
+    Leaving,
+    Gone,
     Unreadable,
-    Between {
-        old: &'a Cluster,
-        new: &'a Cluster,
-        now: Timestamp,
-    },
+    Between { old: &'a Cluster, new: &'a Cluster, now: Timestamp },
 }
 
 /// One state of a cluster. Its metadata can be read even when the rest cannot.
@@ -45,7 +41,7 @@ pub(crate) struct ClusterState<'a> {
 
 impl<'a> From<&'a Cluster> for ClusterState<'a> {
     fn from(cluster: &'a Cluster) -> Self {
-        Self { deleting: cluster.deleting, cluster: Some(cluster) }
+        Self { deleting: cluster.is_leaving(), cluster: Some(cluster) }
     }
 }
 
@@ -57,7 +53,7 @@ impl<'a> From<&'a Object<Cluster>> for ClusterState<'a> {
 
 impl<'a> Update<'a> {
     pub(crate) fn gone() -> Self {
-        Self { reasons: vec![Reason::Leaving], scope: Scope::Deleting }
+        Self { reasons: vec![Reason::Leaving], scope: Scope::Gone }
     }
 
     /// `None` if the update is to be ignored.
@@ -72,13 +68,11 @@ impl<'a> Update<'a> {
         }
         let (reasons, scope) = match (old.cluster, new.cluster) {
             (Some(old), Some(new)) => (reasons(old, new, now), Scope::Between { old, new, now }),
-            _ if new.deleting && !old.deleting => {
-                (vec![Reason::Leaving, Reason::Unreadable], Scope::Deleting)
-            }
+            _ if new.deleting && !old.deleting => (vec![Reason::Leaving, Reason::Unreadable], Scope::Leaving),
             _ => (vec![Reason::Unreadable], Scope::Unreadable),
         };
         (!reasons.is_empty())
-            .then_some(Self { reasons, scope: if new.deleting { Scope::Deleting } else { scope } })
+            .then_some(Self { reasons, scope: if new.deleting { Scope::Leaving } else { scope } })
     }
 }
 
@@ -115,7 +109,7 @@ pub(crate) fn on_upstream_list(placement: Option<&Placement>) -> bool {
 /// The clauses that hold. With none, a scheduling cycle would change nothing.
 pub(crate) fn clauses(placement: Option<&Placement>, scope: Scope) -> Vec<Clause> {
     match (placement, scope) {
-        (_, Scope::Deleting) => vec![Clause::Deleting],
+        (_, Scope::Leaving | Scope::Gone) => vec![Clause::Deleting],
         _ if !on_upstream_list(placement) => Vec::new(),
         (Some(placement), Scope::Between { old, new, now }) => {
             let clauses = Comparison::new(&placement.policy, old, new, now).clauses(&placement.into());

@@ -41,12 +41,12 @@ enum IndexKey {
 type Bucket = BTreeMap<(usize, Name), Option<Summary>>;
 
 impl Placements {
-    /// Returns whether the placement is due: our view of it may have been behind when a cluster changed.
+    /// Returns whether the placement is new, or its Scheduled condition has changed.
     pub(crate) fn set(&mut self, name: &Name, object: Arc<Object<Placement>>) -> bool {
         let placement = object.view.as_ref().ok();
         let digest = |placement: &Placement| placement.scheduled_digest;
         let before = self.get(name).map(digest);
-        let due = before.is_none() || before != placement.map(digest);
+        let is_news = before.is_none() || before != placement.map(digest);
         self.unindex(name);
         for key in index_keys(placement) {
             self.by_key
@@ -57,7 +57,7 @@ impl Placements {
         self.on_upstream_list += usize::from(on_upstream_list(placement));
         self.unfulfilled += usize::from(is_unfulfilled(placement));
         self.all.insert(name.clone(), object);
-        due
+        is_news
     }
 
     pub(crate) fn set_mismatched(&mut self, name: &Name, mismatched: bool) {
@@ -66,6 +66,10 @@ impl Placements {
         } else {
             self.mismatched.remove(name);
         }
+    }
+
+    pub(crate) fn is_mismatched(&self, name: &Name) -> bool {
+        self.mismatched.contains(name)
     }
 
     pub(crate) fn remove(&mut self, name: &Name) {
@@ -102,9 +106,13 @@ impl Placements {
         self.unfulfilled
     }
 
-    /// How many placements KubeFleet would wake.
+    /// How many placements KubeFleet would wake. It ignores a leaving cluster until that is gone.
     pub(crate) fn upstream_count(&self, scope: Scope) -> usize {
-        if matches!(scope, Scope::Deleting) { self.all.len() } else { self.on_upstream_list }
+        match scope {
+            Scope::Leaving => 0,
+            Scope::Gone => self.all.len(),
+            Scope::Unreadable | Scope::Between { .. } => self.on_upstream_list,
+        }
     }
 
     /// The placements to wake, in order of name.
@@ -112,7 +120,7 @@ impl Placements {
         if let (Scope::Between { old, new, now }, Wake::Affected) = (scope, wake) {
             return self.affected(old, new, now);
         }
-        let deleting = matches!(scope, Scope::Deleting);
+        let deleting = matches!(scope, Scope::Leaving | Scope::Gone);
         self.iter()
             .filter(|(name, placement)| {
                 deleting || on_upstream_list(*placement) || self.mismatched.contains(*name)

@@ -3,7 +3,7 @@
 mod causes;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     mem,
     time::{Duration, Instant},
 };
@@ -29,6 +29,8 @@ pub(crate) struct ClaimQueue {
     /// When each claim and backoff ends.
     timers: BTreeSet<(Instant, EntryId)>,
     claimed: usize,
+    /// The placements that are held in place of waiting, whether or not they are due.
+    holds: HashSet<Name>,
     last_id: EntryId,
     retries: RetryBucket,
 }
@@ -60,6 +62,8 @@ pub(crate) enum Standing {
     Waiting,
     Claimed,
     BackingOff,
+    /// Due, but not to be handed out yet.
+    Held,
 }
 
 /// What happened to a placement while it was claimed.
@@ -93,7 +97,7 @@ impl ClaimQueue {
             (Standing::Claimed, while_claimed) => {
                 *while_claimed = WhileClaimed::Woken(Box::new(cause.into()))
             }
-            (Standing::Waiting, _) => entry.causes.add(cause),
+            (Standing::Waiting | Standing::Held, _) => entry.causes.add(cause),
             (Standing::BackingOff, _) => {
                 entry.causes.add(cause);
                 self.requeue(placement, now);
@@ -101,8 +105,25 @@ impl ClaimQueue {
         }
     }
 
+    /// While a placement is held, it is not handed out, whatever makes it due. A live claim on it stays.
+    pub(crate) fn set_held(&mut self, placement: &Name, held: bool, now: Instant) {
+        let changed = if held { self.holds.insert(placement.clone()) } else { self.holds.remove(placement) };
+        if changed && self.entries.get(placement).is_some_and(|entry| entry.until.is_none()) {
+            self.requeue(placement, now);
+        }
+    }
+
+    /// Hands a held placement out once.
+    pub(crate) fn let_through(&mut self, placement: &Name, now: Instant) {
+        if self.holds.contains(placement) {
+            self.set_held(placement, false, now);
+            self.holds.insert(placement.clone());
+        }
+    }
+
     /// Forgets a placement that no longer exists. A claim on it stays, as its name may come back.
     pub(crate) fn remove(&mut self, placement: &Name) {
+        self.holds.remove(placement);
         match self.entries.get_mut(placement) {
             Some(entry) if entry.state == Standing::Claimed => entry.while_claimed = WhileClaimed::Deleted,
             _ => drop(self.take(placement)),
@@ -185,6 +206,7 @@ impl ClaimQueue {
             Standing::Waiting => self.waiting.len(),
             Standing::Claimed => self.claimed,
             Standing::BackingOff => self.timed.len() - self.claimed,
+            Standing::Held => self.entries.len() - self.waiting.len() - self.timed.len(),
         }
     }
 
@@ -237,13 +259,18 @@ impl ClaimQueue {
         until: Option<Instant>,
         since: Instant,
     ) {
+        let state = if state == Standing::Waiting && self.holds.contains(&placement) {
+            Standing::Held
+        } else {
+            state
+        };
         self.claimed += usize::from(state == Standing::Claimed);
         self.last_id += 1;
         let id = self.last_id;
         if let Some(until) = until {
             self.timers.insert((until, id));
             self.timed.insert(id, placement.clone());
-        } else {
+        } else if state == Standing::Waiting {
             self.waiting.insert(id, placement.clone());
         }
         let while_claimed = WhileClaimed::Nothing;

@@ -63,7 +63,7 @@ impl Serialize for Reason {
 pub(crate) fn reasons(old: &Cluster, new: &Cluster, now: Timestamp) -> Vec<Reason> {
     let namespaces_known = [old, new].iter().all(|one| one.namespace_report != NamespaceReport::Omitted);
     [
-        (Reason::Leaving, !old.deleting && new.deleting),
+        (Reason::Leaving, !old.is_leaving() && new.is_leaving()),
         (Reason::Labels, old.labels != new.labels),
         // A taint that is added unbinds nothing.
         (Reason::Taints, old.taints.iter().any(|taint| !new.taints.contains(taint))),

@@ -3,9 +3,8 @@
 use std::{collections::HashSet, mem, sync::Arc, time::Instant};
 
 use hubside_core::{
-    cache::{Change, Store},
-    metrics::set_count,
-    object::Object,
+    cache::{Cache, Change},
+    object::{Key, Object},
 };
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
@@ -13,50 +12,58 @@ use serde::Serialize;
 use tokio::sync::Notify;
 
 use crate::{
-    api::{Binding, Cluster, Placement, names::Name},
+    api::{Binding, Cluster, Kinds, Placement, UpdateRun, names::Name},
     cli::{Leaving, Rules},
+    follow::Followed,
     metrics::METRICS,
-    schedule::{cycle::Bound, eligibility::eligibility, stuck::mismatch},
+    schedule::mismatch::mismatch,
     wake::{
         bindings::BindingIndex,
         clock::Clock,
-        decide::{ClusterState, Update},
+        decide::{ClusterState, Update, on_upstream_list},
+        hold::Leaves,
         index::Placements,
-        queue::{self, Cause, ClaimQueue, MinRevision, Trigger},
-        reasons::Reason,
+        queue::{Cause, ClaimQueue, MinRevision, Trigger},
         stream::Changes,
     },
 };
 
-const STATES: [(queue::Standing, &str); 3] = [
-    (queue::Standing::Waiting, "waiting"),
-    (queue::Standing::Claimed, "claimed"),
-    (queue::Standing::BackingOff, "backing_off"),
-];
-
 pub(crate) struct Watcher {
     rules: Rules,
+    pub(crate) caches: Caches,
     pub(crate) changes: Changes,
     /// Tells waiting consumers that a placement may be due, or be due sooner.
     pub(crate) queue_changed: Notify,
     /// Tells `audit` that there are unchecked placements.
     pub(super) bindings_or_status_changed: Notify,
-    state: Mutex<Known>,
+    pub(super) leaves_changed: Notify,
+    pub(super) state: Mutex<Known>,
+}
+
+/// Those for the two kinds of placement are in the order of [`Kinds::BOTH`]. One that is not listed knows nothing.
+pub(crate) struct Caches {
+    pub(crate) clusters: Cache<Cluster>,
+    pub(crate) bindings: [Cache<Binding>; 2],
+    pub(crate) runs: [Cache<UpdateRun>; 2],
 }
 
 #[derive(Default)]
-struct Known {
-    placements: Placements,
+pub(super) struct Known {
+    pub(super) placements: Placements,
+    pub(super) bindings: BindingIndex,
+    /// Empty with `--leaving start`, which holds nothing.
+    pub(super) leaves: Leaves,
     min_revision: MinRevision,
     /// The highest revision of a cluster that the watch has shown.
     watch_revision: u64,
-    bindings: BindingIndex,
     clock: Clock,
     /// The placements whose bindings or status changed since the two were last compared.
     unchecked: HashSet<Name>,
     /// Only the leader has one.
     queue: Option<ClaimQueue>,
 }
+
+type PlacementCopy = (Arc<Object<Placement>>, Option<Vec<Arc<Object<Binding>>>>);
 
 /// The leader's queue, with expired claims and backoffs already ended.
 pub(crate) struct LeaderQueue<'a> {
@@ -76,13 +83,6 @@ impl LeaderQueue<'_> {
     }
 }
 
-impl Known {
-    fn note_watch_revision(&mut self, revision: u64, before: u64) {
-        let etcd_was_restored = (1..before).contains(&revision);
-        self.watch_revision = if etcd_was_restored { revision } else { self.watch_revision.max(revision) };
-    }
-}
-
 /// What a consumer needs to know before it relies on the queue.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -92,31 +92,52 @@ pub(crate) struct QueueStatus {
 }
 
 impl Watcher {
-    pub(crate) fn new(rules: Rules) -> Self {
-        for reason in Reason::ALL {
-            METRICS.reasons.with_label_values(&[reason.name()]);
-        }
-        let (changes, queue_changed, bindings_or_status_changed, state) = Default::default();
-        Self { rules, changes, queue_changed, bindings_or_status_changed, state }
+    pub(crate) fn new(rules: Rules, caches: Caches) -> Self {
+        let (changes, queue_changed, bindings_or_status_changed, leaves_changed, state) = Default::default();
+        Self { rules, caches, changes, queue_changed, bindings_or_status_changed, leaves_changed, state }
     }
 
     pub(super) fn now(&self) -> Timestamp {
         self.state.lock().clock.read(Instant::now())
     }
 
-    /// Starts the queue with every placement on it.
+    /// Starts the queue with every placement for which the last leader may have had a wake-up.
     pub(crate) fn lead(&self) {
         self.state.lock().queue = Some(ClaimQueue::default());
-        self.change_queue(|mut leader| {
-            for (placement, _) in leader.placements.iter() {
-                leader.wake(placement, Trigger::NewLeader);
-            }
-        });
+        let mut names = self.placement_names();
+        self.update_holds(&names);
+        names.retain(|name| self.may_need_a_cycle(name));
+        self.change_queue(|mut leader| names.iter().for_each(|name| leader.wake(name, Trigger::NewLeader)));
+    }
+
+    /// Whether any change of a cluster that we missed could matter. A needless cycle for a fulfilled PickN would
+    /// drop the clusters that it passed over from its policy snapshot, where KubeFleet's guides send users.
+    fn may_need_a_cycle(&self, name: &Name) -> bool {
+        let (state, clusters) = (self.state.lock(), self.caches.clusters.read());
+        let placement = state.placements.get(name);
+        let bindings = state.bindings.of(name).iter().flat_map(|object| &object.view);
+        let bound = bindings.filter(|binding| binding.live).map(|binding| &binding.cluster);
+        let has_left = |cluster: &Name| {
+            let object = clusters.get(&Key::named(&**cluster));
+            object.is_none_or(|object| object.deleting && self.rules.leaving == Leaving::Start)
+        };
+        on_upstream_list(placement)
+            || state.placements.is_mismatched(name)
+            || placement
+                .into_iter()
+                .flat_map(|placement| placement.selected.iter())
+                .chain(bound)
+                .any(has_left)
     }
 
     pub(crate) fn cluster_changed(&self, change: &Change<Cluster>) {
         let before = change.old.as_deref().map_or(0, Object::revision);
-        self.state.lock().note_watch_revision(change.revision, before);
+        self.note_watch_revision(change.revision, before);
+        let now = self.now();
+        if self.rules.leaving == Leaving::Gone && self.state.lock().leaves.apply(change, now) {
+            self.update_holds(&self.placement_names());
+            self.leaves_changed.notify_one();
+        }
         if change.initial {
             return;
         }
@@ -135,19 +156,30 @@ impl Watcher {
         };
         METRICS.updates.inc();
         match update {
-            Some(update) => self.announce(&bare.name, &update),
+            Some(update) => self.announce(&bare.name, &update, change.old.is_none()),
             None => METRICS.ignored.inc(),
         }
     }
 
-    fn announce(&self, cluster: &Name, Update { reasons, scope }: &Update) {
+    fn note_watch_revision(&self, revision: u64, before: u64) {
+        // Both a revision that goes back and a cluster that a new list lacks can come of a restore of etcd.
+        let highest = if revision < before {
+            self.caches.clusters.read().objects().map(|object| object.revision()).max().unwrap_or(0)
+        } else {
+            self.state.lock().watch_revision.max(revision)
+        };
+        self.state.lock().watch_revision = highest;
+    }
+
+    fn announce(&self, cluster: &Name, Update { reasons, scope }: &Update, is_new: bool) {
         let Known { placements, min_revision, queue, .. } = &mut *self.state.lock();
         let woken = placements.woken(*scope, self.rules.wake);
         for reason in reasons {
             METRICS.reasons.with_label_values(&[reason.name()]).inc();
         }
         METRICS.wakeups.inc_by(woken.len() as u64);
-        METRICS.upstream_wakeups.inc_by(placements.upstream_count(*scope) as u64);
+        // KubeFleet ignores a cluster that appears.
+        METRICS.upstream_wakeups.inc_by(if is_new { 0 } else { placements.upstream_count(*scope) as u64 });
         tracing::debug!(cluster = &**cluster, ?reasons, woken = woken.len(), "a cluster changed");
         if let Some(queue) = queue.as_mut().filter(|_| !woken.is_empty()) {
             let cause = Cause {
@@ -171,25 +203,30 @@ impl Watcher {
             self.with_queue(|leader| leader.queue.remove(&name));
             return;
         };
-        let due = self.state.lock().placements.set(&name, placement);
+        // The scheduler has other watchers for a new policy. Its verdict may predate a change of a cluster.
+        let has_verdict = placement.view.as_ref().ok().is_none_or(|placement| placement.settled);
+        let is_news = self.state.lock().placements.set(&name, placement);
         let [was_listed, is_listed] =
             [&change.old, &change.new].map(|object| Some(&object.as_ref()?.view.as_ref().ok()?.selected));
-        if self.rules.watch_bindings && (due || was_listed != is_listed) {
-            self.check_bindings_soon([name.clone()]);
+        if is_news || was_listed != is_listed {
+            self.whereabouts_changed(std::slice::from_ref(&name));
         }
-        if due {
+        if is_news && has_verdict && self.may_need_a_cycle(&name) {
             self.change_queue(|mut leader| leader.wake(&name, Trigger::Placement));
         }
     }
 
     pub(crate) fn binding_changed(&self, change: &Change<Binding>) {
         let placements = self.state.lock().bindings.apply(change);
-        self.check_bindings_soon(placements);
+        self.whereabouts_changed(&placements);
     }
 
-    fn check_bindings_soon(&self, placements: impl IntoIterator<Item = Name>) {
-        for placement in placements {
-            self.state.lock().unchecked.insert(placement);
+    fn whereabouts_changed(&self, placements: &[Name]) {
+        if self.has_leaves() {
+            self.update_holds(placements);
+        }
+        if self.rules.watch_bindings && !placements.is_empty() {
+            self.state.lock().unchecked.extend(placements.iter().cloned());
             self.bindings_or_status_changed.notify_one();
         }
     }
@@ -203,7 +240,11 @@ impl Watcher {
         if self.state.lock().unchecked.contains(name) {
             return;
         }
-        let found = self.with_bindings(name, mismatch);
+        let found = self.copy_of(name).and_then(|(object, bindings)| {
+            let followed =
+                Followed::new(&object.key, object.view.as_ref().ok()?, bindings.as_deref(), None, None);
+            mismatch(followed.placement, &followed.bound)
+        });
         self.state.lock().placements.set_mismatched(name, found.is_some());
         if let Some(mismatch) = found {
             tracing::info!(placement = &**name, ?mismatch, "the bindings and the status disagree");
@@ -211,20 +252,12 @@ impl Watcher {
         }
     }
 
-    /// `None` also if the placement is gone or does not parse.
-    pub(super) fn with_bindings<T>(
-        &self,
-        name: &Name,
-        decide: impl FnOnce(&Placement, &[Bound]) -> Option<T>,
-    ) -> Option<T> {
+    /// The placement, and its bindings if they are known, for work that must not hold the lock.
+    pub(super) fn copy_of(&self, name: &Name) -> Option<PlacementCopy> {
         let state = self.state.lock();
-        decide(state.placements.get(name)?, &state.bindings.of(name))
-    }
-
-    /// A copy of the placement and its bindings, for work that must not hold the lock.
-    pub(super) fn copy_of(&self, name: &Name) -> Option<(Arc<Object<Placement>>, Vec<Bound>)> {
-        let state = self.state.lock();
-        Some((state.placements.object(name)?.clone(), state.bindings.of(name)))
+        let object = state.placements.object(name)?;
+        let bindings_known = self.caches.bindings[Kinds::index_of(&object.key)].is_listed();
+        Some((object.clone(), bindings_known.then(|| state.bindings.of(name).to_vec())))
     }
 
     pub(super) fn placement_names(&self) -> Vec<Name> {
@@ -236,25 +269,6 @@ impl Watcher {
             leaving: self.rules.leaving,
             watch_resource_version: self.state.lock().watch_revision.to_string(),
         }
-    }
-
-    /// Sets the gauges. Only eligibility is counted here, as it changes with time alone: a scrape shares its
-    /// thread with the renewal of the Lease, and must stay short.
-    pub(crate) fn refresh_gauges(&self, clusters: &Store<Cluster>) {
-        let now = self.now();
-        let readable = clusters.objects().flat_map(|object| &object.view);
-        set_count(&METRICS.clusters, clusters.objects().len());
-        set_count(&METRICS.eligible, readable.filter(|cluster| eligibility(cluster, now).is_ok()).count());
-        set_count(&METRICS.streams, self.changes.readers());
-        let depths = self.with_queue(|leader| STATES.map(|(state, _)| leader.queue.depth(state)));
-        for ((_, label), depth) in STATES.into_iter().zip(depths.unwrap_or_default()) {
-            set_count(&METRICS.depth.with_label_values(&[label]), depth);
-        }
-        let oldest = self.with_queue(|leader| Some(leader.now - leader.queue.waiting_since()?));
-        METRICS.oldest.set(oldest.flatten().unwrap_or_default().as_secs_f64());
-        let placements = &self.state.lock().placements;
-        set_count(&METRICS.placements, placements.iter().len());
-        set_count(&METRICS.unfulfilled, placements.unfulfilled_count());
     }
 
     /// Runs `work` on the leader's queue. `None` on a standby.

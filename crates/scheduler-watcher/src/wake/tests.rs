@@ -78,11 +78,12 @@ fn updates_have_the_recorded_reasons_and_wake_the_recorded_placements() {
             placements.set(&(&placement.key).into(), placement);
         }
         assert_eq!(json!(placements.woken(scope, Wake::Upstream)), json!(case.upstream), "{id}");
-        assert_eq!(placements.upstream_count(scope), case.upstream.len(), "{id}");
+        let upstream_count = if case.fires["e160c1cd"] { case.upstream.len() } else { 0 };
+        assert_eq!(placements.upstream_count(scope), upstream_count, "{id}");
         assert_eq!(json!(placements.woken(scope, Wake::Affected)), json!(case.must_wake), "{id}");
         for (name, why) in &case.why {
             // Once `deleting` holds, we look no further.
-            let why = if case.new.deleting { &why[..1] } else { why };
+            let why = if case.new.is_leaving() { &why[..1] } else { why };
             assert_eq!(json!(placements.clauses(name, scope)), json!(why), "{id}: {name}");
         }
     }

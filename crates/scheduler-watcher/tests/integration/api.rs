@@ -169,14 +169,14 @@ fn claims_are_retried_extended_and_expire(scene: &Scene) -> Result<()> {
     assert_eq!((&third["triggers"], &fourth["triggers"]), (&json!(["requested"]), &json!(["again"])));
     assert_eq!(scene.answer(&fourth, "done")?, 204);
     assert_eq!((scene.count("claim_retries_total")?, scene.count("claim_expiries_total")?), (1, 1));
-    assert_eq!(scene.queue()?, json!({"waiting": [], "claimed": [], "backingOff": []}));
+    assert_eq!(scene.queue()?, json!({"waiting": [], "claimed": [], "backingOff": [], "held": []}));
     Ok(())
 }
 
 fn many_claims_are_answered_at_once(scene: &Scene) -> Result<()> {
     let answer = |body: Value| scene.checked.call(&scene.http, "POST", "/v1/claims/answers", &body)?.json();
     let version = scene.hub.object(MEMBER_CLUSTER, "east")?["metadata"]["resourceVersion"].take();
-    assert_eq!(answer(json!({}))?, json!({"gone": [], "leaving": "start", "watchResourceVersion": version}));
+    assert_eq!(answer(json!({}))?, json!({"gone": [], "leaving": "gone", "watchResourceVersion": version}));
 
     scene.post("/v1/queue", &json!({"placements": ["web", "shop/db"]}))?;
     let claims = scene.claim(&json!({"max": 2}))?;
@@ -185,7 +185,7 @@ fn many_claims_are_answered_at_once(scene: &Scene) -> Result<()> {
     let retried = scene.next()?;
     assert_eq!((&retried["placement"], &retried["attempt"]), (&json!("shop/db"), &json!(2)));
     assert_eq!(answer(json!({"done": [retried["id"]]}))?["gone"], json!([]));
-    assert_eq!(scene.queue()?, json!({"waiting": [], "claimed": [], "backingOff": []}));
+    assert_eq!(scene.queue()?, json!({"waiting": [], "claimed": [], "backingOff": [], "held": []}));
     assert_eq!(scene.post("/v1/claims/answers", &json!({"done": vec!["x"; 1001]}))?, 400);
     Ok(())
 }
@@ -235,7 +235,8 @@ fn commands_read_the_hub(scene: &Scene) -> Result<()> {
     };
     assert_eq!(
         stdout(&mut run(&["explain", "shop/db"]))?,
-        "CLUSTER   FITS   REASON\neast      yes    not selected\n"
+        "CLUSTER   FITS   NEXT        SINCE   REASON\neast      yes    scheduled   -       not selected\n\n\
+         To get further:\n  scheduler-watcher rerun shop/db\n"
     );
     assert!(complaint(&mut run(&["explain", "db"]))?.contains("the hub has no ClusterResourcePlacement db"));
 

@@ -1,4 +1,4 @@
-//! Bindings on a real hub: `--watch-bindings`, `stuck` and `rerun`. The test plays the scheduler.
+//! Bindings on a real hub: the queue, `stuck` and `rerun`. The test plays the scheduler.
 
 use std::{process::Output, thread};
 
@@ -43,9 +43,9 @@ fn stuck_placements_are_woken_listed_and_rerun() -> Result<()> {
             hub.create(&object)?;
         }
     }
-    let flags = ["run", "--leader-elect=false", "--watch-bindings"];
+    let flags = ["run", "--leader-elect=false"];
     let watcher = Service::start(hub.command(BINARY).args(flags))?;
-    eventually_eq("a start queues all", &["shop/one", "web"], || drain(&watcher, 0))?;
+    eventually_eq("a start queues the PickAll", &["web"], || drain(&watcher, 0))?;
     assert_eq!(json_of(&hub, "stuck")?, json!([]));
     assert_eq!(column(&json_of(&hub, "explain web")?, "reason")[0], "selected");
 
@@ -108,7 +108,9 @@ fn a_disagreement_wakes_the_placement(hub: &Hub, watcher: &Service) -> Result<()
         (&east["bound"], &east["reason"]),
         (&json!(false), &json!("not selected; the status lists it, but it has no live binding"))
     );
-    eventually_eq("the gauge counts them", &2, || watcher.count("hubside_watcher_stuck_placements", &[]))
+    eventually_eq("the gauge counts them", &2, || {
+        watcher.count("hubside_watcher_stuck_placements", &[("cause", "needs-cycle")])
+    })
 }
 
 fn the_commands_say_when_they_may_not_read_bindings(hub: &Hub) -> Result<()> {
@@ -165,7 +167,9 @@ fn rerun_respells_the_generation_and_reports(hub: &Hub, watcher: &Service) -> Re
     assert_eq!(json_of(hub, "rerun web")?[0]["result"], "nothing changed");
     assert_eq!(generation(hub, "web-0")?, "1");
 
-    eventually_eq("the gauge falls", &1, || watcher.count("hubside_watcher_stuck_placements", &[]))?;
+    eventually_eq("the gauge falls", &1, || {
+        watcher.count("hubside_watcher_stuck_placements", &[("cause", "needs-cycle")])
+    })?;
     let (lines, mut turn) = (watcher.http().lines("/v1/changes")?, 0);
     eventually("the mended placement is left alone", || {
         turn += 1;
@@ -180,7 +184,9 @@ fn rerun_spares_a_leaving_cluster(hub: &Hub) -> Result<()> {
     let refused = hub.command(BINARY).args(["rerun", "web"]).output()?;
     assert!(String::from_utf8(refused.stderr)?.contains("would unbind the leaving cluster east"));
     assert_eq!(generation(hub, "web-0")?, "1");
-    assert_eq!(json_of(hub, "rerun web --force --wait=0s")?[0]["rerun"], true);
+    let forced = hub.command(BINARY).args(["rerun", "web", "--force", "--wait=0s"]).output()?;
+    assert!(!forced.status.success(), "no scheduler has run");
+    assert_eq!(generation(hub, "web-0")?, "01");
     assert!(complaint(hub.command(BINARY).arg("rerun"))?.contains("<PLACEMENT>"));
     Ok(())
 }

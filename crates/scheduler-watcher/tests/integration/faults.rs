@@ -49,7 +49,8 @@ fn nothing_is_missed_through_bad_objects_and_broken_watches() -> Result<()> {
     hub.create(&settled("dev", &pick_all(&[("env", "dev")]), &[]))?;
     hub.create(&settled("prod", &pick_all(&[("env", "prod")]), &["east"]))?;
     let proxy = Proxy::start(&hub)?;
-    let watcher = Service::start(proxy.command(BINARY).args(["run", "--leader-elect=false"]))?;
+    let watcher =
+        Service::start(proxy.command(BINARY).args(["run", "--leader-elect=false", "--leaving=start"]))?;
     let scene = Scene { lines: watcher.http().lines("/v1/changes")?, hub, proxy, watcher };
     eventually_eq("a start queues all", &["dev", "prod"], || drain(&scene.watcher, 0))?;
 
@@ -138,7 +139,7 @@ fn a_crd_may_come_and_go(scene: &Scene) -> Result<()> {
 }
 
 fn a_leaving_cluster_wakes_all_when_the_flag_says(scene: &Scene) -> Result<()> {
-    let flags = ["run", "--leader-elect=false", "--leaving=gone", "--wake=upstream"];
+    let flags = ["run", "--leader-elect=false", "--wake=upstream"];
     let other = Service::start(scene.hub.command(BINARY).args(flags))?;
     let other_lines = other.http().lines("/v1/changes")?;
     let finalizers = |names: Value| json!({"metadata": {"finalizers": names}});

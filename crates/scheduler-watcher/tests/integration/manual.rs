@@ -11,7 +11,7 @@ use crate::{
 #[test]
 fn the_help_is_pinned() -> Result<()> {
     insta::assert_snapshot!("help", docs::help(BINARY, &[])?);
-    for name in ["run", "explain", "check", "stuck", "rerun", "tail", "completions"] {
+    for name in ["run", "explain", "check", "stuck", "rerun", "move", "tail", "completions"] {
         insta::assert_snapshot!(format!("help-{name}"), docs::help(BINARY, &[name])?);
     }
     Ok(())

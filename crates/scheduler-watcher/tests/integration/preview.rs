@@ -108,8 +108,8 @@ fn check_says_which_clusters_each_placement_gains_or_loses() -> Result<()> {
             east().with(taint),
             json!([["all", [], []], ["fresh", ["west"], ["east"]], ["shop/one", [], []]]),
         ),
-        ("new", leaving(east()), moved.clone()),
-        ("new --leaving gone", leaving(east()), json!([["fresh", ["west"], ["east"]]])),
+        ("new --leaving start", leaving(east()), moved.clone()),
+        ("new", leaving(east()), json!([["fresh", ["west"], ["east"]]])),
         ("--removed", east(), moved),
     ];
     for (args, new, want) in cases {
@@ -140,11 +140,11 @@ fn stuck_lists_what_a_cycle_would_change_and_nothing_that_is_under_way() -> Resu
         settled("still-on-a-gone-cluster", &all, &["east", "gone"]),
         settled("stale-status", &all, &[]),
         settled("blocked", &cheap, &[]),
+        settled("pinned-to-an-ill-cluster", &pick_fixed(&["ill"]), &[]),
         // None of these is stuck.
         settled("fine", &all, &["east"]),
         settled("short", &roomiest(5), &["east"]),
         settled("on-a-leaving-cluster", &all, &["east", "leaving"]),
-        settled("pinned-to-an-ill-cluster", &pick_fixed(&["ill"]), &[]),
         placement("new", &all),
         leaving(settled("being-deleted", &all, &["east"])),
         settled("unreadable", &json!({"tolerations": 7}), &[]),
@@ -163,7 +163,7 @@ fn stuck_lists_what_a_cycle_would_change_and_nothing_that_is_under_way() -> Resu
         run(&format!("stuck --placements placements{flags}"), placements, &clusters, &bindings, &[])
     };
     let printed =
-        [stuck("", &placements)?, stuck(" -o json", &placements[..1])?, stuck("", &placements[6..])?];
+        [stuck("", &placements)?, stuck(" -o json", &placements[..1])?, stuck("", &placements[7..])?];
     insta::assert_snapshot!(printed.join("\n"));
     Ok(())
 }

@@ -3,7 +3,11 @@
 use std::{path::Path, process::Command, sync::LazyLock, time::Duration};
 
 use anyhow::{Result, ensure};
-use hubside_testhub::{Lines, Process, Scratch, Service, With, command, kubefleet, workspace};
+use hubside_testhub::{
+    Lines, Process, Scratch, Service, With, command, kubefleet,
+    objects::{condition, seconds_ago},
+    workspace,
+};
 use serde_json::{Value, json};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_scheduler-watcher");
@@ -13,6 +17,20 @@ pub(crate) const PAGE: &str = "docs/scheduler-watcher.md";
 pub(crate) fn settled(key: &str, policy: &Value, selected: &[&str]) -> Value {
     kubefleet::scheduled(kubefleet::placement(key, policy), selected)
         .with(json!({"metadata": {"generation": 1}}))
+}
+
+/// A condition that last changed `age` seconds ago.
+pub(crate) fn dated(kind: &str, status: &str, age: i64) -> Value {
+    condition(kind, status).with(json!({"lastTransitionTime": seconds_ago(age)}))
+}
+
+/// A binding whose condition `step` has been `False` for `age` seconds, and has none after that.
+pub(crate) fn at_step(placement: &str, cluster: &str, step: &str, message: &str, age: i64) -> Value {
+    let mut binding = kubefleet::binding(placement, cluster);
+    let conditions = binding["status"]["conditions"].as_array_mut().unwrap();
+    conditions.truncate(conditions.iter().position(|one| one["type"] == step).unwrap());
+    conditions.push(dated(step, "False", age).with(json!({"message": message})));
+    binding
 }
 
 /// The policy that picks every cluster whose property passes one test.

@@ -105,17 +105,21 @@ pub fn scheduled(placement: Value, clusters: &[impl AsRef<str>]) -> Value {
     placement.with(json!({ "status": { "conditions": [scheduled], "placementStatuses": statuses } }))
 }
 
-/// The binding `PLACEMENT-CLUSTER`, made under the placement's first policy snapshot and rolled out.
+/// The binding `PLACEMENT-CLUSTER`, made under the placement's first policy snapshot, rolled out and available.
 pub fn binding(placement: &str, cluster: &str) -> Value {
     let (namespace, name) = split_key(placement);
     let kind = if namespace.is_empty() { CLUSTER_BINDING } else { RESOURCE_BINDING };
-    kind.named(&format!("{placement}-{cluster}")).with_label(PLACEMENT_LABEL, name).with(json!({ "spec": {
-        "state": "Bound",
-        "targetCluster": cluster,
-        "schedulingPolicySnapshotName": format!("{name}-0"),
-        "resourceSnapshotName": format!("{name}-0-snapshot"),
-        "clusterDecision": { "clusterName": cluster, "selected": true, "reason": "picked" },
-    }}))
+    let steps = ["RolloutStarted", "Overridden", "WorkSynchronized", "Applied", "Available"];
+    let status = json!({ "status": { "conditions": steps.map(|step| condition(step, "True")) } });
+    kind.named(&format!("{placement}-{cluster}")).with_label(PLACEMENT_LABEL, name).with(status).with(
+        json!({ "spec": {
+            "state": "Bound",
+            "targetCluster": cluster,
+            "schedulingPolicySnapshotName": format!("{name}-0"),
+            "resourceSnapshotName": format!("{name}-0-snapshot"),
+            "clusterDecision": { "clusterName": cluster, "selected": true, "reason": "picked" },
+        }}),
+    )
 }
 
 /// The metadata of the placement's latest policy snapshot, `PLACEMENT-INDEX`.

@@ -1,12 +1,19 @@
 //! Which clusters each placement would gain or lose through a change to one cluster.
 
-use hubside_core::{cli::Table, object::Object};
+use hubside_core::{
+    cli::Table,
+    object::{Key, Object},
+};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    api::{Cluster, Placement, names::Name},
-    command::{fleet::Fleet, output::list},
+    api::{
+        Cluster, Placement,
+        names::{Name, list},
+    },
+    command::fleet::Fleet,
+    follow::aborts::why_it_aborts,
     schedule::{
         cycle::{self, Clusters},
         filter::{Verdict, refusals, verdict},
@@ -14,11 +21,13 @@ use crate::{
 };
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Change {
     placement: Name,
     gains: Vec<Name>,
     loses: Vec<Name>,
     notes: Vec<String>,
+    aborts_update_runs: Vec<Key>,
 }
 
 /// The fleet before and after the change.
@@ -69,17 +78,18 @@ impl<'a> WhatIf<'a> {
 
     fn change(&self, object: &'a Object<Placement>, is_woken: bool) -> Option<Change> {
         let placement = object.view.as_ref().ok().filter(|placement| !placement.deleting)?;
-        let (bound, mut notes) = (self.fleet.bindings.of(&object.key, placement), Vec::new());
+        let followed = self.fleet.related.follow(&object.key, placement);
+        let (bound, mut notes) = (&followed.bound, Vec::new());
         // A placement that the scheduler is still working on is compared with where it would end up.
         let before = if placement.settled {
-            cycle::names(&bound)
+            cycle::names(bound)
         } else {
-            cycle::run(placement, &self.before, &bound, self.now).bound_after(&bound)
+            cycle::run(placement, &self.before, bound, self.now).bound_after(bound)
         };
         let mut after = before.clone();
         if is_woken || !placement.settled {
-            let outcome = cycle::run(placement, &self.after, &bound, self.now);
-            after = outcome.bound_after(&bound);
+            let outcome = cycle::run(placement, &self.after, bound, self.now);
+            after = outcome.bound_after(bound);
             notes.extend(outcome.problem.map(|problem| problem.to_string()));
             if outcome.ranking.is_some() && self.fleet.clusters.is_none() {
                 notes.push("the other clusters are unknown, so it may pick differently".to_owned());
@@ -87,17 +97,34 @@ impl<'a> WhatIf<'a> {
         }
         if let (Some(old), Some(new)) = (self.old, self.new)
             && after.contains(&new.name)
-            && !new.deleting
+            && !new.is_leaving()
             && verdict(placement, old, self.now) == Verdict::Fits
             && let Some(why) = refusals(placement, new, self.now).first()
         {
             notes.push(format!("{} stays bound until the policy changes, though {why}", new.name));
         }
-        (before != after || !notes.is_empty()).then(|| Change {
-            placement: Name::from(&object.key),
-            gains: after.difference(&before).cloned().collect(),
-            loses: before.difference(&after).cloned().collect(),
+        let gains: Vec<_> = after.difference(&before).cloned().collect();
+        let loses: Vec<_> = before.difference(&after).cloned().collect();
+        let mut aborts_update_runs = Vec::new();
+        // A run that the old labels abort already is not this change's doing.
+        for (key, run) in
+            followed.runs().filter(|(_, run)| why_it_aborts(run, &[], &[], self.old, &self.before).is_none())
+        {
+            if let Some(why) = why_it_aborts(run, &gains, &loses, self.new, &self.after) {
+                notes.push(format!("it aborts update run {key} for good, as {why}"));
+                aborts_update_runs.push(key.clone());
+            }
+        }
+        if placement.external && followed.runs.is_none() && before != after {
+            notes.push("that aborts any update run that is under way".to_owned());
+        }
+        let placement = Name::from(&object.key);
+        (before != after || !notes.is_empty()).then_some(Change {
+            placement,
+            gains,
+            loses,
             notes,
+            aborts_update_runs,
         })
     }
 }

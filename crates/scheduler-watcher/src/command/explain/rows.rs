@@ -6,10 +6,13 @@ use hubside_core::{cli::Table, object::Object};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
+use super::progress::{Progress, Progresses};
 use crate::{
-    api::{Cluster, Placement, Policy, Score, names::Name},
+    api::{Cluster, Placement, Policy, Score, Step, names::Name},
+    command::output::age,
+    follow::Followed,
     schedule::{
-        cycle::{self, Bound, Outcome},
+        cycle::{self, Outcome},
         filter::refusals,
         rank::{Ranked, Ranking},
     },
@@ -19,8 +22,8 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub(super) struct Row {
     cluster: Name,
-    /// Whether it passes the filters. Count and spread play no part.
-    fits: bool,
+    /// Whether it passes the filters. Count and spread play no part. `None` if the clusters were not read.
+    fits: Option<bool>,
     reason: String,
     /// Whether it has a live binding. `None` if bindings were not read.
     bound: Option<bool>,
@@ -32,6 +35,8 @@ pub(super) struct Row {
     spread_score: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     affinity_score: Option<i32>,
+    #[serde(flatten)]
+    pub(super) progress: Progress,
 }
 
 pub(super) struct Explained<'a> {
@@ -41,21 +46,23 @@ pub(super) struct Explained<'a> {
     before: BTreeSet<Name>,
     after: BTreeSet<Name>,
     bindings_known: bool,
+    progresses: Progresses,
     /// For a PickN: the kept clusters come first, then those that it picks, then those that it passes over.
     ranks: HashMap<&'a Name, (usize, Option<Score>)>,
 }
 
 impl<'a> Explained<'a> {
     pub(super) fn new(
-        placement: &'a Placement,
-        bound: &[Bound],
-        bindings_known: bool,
+        followed: &Followed<'a>,
         outcome: &'a Outcome,
         ranking: &'a Ranking,
+        progresses: Progresses,
     ) -> Self {
-        let (before, after) = (cycle::names(bound), outcome.bound_after(bound));
+        let (before, after) = (cycle::names(&followed.bound), outcome.bound_after(&followed.bound));
+        let (placement, bindings_known, ranks) =
+            (followed.placement, followed.bindings.is_some(), HashMap::new());
         let mut explained =
-            Self { placement, outcome, ranking, before, after, bindings_known, ranks: HashMap::new() };
+            Self { placement, outcome, ranking, before, after, bindings_known, progresses, ranks };
         if explained.is_pick_n() {
             let kept = outcome.kept.iter().map(|one| (&one.cluster, one.score));
             let scored =
@@ -72,12 +79,22 @@ impl<'a> Explained<'a> {
 
     pub(super) fn row(&self, object: &Object<Cluster>, now: Timestamp) -> Row {
         let name = Name::from(object.key.name.clone());
-        let mut parts = match &object.view {
+        let parts: Vec<_> = match &object.view {
             Ok(cluster) => refusals(self.placement, cluster, now).iter().map(ToString::to_string).collect(),
             Err(why) => vec![format!("cannot read the cluster: {why}")],
         };
-        let (fits, is_bound) = (parts.is_empty(), self.before.contains(&name));
-        parts.extend(match (is_bound, self.bindings_known, fits) {
+        self.row_of(name, Some(parts.is_empty()), parts)
+    }
+
+    /// For a cluster that only the bindings name, because it is gone or the clusters were not read.
+    pub(super) fn row_without_cluster(&self, name: Name, is_gone: bool) -> Row {
+        let parts = Vec::from_iter(is_gone.then(|| "there is no such cluster".to_owned()));
+        self.row_of(name, is_gone.then_some(false), parts)
+    }
+
+    fn row_of(&self, name: Name, fits: Option<bool>, mut parts: Vec<String>) -> Row {
+        let is_bound = self.before.contains(&name);
+        parts.extend(match (is_bound, self.bindings_known, parts.is_empty()) {
             (true, true, true) => Some("selected".to_owned()),
             (true, true, false) => Some("selected earlier".to_owned()),
             (true, false, _) => Some("listed in the status".to_owned()),
@@ -103,6 +120,7 @@ impl<'a> Explained<'a> {
             rank,
             spread_score: score.map(|score| score.spread),
             affinity_score: score.map(|score| score.affinity),
+            progress: self.progresses.of(&name, is_bound),
             cluster: name,
         }
     }
@@ -130,21 +148,34 @@ impl<'a> Explained<'a> {
             .then(|| format!("a cycle would pick it{unless}"))
     }
 
-    pub(super) fn table(&self, rows: &[Row]) -> Table {
-        let fits = |row: &Row| if row.fits { "yes" } else { "no" }.to_owned();
-        if !self.is_pick_n() {
-            let cells = rows.iter().map(|row| [row.cluster.to_string(), fits(row), row.reason.clone()]);
-            return Table::new(["CLUSTER", "FITS", "REASON"], cells);
-        }
+    pub(super) fn table(&self, rows: &[Row], now: Timestamp) -> Table {
         let mut rows: Vec<_> = rows.iter().collect();
         rows.sort_by_key(|row| (row.rank.is_none(), row.rank));
         let cells = rows.into_iter().map(|row| {
+            let fits = row.fits.map_or("", |fits| if fits { "yes" } else { "no" }).to_owned();
             let [spread, affinity] = [row.spread_score, row.affinity_score]
                 .map(|score| score.map(|score| score.to_string()).unwrap_or_default());
             let rank = row.rank.map(|rank| rank.to_string()).unwrap_or_default();
-            [row.cluster.to_string(), fits(row), rank, spread, affinity, row.reason.clone()]
+            let Progress { step, message, since, .. } = &row.progress;
+            // A cluster that the scheduler passes over waits for nothing.
+            let step = step.filter(|step| *step != Step::Scheduled || row.picked || since.is_some());
+            let reason = [Some(&*row.reason), message.as_deref()]
+                .into_iter()
+                .flatten()
+                .filter(|text| !text.is_empty());
+            let reason = reason.collect::<Vec<_>>().join("; ");
+            let step = step.map_or("", Step::name).to_owned();
+            [row.cluster.to_string(), fits, rank, spread, affinity, step, age(*since, now), reason]
         });
-        Table::new(["CLUSTER", "FITS", "RANK", "SPREAD", "AFFINITY", "REASON"], cells)
+        if self.is_pick_n() {
+            return Table::new(
+                ["CLUSTER", "FITS", "RANK", "SPREAD", "AFFINITY", "NEXT", "SINCE", "REASON"],
+                cells,
+            );
+        }
+        let cells =
+            cells.map(|[cluster, fits, _, _, _, step, since, reason]| [cluster, fits, step, since, reason]);
+        Table::new(["CLUSTER", "FITS", "NEXT", "SINCE", "REASON"], cells)
     }
 }
 

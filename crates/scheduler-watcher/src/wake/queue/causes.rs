@@ -11,9 +11,9 @@ const MAX_CLUSTERS: usize = 8;
 pub(crate) enum Trigger {
     /// An update of a cluster.
     Cluster,
-    /// A new leader queues every placement, as the last leader's queue is lost.
+    /// A new leader queues every placement that may need a cycle, as the last leader's queue is lost.
     NewLeader,
-    /// The placement is new, or its Scheduled condition changed.
+    /// The scheduler has given a new verdict, and a cluster may have changed before we saw that.
     Placement,
     /// The placement's bindings and its status have come to disagree.
     Bindings,
@@ -55,7 +55,8 @@ impl MinRevision {
     pub(crate) fn reach(&mut self, revision: u64, before: u64) {
         let restored = (1..before).contains(&revision);
         // The changes of a relist come in order of name, not of revision.
-        self.newest = if restored { 0 } else { self.newest.max(revision) };
+        // A cluster that a list lacks may be the one that had the newest, before a restore.
+        self.newest = if restored || revision == 0 { 0 } else { self.newest.max(revision) };
         self.known = revision > 0 && !restored;
     }
 }

@@ -37,6 +37,32 @@ fn the_oldest_goes_first_and_one_woken_while_claimed_goes_to_the_back() {
 }
 
 #[test]
+fn a_held_placement_is_not_handed_out_whatever_makes_it_due() {
+    let now = Instant::now();
+    let mut queue = queue_of(&["retried", "again", "expired", "waiting"], now);
+    let [retried, again, _] = [(); 3].map(|()| queue.claim(TTL, now).unwrap().id);
+    let all = ["again", "expired", "retried", "waiting", "woken"].map(Name::from);
+    for name in &all {
+        queue.set_held(name, true, now);
+    }
+    queue.wake(&"woken".into(), &requested(2), now);
+    queue.retry(retried, now).unwrap();
+    queue.done(again, Some(&requested(2)), now).unwrap();
+    queue.advance(now + TTL);
+    assert_eq!((queue.depth(Standing::Held), queue.waiting_since()), (5, None));
+
+    queue.let_through(&"woken".into(), now);
+    queue.set_held(&"woken".into(), true, now);
+    let once = queue.claim(TTL, now).unwrap();
+    queue.done(once.id, Some(&requested(3)), now).unwrap();
+    assert!(queue.claim(TTL, now).is_none());
+    for name in &all {
+        queue.set_held(name, false, now);
+    }
+    assert_eq!(drain(&mut queue, now), all.map(|name| name.to_string()));
+}
+
+#[test]
 fn backoff_doubles_to_its_cap_and_done_resets_it() {
     let mut now = Instant::now();
     let mut queue = queue_of(&["a"], now);

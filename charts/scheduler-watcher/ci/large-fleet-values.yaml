@@ -1,0 +1,2 @@
+keepWorks:
+  reads: InternalMemberCluster
