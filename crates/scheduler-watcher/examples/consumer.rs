@@ -1,14 +1,18 @@
 //! A consumer of the queue: claims a placement, works on it and reports back.
 //!
 //! Where this one sleeps, a scheduler would run a cycle. It rides out a change of leader by
-//! trying again, since a new leader queues every placement and so an unanswered claim loses nothing.
+//! trying again, since a new leader queues every placement that may need a cycle.
 
-use std::{fs, path::PathBuf, thread::sleep, time::Duration};
+use std::{fs, net::IpAddr, path::PathBuf, sync::Arc, thread::sleep, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use hubside_core::cli::duration;
 use serde_json::{Value, json};
+use ureq::{
+    http::Uri,
+    tls::{Certificate, RootCerts, TlsConfig},
+};
 
 const WAIT: Duration = Duration::from_secs(20);
 
@@ -20,6 +24,9 @@ struct Args {
     /// A file with a bearer token, reread for each request
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// A file with the CA of an https server, as PEM
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     /// How long the work on one placement takes
     #[arg(long, default_value = "100ms", value_parser = duration)]
     work: Duration,
@@ -33,14 +40,39 @@ struct Consumer {
     agent: ureq::Agent,
 }
 
-fn main() {
+fn main() -> Result<()> {
+    let args = Args::parse();
+    for server in args.server.iter().filter(|_| args.token_file.is_some()) {
+        ensure!(is_private(&server.parse()?), "the token would go to {server} in the clear; use https");
+    }
     let config = ureq::Agent::config_builder().http_status_as_error(false).timeout_global(Some(WAIT * 2));
-    let consumer = Consumer { args: Args::parse(), agent: config.build().into() };
+    let agent = config.proxy(None).max_redirects(0).tls_config(tls(&args)?).build().into();
+    let consumer = Consumer { args, agent };
     for server in consumer.args.server.iter().cycle() {
         let Err(error) = consumer.consume(server.trim_end_matches('/'));
         eprintln!("{server}: {error:#}");
         sleep(Duration::from_secs(1));
     }
+    Ok(())
+}
+
+fn is_private(server: &Uri) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    server.scheme_str() == Some("https")
+        || host == "localhost"
+        || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is the workspace's one provider")]
+fn tls(args: &Args) -> Result<TlsConfig> {
+    let config = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let Some(path) = &args.ca_file else { return Ok(config.build()) };
+    let unreadable = || format!("cannot read a certificate from {}", path.display());
+    let pem = fs::read_to_string(path).with_context(unreadable)?;
+    let ca =
+        Certificate::from_pem(pem.trim_start_matches('\u{feff}').as_bytes()).ok().with_context(unreadable)?;
+    Ok(config.root_certs(RootCerts::new_with_certs(&[ca])).build())
 }
 
 impl Consumer {

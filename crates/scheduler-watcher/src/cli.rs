@@ -246,9 +246,16 @@ pub(crate) struct TailArgs {
     /// A file with a bearer token, for a watcher with --api-auth. It is reread for each connection
     #[arg(long, value_name = "FILE")]
     pub(crate) token_file: Option<PathBuf>,
+
+    /// A file with the CA of an https server, as PEM. It is reread for each connection
+    #[arg(long, value_name = "FILE")]
+    pub(crate) ca_file: Option<PathBuf>,
 }
 
 fn stream_url(server: &str) -> Result<Uri> {
-    ensure!(server.starts_with("http://"), "expected a URL such as http://127.0.0.1:8080");
+    ensure!(
+        server.starts_with("http://") || server.starts_with("https://"),
+        "expected a URL such as http://127.0.0.1:8080"
+    );
     Ok(format!("{}/v1/changes", server.trim_end_matches('/')).parse()?)
 }

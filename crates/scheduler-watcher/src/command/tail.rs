@@ -1,20 +1,21 @@
 //! `tail`: the stream of a running watcher, for a person.
 
+mod connect;
+
 use std::{
     io::{self, Write},
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use axum::http::{Request, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
+use anyhow::{Context, Result, anyhow, ensure};
+use http_body_util::BodyExt;
 use hubside_core::cli::escape;
 use hyper::body::Incoming;
-use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
+use self::connect::connect;
 use crate::{api::names::list, cli::TailArgs, wake::stream::KEEP_ALIVE_INTERVAL};
 
 const IDLE_TIMEOUT: Duration = KEEP_ALIVE_INTERVAL.saturating_mul(3);
@@ -50,39 +51,6 @@ pub(crate) async fn run(args: &TailArgs) -> Result<()> {
             pause = (pause * 2).min(KEEP_ALIVE_INTERVAL);
         };
     }
-}
-
-async fn connect(args: &TailArgs) -> Result<Incoming> {
-    let mut request = Request::get(&args.server);
-    if let Some(path) = &args.token_file {
-        let token =
-            std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let token = token.trim_start_matches('\u{feff}').trim();
-        ensure!(
-            !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
-            "{} must hold one token",
-            path.display()
-        );
-        request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
-    }
-    let exchange = async {
-        let client = Client::builder(TokioExecutor::new()).build_http();
-        let (head, body) = client.request(request.body(String::new())?).await?.into_parts();
-        if head.status != StatusCode::OK {
-            let text = Limited::new(body, 4096).collect().await.unwrap_or_default().to_bytes();
-            bail!("{} {}", head.status, escape(String::from_utf8_lossy(&text).trim()));
-        }
-        let kind = head.headers.get(header::CONTENT_TYPE);
-        ensure!(
-            kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")),
-            "it is not an event stream"
-        );
-        Ok(body)
-    };
-    let body = timeout(IDLE_TIMEOUT, exchange)
-        .await
-        .unwrap_or_else(|_| Err(anyhow!("no answer in {IDLE_TIMEOUT:?}")));
-    body.with_context(|| format!("cannot follow {}", args.server))
 }
 
 /// Prints events, and returns why the stream ended. An error is one that reconnecting would not cure.
