@@ -527,7 +527,7 @@ groups:
     annotations:
       summary: fleet-hubside/scheduler-watcher has placements that no consumer claims.
     expr: >-
-      max(hubside_watcher_queue_oldest_waiting_seconds{job="scheduler-watcher",namespace="fleet-hubside"}) > 300
+      max(hubside_watcher_queue_oldest_waiting_seconds{job="scheduler-watcher",namespace="fleet-hubside"}) > 300 and on() max(max_over_time(hubside_watcher_claims_total{job="scheduler-watcher",namespace="fleet-hubside"}[7d])) > 0
     for: 5m
     labels:
       job: scheduler-watcher
@@ -536,10 +536,11 @@ groups:
   - alert: HubsidePlacementsStuck
     annotations:
       summary: >-
-        fleet-hubside/scheduler-watcher sees {{ $value }} placements that need another
-        scheduling cycle.
+        fleet-hubside/scheduler-watcher sees {{ $value }} placements that are stuck,
+        with the cause {{ $labels.cause }}.
     expr: >-
-      max(hubside_watcher_stuck_placements{job="scheduler-watcher",namespace="fleet-hubside"}) > 0
+      max by (cause)
+      (hubside_watcher_stuck_placements{job="scheduler-watcher",namespace="fleet-hubside",cause!="awaits-approval"}) > 0
     for: 15m
     labels:
       job: scheduler-watcher

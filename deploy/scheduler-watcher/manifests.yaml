@@ -48,6 +48,9 @@ rules:
   - apiGroups: [placement.kubernetes-fleet.io]
     resources: [clusterresourceplacements, resourceplacements]
     verbs: [get, list, watch]
+  - apiGroups: [placement.kubernetes-fleet.io]
+    resources: [clusterresourcebindings, resourcebindings, clusterstagedupdateruns, stagedupdateruns]
+    verbs: [list, watch]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -236,12 +239,14 @@ spec:
           - --leader-elect-renew-deadline=10s
           - --leader-elect-resource-namespace=$(LEASE_NAMESPACE)
           - --leader-elect-retry-period=2s
-          - --leaving=start
+          - --leave-hold=60s
+          - --leaving=gone
           - --listen=:8080
           - --log-format=text
           - --log-level=info
           - --shutdown-delay=5s
           - --wake=affected
+          - --watch-bindings=true
           env:
           - name: LEASE_NAMESPACE
             valueFrom:
@@ -273,3 +278,51 @@ spec:
               drop:
               - ALL
             readOnlyRootFilesystem: true
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "scheduler-watcher-keep-works-fleet-hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+spec:
+  failurePolicy: Fail
+  paramKind:
+    apiVersion: cluster.kubernetes-fleet.io/v1beta1
+    kind: MemberCluster
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [placement.kubernetes-fleet.io]
+        apiVersions: ["*"]
+        operations: [DELETE]
+        resources: [works]
+  # This is evaluated for each cluster, and as a validation it would cost three times as much.
+  matchConditions:
+    - name: cluster-is-leaving
+      expression: has(params.metadata.deletionTimestamp) && request.namespace == 'fleet-member-' + params.metadata.name
+  validations:
+    # KubeFleet deletes the namespace once the member agent has detached, or it has given up on that.
+    - expression: has(namespaceObject.metadata.deletionTimestamp)
+      reason: Forbidden
+      message: the cluster is leaving the fleet, and Hubside keeps its workloads
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "scheduler-watcher-keep-works-fleet-hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: scheduler-watcher
+    app.kubernetes.io/name: scheduler-watcher
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+spec:
+  policyName: "scheduler-watcher-keep-works-fleet-hubside"
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow
+  validationActions: [Deny]

@@ -41,7 +41,9 @@ fn a_leaving_cluster_keeps_its_works_until_its_namespace_goes() -> Result<()> {
         hub.request("DELETE", &format!("/api/v1/namespaces/fleet-member-{leaver}"), &Value::Null)?;
         eventually("the namespace can be emptied", || Ok(!is_kept(leaver)?))?;
     }
-    for without in ["--kube-version=1.29.0", "--set=kubeconfig.secretName=hub", "--set=keepWorks.enabled=false"] {
+    for without in
+        ["--kube-version=1.29.0", "--set=kubeconfig.secretName=hub", "--set=keepWorks.enabled=false"]
+    {
         let rendered = output(WATCHER.template()?.arg(without))?;
         ensure!(!rendered.contains("ValidatingAdmissionPolicy"), "{without} leaves the policy in");
     }

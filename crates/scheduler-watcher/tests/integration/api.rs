@@ -4,9 +4,11 @@ use std::{thread, time::Duration};
 
 use anyhow::{Result, ensure};
 use hubside_testhub::{
-    Crds, Http, Hub, Process, Service, With, command, docs, eventually,
+    Crds, Http, Hub, Process, Service, With, command, docs, eventually, free_port,
     kubefleet::{CLUSTER_PLACEMENT, MEMBER_CLUSTER, binding_crds, heartbeat, member_cluster, pick_all},
-    rule, url_rule,
+    rule,
+    tls::Authority,
+    url_rule,
 };
 use serde_json::{Value, json};
 
@@ -107,6 +109,7 @@ fn the_routes_work_as_described() -> Result<()> {
     many_claims_are_answered_at_once(&scene)?;
     requests_past_a_limit_are_refused(&scene)?;
     our_clients_use_a_token_file(&scene)?;
+    our_clients_take_a_ca_file(&scene)?;
     commands_read_the_hub(&scene)?;
 
     let metrics = scene.watcher.metrics()?;
@@ -225,6 +228,35 @@ fn our_clients_use_a_token_file(scene: &Scene) -> Result<()> {
     tail.wait_for_log("east  labels  wakes shop/db, web")?;
     consumer.wait_for_log("done shop/db")?;
     consumer.wait_for_log("done web").map(drop)
+}
+
+fn our_clients_take_a_ca_file(scene: &Scene) -> Result<()> {
+    let (scratch, authority, port) = (scene.hub.scratch(), Authority::new()?, free_port()?);
+    let (certificate, key) = authority.issue()?.write(scratch.path())?;
+    let mut run = scene.hub.command(BINARY);
+    run.args([
+        "run",
+        "--leader-elect=false",
+        "--api-auth=kubernetes",
+        &format!("--tls-listen=127.0.0.1:{port}"),
+    ]);
+    let _watcher =
+        Service::start(run.arg("--tls-cert-file").arg(certificate).arg("--tls-private-key-file").arg(key))?;
+    let flags = [
+        format!("--server=https://127.0.0.1:{port}"),
+        format!("--token-file={}", scratch.path().join("token").display()),
+        format!("--ca-file={}", scratch.path().join("ca.crt").display()),
+    ];
+    assert!(complaint(command(BINARY).arg("tail").args(&flags[..2]))?.contains("needs --ca-file"));
+    for (pem, cause) in
+        [("not PEM".to_owned(), "holds no certificate"), (Authority::new()?.pem(), "UnknownIssuer")]
+    {
+        scratch.write("ca.crt", pem)?;
+        assert!(complaint(command(BINARY).arg("tail").args(&flags))?.contains(cause), "{cause}");
+    }
+    scratch.write("ca.crt", format!("\u{feff}{}", authority.pem().replace('\n', "\r\n")))?;
+    Process::spawn(command(BINARY).arg("tail").args(&flags))?.wait_for_log("following")?;
+    consumer(&[], &[&flags[0], &flags[1], &flags[2], "--work=0s"])?.wait_for_log("done web").map(drop)
 }
 
 fn commands_read_the_hub(scene: &Scene) -> Result<()> {
