@@ -6,28 +6,35 @@ resources:
   # What it may use at most. Memory grows with the fleet.
   limits: {}
 
-# Also mark a cluster Unknown when its agent stops renewing its Lease.
-monitorLeases: false
+# Also mark a cluster Unknown when its agent stops renewing its Lease. Without it there is no brake.
+monitorLeases: true
 # Look after only the clusters with these labels, as in kubectl's `--selector`. Each shard has its own Lease.
 clusterSelector: ""
 
-# Add no `unreachable` taint while more than this share of the untainted clusters, such as `55%`, are silent. Needs `monitorLeases`.
-# @schema {pattern: "^((100|[0-9]{1,2}([.][0-9]+)?)%)?$"}
-brakeThreshold: ""
+# Add no `unreachable` taint while more than this share of the clusters are silent, or `none`.
+# @schema {pattern: "^((100|[0-9]{1,2}([.][0-9]+)?)%|none)?$"}
+brakeThreshold: 55%
 # Taint a cluster only after it has been other than Available for this long.
 # @duration
-taintAfter: 0s
+taintAfter: 30s
 # Remove its taint only after it has been Available for this long.
 # @duration
-untaintAfter: 0s
+untaintAfter: 1m
 # Keep the first taint of an outage beside the second, so that `tolerationSeconds` does not start over.
-keepTaints: false
+keepTaints: true
 
 takeOver:
-  # Refuse the stock controller's writes of taints and of Available. Set it in an upgrade, once a pod with `monitorLeases` is ready. Needs Kubernetes 1.30.
-  enabled: false
+  # Refuse the stock controller's writes of taints and of Available. Needs Kubernetes 1.30. `dryRun` and `kubeconfig.secretName` leave it out.
+  enabled: true
+  # Let the stock controller act again once no replica has worked for this long.
+  # @duration
+  failOpenAfter: 5m
+  # Go back although the brake holds clusters, which the stock controller then taints at once.
+  force: false
+  # Render the policy for a hub that this release does not run on. Only for `helm template`.
+  remote: false
   serviceAccount:
-    # The namespace of the stock registration controller.
+    # The namespace of the stock registration controller. In OCM's Hosted mode, the ClusterManager's name.
     # @schema {minLength: 1}
     namespace: open-cluster-management-hub
     # Its service account.

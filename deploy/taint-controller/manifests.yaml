@@ -30,6 +30,41 @@ metadata:
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
     app.kubernetes.io/version: 0.2.0
+    hubside.io/keep: "true"
+  annotations:
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "taint-controller-hubside-clean-up"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/keep: "true"
+  annotations:
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+rules:
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters]
+    verbs: [list, patch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: ["taint-controller"]
+    verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    resourceNames: ["taint-controller-hubside-clean-up"]
+    verbs: [get, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -45,11 +80,71 @@ rules:
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters]
     verbs: [get, list, watch, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [managed-cluster-lease]
+    verbs: [get, list, watch]
+  # For `status` and `explain` in the pod, and for the check that the take-over is in force.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [placements]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: ["registration-controller-sa"]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: ["taint-controller"]
+    verbs: [get]
   # OCM's webhook puts a cluster without a set into `default` on any patch, and asks whether the writer may.
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclustersets/join]
     resourceNames: [default]
     verbs: [create]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [hubside-taint-probe]
+    verbs: [patch]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [managedclusters/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "taint-controller-hubside-clean-up"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/keep: "true"
+  annotations:
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "taint-controller-hubside-clean-up"
+subjects:
+  - kind: ServiceAccount
+    name: "taint-controller"
+    namespace: "hubside"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -147,7 +242,7 @@ spec:
   strategy:
     rollingUpdate:
       maxSurge: 1
-      maxUnavailable: 0
+      maxUnavailable: 1
     type: RollingUpdate
   selector:
     matchLabels:
@@ -189,7 +284,11 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           args:
           - run
+          - --brake-threshold=55%
+          - --clean-up-binding=taint-controller-hubside-clean-up
+          - --deployment=$(LEASE_NAMESPACE)/taint-controller
           - --dry-run=false
+          - --keep-taints=true
           - --kube-api-burst=100
           - --kube-api-qps=0
           - --leader-elect=true
@@ -200,7 +299,9 @@ spec:
           - --listen=:8080
           - --log-format=text
           - --log-level=info
-          - --monitor-leases=false
+          - --monitor-leases=true
+          - --taint-after=30s
+          - --untaint-after=1m
           env:
           - name: LEASE_NAMESPACE
             valueFrom:
@@ -232,3 +333,254 @@ spec:
               drop:
               - ALL
             readOnlyRootFilesystem: true
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "taint-controller-take-over"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/take-over: "true"
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+    hubside.io/cluster-selector: ""
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: apps/v1, kind: Deployment}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [cluster.open-cluster-management.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [managedclusters, managedclusters/status]
+  matchConditions:
+    - name: stock-registration-controller
+      expression: "request.userInfo.username == \"system:serviceaccount:open-cluster-management-hub:registration-controller-sa\""
+  variables:
+    - name: available
+      expression: object.?status.?conditions.orValue([]).filter(c, c.type == 'ManagedClusterConditionAvailable')
+    - name: wasAvailable
+      expression: oldObject.?status.?conditions.orValue([]).filter(c, c.type == 'ManagedClusterConditionAvailable')
+    - name: since
+      expression: "timestamp(size(variables.available) > 0 ? variables.available[0].lastTransitionTime : object.metadata.creationTimestamp)"
+    - name: taints
+      expression: object.?spec.?taints.orValue([])
+    - name: oldTaints
+      expression: oldObject.?spec.?taints.orValue([])
+    - name: added
+      expression: >-
+        variables.taints.filter(t, !variables.oldTaints.exists(o, o.key == t.key && o.effect == t.effect))
+        .map(t, has(t.timeAdded) && t.timeAdded != null ? timestamp(t.timeAdded) : variables.since)
+    - name: opens
+      expression: "params.?status.?conditions.orValue([]).filter(c, c.type == 'Available').map(c, c.lastTransitionTime).map(t, timestamp(t) + duration('5m'))"
+    - name: mayWrite
+      expression: "params.?status.?readyReplicas.orValue(0) == 0"
+  validations:
+    - expression: variables.added.all(t, variables.mayWrite && variables.opens.all(o, t > o))
+      reason: Forbidden
+      message: Hubside's taint-controller has taken over this cluster's taints
+    - expression: "variables.oldTaints.all(o, variables.taints.exists(t, t.key == o.key)) || variables.mayWrite"
+      reason: Forbidden
+      message: Hubside's taint-controller has taken over this cluster's taints
+    - expression: >-
+        variables.available.map(c, c.status) == variables.wasAvailable.map(c, c.status) ||
+        (variables.mayWrite && variables.opens.all(o, variables.since > o))
+      reason: Forbidden
+      message: Hubside's taint-controller has taken over marking this cluster Unknown
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "taint-controller-hubside-keep-deployments"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/keep: "true"
+  annotations:
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: apps/v1, kind: Deployment}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [hubside.io], apiVersions: [v1], operations: [CREATE], resources: [nothing]}
+  validations:
+    - expression: "true"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "taint-controller-take-over-lease"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/take-over: "true"
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+    hubside.io/cluster-selector: ""
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: coordination.k8s.io/v1, kind: Lease}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [cluster.open-cluster-management.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [managedclusters, managedclusters/status]
+  matchConditions:
+    - name: stock-registration-controller
+      expression: "request.userInfo.username == \"system:serviceaccount:open-cluster-management-hub:registration-controller-sa\""
+  variables:
+    - name: available
+      expression: object.?status.?conditions.orValue([]).filter(c, c.type == 'ManagedClusterConditionAvailable')
+    - name: wasAvailable
+      expression: oldObject.?status.?conditions.orValue([]).filter(c, c.type == 'ManagedClusterConditionAvailable')
+    - name: since
+      expression: "timestamp(size(variables.available) > 0 ? variables.available[0].lastTransitionTime : object.metadata.creationTimestamp)"
+    - name: taints
+      expression: object.?spec.?taints.orValue([])
+    - name: oldTaints
+      expression: oldObject.?spec.?taints.orValue([])
+    - name: added
+      expression: >-
+        variables.taints.filter(t, !variables.oldTaints.exists(o, o.key == t.key && o.effect == t.effect))
+        .map(t, has(t.timeAdded) && t.timeAdded != null ? timestamp(t.timeAdded) : variables.since)
+    - name: opens
+      expression: "(has(params.spec.renewTime) ? [params.spec.renewTime] : []).map(t, timestamp(t) + duration('5m'))"
+    - name: mayWrite
+      expression: "true"
+  validations:
+    - expression: variables.added.all(t, variables.mayWrite && variables.opens.all(o, t > o))
+      reason: Forbidden
+      message: Hubside's taint-controller has taken over this cluster's taints
+    - expression: >-
+        variables.available.map(c, c.status) == variables.wasAvailable.map(c, c.status) ||
+        (variables.mayWrite && variables.opens.all(o, variables.since > o))
+      reason: Forbidden
+      message: Hubside's taint-controller has taken over marking this cluster Unknown
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "taint-controller-hubside-keep-leases"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/keep: "true"
+  annotations:
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: coordination.k8s.io/v1, kind: Lease}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [hubside.io], apiVersions: [v1], operations: [CREATE], resources: [nothing]}
+  validations:
+    - expression: "true"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "taint-controller-take-over"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/take-over: "true"
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+    hubside.io/cluster-selector: ""
+spec:
+  policyName: "taint-controller-take-over"
+  validationActions: [Deny]
+  paramRef:
+    name: "taint-controller"
+    namespace: "hubside"
+    # So deleting our namespace gives the job back.
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "taint-controller-hubside-keep-deployments"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/keep: "true"
+  annotations:
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  policyName: "taint-controller-hubside-keep-deployments"
+  validationActions: [Audit]
+  paramRef: {name: nothing, namespace: "hubside", parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "taint-controller-take-over-lease"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/take-over: "true"
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+    hubside.io/cluster-selector: ""
+spec:
+  policyName: "taint-controller-take-over-lease"
+  validationActions: [Deny]
+  paramRef:
+    name: "hubside-taint-controller"
+    namespace: "hubside"
+    # So deleting our namespace gives the job back.
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "taint-controller-hubside-keep-leases"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: taint-controller
+    app.kubernetes.io/name: taint-controller
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/keep: "true"
+  annotations:
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  policyName: "taint-controller-hubside-keep-leases"
+  validationActions: [Audit]
+  paramRef: {name: nothing, namespace: "hubside", parameterNotFoundAction: Allow}

@@ -18,7 +18,7 @@ spec:
 ---
 apiVersion: v1
 kind: ServiceAccount
-{{ include "hubside.metadata" (dict "root" $root "name" .name "annotations" .annotations) }}
+{{ include "hubside.metadata" (dict "root" $root "name" .name "labels" .labels "annotations" .annotations) }}
 {{- end }}
 {{- end }}
 

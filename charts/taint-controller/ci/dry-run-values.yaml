@@ -1,2 +1,1 @@
 dryRun: true
-monitorLeases: true

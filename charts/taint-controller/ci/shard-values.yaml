@@ -1,2 +1,1 @@
-monitorLeases: true
 clusterSelector: "region in (east, north-east),tier!=Edge"

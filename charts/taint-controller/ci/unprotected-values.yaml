@@ -3,4 +3,4 @@ brakeThreshold: none
 taintAfter: 0s
 untaintAfter: 0s
 keepTaints: false
-takeOver: {enabled: false}
+takeOver: {enabled: false, force: true}

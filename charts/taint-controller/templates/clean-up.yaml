@@ -41,4 +41,10 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "hubside.serviceAccountName" . | quote }}
     namespace: {{ quote .Release.Namespace }}
+---
+# This hook removes the Lease with which the leader probes the hub.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{ include "hubside.metadata" (dict "root" . "name" "hubside-taint-probe" "namespace" (include "hubside.leaseNamespace" .) "annotations" $hook) }}
 {{- end }}

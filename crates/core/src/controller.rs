@@ -99,6 +99,16 @@ impl Controller {
         self.direct.fenced(self.leadership(), None)
     }
 
+    /// Like [`Self::unthrottled_client`], but it writes whoever leads, and after the controller has stopped.
+    pub fn unfenced_client(&self) -> Client {
+        self.direct.clone()
+    }
+
+    /// Whether the replicas elect a leader.
+    pub fn holds_election(&self) -> bool {
+        self.election.is_some()
+    }
+
     /// Who leads.
     pub fn leadership(&self) -> Leadership {
         self.leadership.clone()

@@ -1,7 +1,8 @@
-//! The fields of OCM's objects that we read.
+//! The fields of the hub's objects that we read.
 
 pub(crate) mod addon;
 pub(crate) mod cluster;
+pub(crate) mod install;
 pub(crate) mod lease;
 pub(crate) mod placement;
 pub(crate) mod taint;

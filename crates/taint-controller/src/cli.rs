@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clap::{ArgGroup, Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand, builder::BoolishValueParser};
 use hubside_core::{
     cli::{Output, Shell, duration},
     client::KubeconfigArgs,
@@ -11,6 +11,8 @@ use hubside_core::{
     write::DryRunArgs,
 };
 use k8s_openapi::jiff::Timestamp;
+
+use crate::settings::{Protection, Threshold};
 
 const PROTECTION: &str = "Protection";
 
@@ -26,6 +28,8 @@ pub struct Cli {
 pub(crate) enum Command {
     /// Run the controller
     Run(RunArgs),
+    /// Say whether the fleet is protected, and which clusters are held. Exits with 1 if it is not
+    Status(StatusArgs),
     /// Show the taint that each cluster has, the one it should have, and why
     Explain(ExplainArgs),
     /// Keep new placements off clusters. Those that have chosen them stay
@@ -35,7 +39,9 @@ pub(crate) enum Command {
     /// Take clusters out of every placement that does not tolerate it, and wait for that
     Drain(DrainArgs),
     /// Let the controller taint the clusters that are silent now, in spite of --brake-threshold
-    ReleaseBrake(ReleaseBrakeArgs),
+    ReleaseBrake(FleetArgs),
+    /// Remove the taint hubside.io/unhealthy, which a controller that is gone has left
+    ClearHolds(FleetArgs),
     /// Print the completion script for a shell
     Completions { shell: Shell },
 }
@@ -43,7 +49,7 @@ pub(crate) enum Command {
 #[derive(Debug, Args)]
 pub(crate) struct RunArgs {
     /// Also mark a cluster Unknown when its agent stops renewing its Lease
-    #[arg(long)]
+    #[arg(long, default_value_t = true)]
     pub(crate) monitor_leases: bool,
 
     /// Look after only the clusters with these labels, as in kubectl's --selector
@@ -54,10 +60,39 @@ pub(crate) struct RunArgs {
     pub(crate) writes: DryRunArgs,
 
     #[command(flatten)]
-    pub(crate) protection: Protection,
+    pub(crate) protection: ProtectionArgs,
+
+    #[command(flatten)]
+    pub(crate) clean_up: CleanUpArgs,
 
     #[command(flatten)]
     pub(crate) controller: ControllerArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct CleanUpArgs {
+    /// The Deployment that this runs in. If that is gone when it stops, it clears the holds
+    #[arg(long, help_heading = "Uninstalling", value_name = "NAMESPACE/NAME")]
+    pub(crate) deployment: Option<String>,
+
+    /// The ClusterRoleBinding that lets it do so, which it then deletes
+    #[arg(long, help_heading = "Uninstalling", value_name = "NAME", requires = "deployment")]
+    #[expect(clippy::doc_markdown, reason = "this is help text")]
+    pub(crate) clean_up_binding: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct StatusArgs {
+    /// Only the clusters with these labels, and the instances that look after them
+    #[arg(short = 'l', long, value_parser = selector)]
+    pub(crate) selector: Option<String>,
+
+    /// How to print the answer
+    #[arg(short, long, default_value = "table", value_name = "FORMAT")]
+    pub(crate) output: Output,
+
+    #[command(flatten)]
+    pub(crate) kubeconfig: KubeconfigArgs,
 }
 
 #[derive(Debug, Args)]
@@ -69,7 +104,7 @@ pub(crate) struct ExplainArgs {
     #[arg(long, value_name = "TIME")]
     pub(crate) now: Option<Timestamp>,
 
-    /// Only the hub's clusters with these labels. For the brake of a shard, give its --cluster-selector
+    /// Only the hub's clusters with these labels
     #[arg(short = 'l', long, value_parser = selector, conflicts_with = "filename")]
     pub(crate) selector: Option<String>,
 
@@ -81,27 +116,53 @@ pub(crate) struct ExplainArgs {
     pub(crate) source: SourceArgs,
 
     #[command(flatten)]
-    pub(crate) protection: Protection,
+    pub(crate) protection: ProtectionArgs,
 }
 
-/// The flags that make taints differ from OCM's. `explain` takes them too.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Args)]
-pub(crate) struct Protection {
-    /// Add no unreachable taint while more than this share of the untainted clusters, such as 55%, are silent
-    #[arg(long, help_heading = PROTECTION, value_name = "PERCENT", value_parser = percent)]
-    pub(crate) brake_threshold: Option<f64>,
+/// The flags that make taints differ from OCM's. To `explain`, they override what the instance runs with.
+#[derive(Clone, Copy, Debug, Args)]
+pub(crate) struct ProtectionArgs {
+    /// Add no unreachable taint while more than this share of the clusters are silent, or none [default: 55%]
+    #[arg(long, help_heading = PROTECTION, value_name = "PERCENT")]
+    pub(crate) brake_threshold: Option<Threshold>,
 
-    /// Taint a cluster only after it has been other than Available for this long
-    #[arg(long, help_heading = PROTECTION, default_value = "0", value_name = "DURATION", value_parser = duration)]
-    pub(crate) taint_after: Duration,
+    /// Taint a cluster only after it has been other than Available for this long [default: 30s]
+    #[arg(long, help_heading = PROTECTION, value_name = "DURATION", value_parser = duration)]
+    taint_after: Option<Duration>,
 
-    /// Remove its taint only after it has been Available for this long
-    #[arg(long, help_heading = PROTECTION, default_value = "0", value_name = "DURATION", value_parser = duration)]
-    pub(crate) untaint_after: Duration,
+    /// Remove its taint only after it has been Available for this long [default: 1m]
+    #[arg(long, help_heading = PROTECTION, value_name = "DURATION", value_parser = duration)]
+    untaint_after: Option<Duration>,
 
-    /// Keep the first taint of an outage beside the second, so that tolerationSeconds does not start over
-    #[arg(long, help_heading = PROTECTION)]
-    pub(crate) keep_taints: bool,
+    /// Keep the first taint of an outage beside the second, so that tolerationSeconds does not start over [default: true]
+    #[arg(long, help_heading = PROTECTION, value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    keep_taints: Option<bool>,
+}
+
+impl ProtectionArgs {
+    /// `base`, with the flags that were given.
+    pub(crate) fn over(self, base: Protection) -> Protection {
+        Protection {
+            brake_threshold: self.brake_threshold.unwrap_or(base.brake_threshold),
+            taint_after: self.taint_after.unwrap_or(base.taint_after),
+            untaint_after: self.untaint_after.unwrap_or(base.untaint_after),
+            keep_taints: self.keep_taints.unwrap_or(base.keep_taints),
+        }
+    }
+}
+
+impl RunArgs {
+    pub(crate) fn protection(&self) -> anyhow::Result<Protection> {
+        let brake_threshold =
+            if self.monitor_leases { Protection::DEFAULT.brake_threshold } else { Threshold(None) };
+        let protection = self.protection.over(Protection { brake_threshold, ..Protection::DEFAULT });
+        anyhow::ensure!(
+            self.monitor_leases || protection.brake_threshold.0.is_none(),
+            "--brake-threshold needs --monitor-leases"
+        );
+        Ok(protection)
+    }
 }
 
 #[derive(Debug, Args)]
@@ -154,7 +215,7 @@ pub(crate) struct DrainArgs {
 }
 
 #[derive(Debug, Args)]
-pub(crate) struct ReleaseBrakeArgs {
+pub(crate) struct FleetArgs {
     /// Only the clusters with these labels, as in kubectl
     #[arg(short = 'l', long, value_parser = selector)]
     pub(crate) selector: Option<String>,
@@ -172,11 +233,6 @@ pub(crate) struct WriteArgs {
 
     #[command(flatten)]
     pub(crate) kubeconfig: KubeconfigArgs,
-}
-
-fn percent(text: &str) -> Result<f64, &'static str> {
-    let number = text.strip_suffix('%').and_then(|number| number.parse().ok());
-    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("it must be from 0% to 100%, such as 55%")
 }
 
 /// An empty selector is refused, as an unset shell variable would otherwise select the whole fleet.

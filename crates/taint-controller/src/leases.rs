@@ -65,7 +65,7 @@ impl Monitor {
         let monitor = Arc::new(Self {
             client: controller.client(),
             clusters: clusters.clone(),
-            leases: Cache::new(lease::watch(""), Store::default()),
+            leases: Cache::new(lease::watch(), Store::default()),
             writer: writer.clone(),
             queue: Queue::new("leases"),
             heartbeats: Mutex::default(),

@@ -2,6 +2,7 @@
 //!
 //! [`decide`] applies OCM's rule, and holds a change back for as long as [`history`] or [`brake`] say.
 
+mod announce;
 pub(crate) mod brake;
 pub(crate) mod decide;
 pub(crate) mod history;

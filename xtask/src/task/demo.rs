@@ -67,7 +67,7 @@ impl Stage {
         let start =
             |name, flags: &[&str]| Service::start(hub.command(binaries.path(name)).arg("run").args(flags));
         Ok(Self {
-            taint_controller: start("taint-controller", &["--monitor-leases", "--brake-threshold=55%"])?,
+            taint_controller: start("taint-controller", &["--taint-after=0s", "--untaint-after=0s"])?,
             addon_indexer: start("addon-indexer", &["--rollout"])?,
             scheduler_watcher: start("scheduler-watcher", &[])?,
             webhook: Webhook::start(&binaries, &[])?,

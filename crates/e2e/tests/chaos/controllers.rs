@@ -15,6 +15,8 @@ const QUICK_ELECTION: &[&str] = &[
 
 pub(super) struct Controller {
     pub(super) name: &'static str,
+    /// These come before `flags`, so that a scenario has only the protections that it asks for.
+    pub(super) unprotected: &'static [&'static str],
     pub(super) flags: &'static [&'static str],
     /// The flags that time its election.
     pub(super) election: &'static [&'static str],
@@ -34,6 +36,13 @@ const ADDONS: &str = "addon.open-cluster-management.io";
 
 pub(super) const TAINT: Controller = Controller {
     name: "taint-controller",
+    unprotected: &[
+        "--monitor-leases=false",
+        "--brake-threshold=none",
+        "--taint-after=0s",
+        "--untaint-after=0s",
+        "--keep-taints=false",
+    ],
     flags: &["--monitor-leases"],
     election: QUICK_ELECTION,
     watches: &[ocm::CLUSTER, Kind::LEASE],
@@ -43,12 +52,16 @@ pub(super) const TAINT: Controller = Controller {
     grants: &[
         (CLUSTERS, "managedclusters", &["patch"]),
         (CLUSTERS, "managedclusters/status", &["patch"]),
+        ("coordination.k8s.io", "leases", &["patch"]),
+        ("admissionregistration.k8s.io", "validatingadmissionpolicies", &["list"]),
+        ("admissionregistration.k8s.io", "validatingadmissionpolicybindings", &["list"]),
         ("events.k8s.io", "events", &["create"]),
     ],
 };
 
 pub(super) const ADDON: Controller = Controller {
     name: "addon-indexer",
+    unprotected: &[],
     flags: &["--removal-grace=1s"],
     election: QUICK_ELECTION,
     watches: &[ocm::DECISION, ocm::PLACEMENT, ocm::ADDON, ocm::INSTALLATION, ocm::CLUSTER],
@@ -63,6 +76,7 @@ pub(super) const ADDON: Controller = Controller {
 
 pub(super) const WATCHER: Controller = Controller {
     name: "scheduler-watcher",
+    unprotected: &[],
     flags: &[],
     election: QUICK_ELECTION,
     watches: &[kubefleet::MEMBER_CLUSTER, kubefleet::CLUSTER_PLACEMENT, kubefleet::RESOURCE_PLACEMENT],

@@ -86,8 +86,8 @@ impl<'a> Pair<'a> {
         if let Some(clock) = self.context.clock {
             clock.drive(&mut command);
         }
-        let service =
-            Service::spawn(command.arg("run").args(self.controller.flags).args(self.controller.election))?;
+        let Controller { unprotected, flags, election, .. } = *self.controller;
+        let service = Service::spawn(command.arg("run").args([unprotected, flags, election].concat()))?;
         let replica = Arc::new(Replica { service, proxy, paused_at: AtomicU64::new(u64::MAX) });
         state.all.push(Arc::clone(&replica));
         Ok(replica)

@@ -30,7 +30,7 @@ pub(super) fn brake(context: &Context) -> Result<()> {
         let read_untainted = || -> Result<Vec<Value>> {
             let found =
                 cut_off.iter().map(|name| hub.object(ocm::CLUSTER, name)).collect::<Result<Vec<_>>>()?;
-            let taints: Vec<_> = found.iter().flat_map(ocm::taint_keys).collect();
+            let taints: Vec<_> = found.iter().flat_map(ocm_taints).collect();
             ensure!(taints.is_empty(), "clusters that were cut off together got {taints:?}");
             Ok(found)
         };
@@ -130,7 +130,7 @@ impl Flapping<'_> {
         // The agent's clock is wrong, so a delay must not be counted from this.
         report["conditions"][1]["lastTransitionTime"] = json!("2020-01-01T00:00:00Z");
         let (name, is_available, sent) = (self.name, status == "True", Instant::now());
-        let taints = ocm::taint_keys(&self.hub.patch_status(ocm::CLUSTER, name, &report)?);
+        let taints = ocm_taints(&self.hub.patch_status(ocm::CLUSTER, name, &report)?);
         if let Some((was_available, since)) = self.changed.filter(|_| taints != self.taints) {
             let (before, age) = (&self.taints, since.elapsed());
             let is_allowed =
@@ -147,6 +147,11 @@ impl Flapping<'_> {
         }
         Ok(())
     }
+}
+
+/// Without the taint of a held cluster.
+fn ocm_taints(cluster: &Value) -> Vec<String> {
+    ocm::taint_keys(cluster).into_iter().filter(|key| key != "hubside.io/unhealthy").collect()
 }
 
 /// Ends a wait on success, and also on an error, which a wait would take for "not yet".

@@ -195,7 +195,8 @@ fn nothing_is_left(node: &Node) -> Result<()> {
     let policy = Kind::new("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy");
     let roles = ["ClusterRole", "ClusterRoleBinding", "Role"].map(|name| Kind::new(RBAC, name));
     for kind in [Kind::LEASE, SECRET, CONFIG_MAP, SERVICE_ACCOUNT, policy].into_iter().chain(roles) {
-        let left = node.list_where(kind, "labelSelector=app.kubernetes.io/part-of=hubside")?;
+        let left =
+            node.list_where(kind, "labelSelector=app.kubernetes.io/part-of=hubside,!hubside.io/keep")?;
         ensure!(
             left.is_empty(),
             "helm uninstall left the {} {:?}",

@@ -5,7 +5,7 @@ use hubside_core::{
     client::Filter,
     clock,
     object::{Kind, View, or_default},
-    ocm::{AVAILABLE, CLUSTER, CORDONED, Taint},
+    ocm::{AVAILABLE, CLUSTER, CORDONED, Taint, UNHEALTHY},
 };
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -18,12 +18,16 @@ pub(crate) const CORDON_REASON: &str = "hubside.io/cordon-reason";
 /// The annotation that `release-brake` writes: the `renewTime` of the Lease then. A renewal makes it void.
 pub(crate) const BRAKE_RELEASED: &str = "hubside.io/brake-released";
 const ACCEPTED: &str = "HubAcceptedManagedCluster";
+const FIRST_TAINT_WITHIN: SignedDuration = SignedDuration::from_secs(20);
 const DEFAULT_LEASE_SECONDS: i32 = 60;
 
 /// The clusters that match the label `selector`, or all.
+pub(crate) fn filter(selector: Option<&str>) -> Filter {
+    Filter { labels: selector.unwrap_or_default().to_owned(), ..Filter::default() }
+}
+
 pub(crate) fn watch(selector: Option<&str>) -> Watch {
-    Watch::new(CLUSTER)
-        .filter(Filter { labels: selector.unwrap_or_default().to_owned(), ..Filter::default() })
+    Watch::of::<Cluster>().filter(filter(selector))
 }
 
 #[derive(Debug, Deserialize)]
@@ -32,6 +36,10 @@ pub(crate) struct Cluster {
     pub(crate) available: Option<Available>,
     /// Whether the hub has ever accepted the cluster, even if it is denied now.
     pub(crate) was_accepted: bool,
+    /// Whether the admin denies its agent now, which then falls silent through no fault of the hub's.
+    pub(crate) is_shut_out: bool,
+    /// Whether it still has the taint that it got for having no Available condition when it was made.
+    pub(crate) has_first_taint: bool,
     lease_seconds: i32,
     pub(crate) taints: Box<[StoredTaint]>,
     pub(crate) annotations: Annotations,
@@ -56,6 +64,15 @@ impl Cluster {
 
     pub(crate) fn health_taints(&self) -> impl Iterator<Item = HealthTaint> {
         self.taints.iter().filter_map(|taint| HealthTaint::of(&taint.fields))
+    }
+
+    pub(crate) fn health_taint(&self, which: HealthTaint) -> Option<&Taint> {
+        self.taints.iter().map(|taint| &taint.fields).find(|taint| HealthTaint::of(taint) == Some(which))
+    }
+
+    /// Whether it has the taint that says that we hold back OCM's.
+    pub(crate) fn is_held(&self) -> bool {
+        self.taints.iter().any(|taint| taint.fields.key == UNHEALTHY)
     }
 
     pub(crate) fn cordon(&self) -> Option<&Taint> {
@@ -95,7 +112,10 @@ struct WholeCluster {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Metadata {
+    #[serde(default, deserialize_with = "clock::lenient")]
+    creation_timestamp: Option<Timestamp>,
     #[serde(default, deserialize_with = "or_default")]
     annotations: Annotations,
 }
@@ -103,6 +123,7 @@ struct Metadata {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ClusterSpec {
+    hub_accepts_client: Option<bool>,
     lease_duration_seconds: Option<i32>,
     #[serde(default, deserialize_with = "or_default")]
     taints: Box<[StoredTaint]>,
@@ -138,8 +159,18 @@ impl From<WholeCluster> for Cluster {
             index,
         });
         let lease_seconds = spec.lease_duration_seconds.filter(|seconds| *seconds != 0);
+        let has_first_taint = spec.taints.iter().any(|StoredTaint { fields, .. }| {
+            let times =
+                (metadata.creation_timestamp, fields.time_added, available.and_then(|found| found.changed));
+            let (Some(created), Some(added), Some(changed)) = times else { return false };
+            HealthTaint::of(fields) == Some(HealthTaint::Unreachable)
+                && added < changed
+                && (SignedDuration::ZERO..=FIRST_TAINT_WITHIN).contains(&added.duration_since(created))
+        });
         Self {
             available,
+            is_shut_out: spec.hub_accepts_client != Some(true),
+            has_first_taint,
             was_accepted: find(ACCEPTED).is_some(),
             lease_seconds: lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS),
             taints: spec.taints,
@@ -166,6 +197,8 @@ pub(crate) mod tests {
         let conditions: Vec<_> =
             [json!({"type": ACCEPTED, "status": "False"})].into_iter().chain(available).collect();
         let metadata = json!({"name": "c", "uid": "u", "resourceVersion": "7"});
+        let mut spec = spec.clone();
+        spec["hubAcceptsClient"] = spec["hubAcceptsClient"].as_bool().unwrap_or(true).into();
         let cluster = json!({"metadata": metadata, "spec": spec, "status": {"conditions": conditions}});
         Object::from_value(&cluster).unwrap()
     }

@@ -16,12 +16,12 @@ pub(crate) fn key(cluster: &str) -> Key {
 }
 
 /// Selects by name, because a Lease that has lost its label is still a heartbeat.
-pub(crate) fn filter(namespace: &str) -> Filter {
-    Filter { namespace: namespace.to_owned(), fields: format!("metadata.name={NAME}"), ..Filter::default() }
+pub(crate) fn filter() -> Filter {
+    Filter { fields: format!("metadata.name={NAME}"), ..Filter::default() }
 }
 
-pub(crate) fn watch(namespace: &str) -> Watch {
-    Watch::new(Kind::LEASE).filter(filter(namespace))
+pub(crate) fn watch() -> Watch {
+    Watch::new(Kind::LEASE).filter(filter())
 }
 
 #[derive(Debug, Deserialize)]

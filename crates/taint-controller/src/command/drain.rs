@@ -1,5 +1,6 @@
 //! `drain`: shows what a cluster would lose, asks, taints it `NoSelect`, and waits for the placements.
 
+mod addons;
 mod placements;
 
 use std::{collections::HashSet, io, time::Duration};
@@ -8,23 +9,20 @@ use anyhow::{Context, anyhow};
 use hubside_core::{
     cache::Watch,
     cli::{Table, format_duration, print, warn},
-    client::{Error, Filter},
+    client::Error,
     clock::{self, after},
-    object::{Exists, Key, Object},
-    ocm::{ADDON, CORDONED, DECISION, INSTALLATION, NO_SELECT, PLACEMENT, Stay, Taint},
+    object::{Key, Object},
+    ocm::{CORDONED, DECISION, NO_SELECT, PLACEMENT, Stay, Taint},
     source::Source,
 };
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use self::placements::Placements;
-use super::{batch::Batch, cordon::cordon};
-use crate::{
-    api::{
-        addon::{self, Addon},
-        cluster::Cluster,
-    },
-    cli::DrainArgs,
+use self::{
+    addons::{Addons, Fate},
+    placements::Placements,
 };
+use super::{batch::Batch, cordon::cordon};
+use crate::{api::cluster::Cluster, cli::DrainArgs};
 
 const POLL_PERIOD: Duration = Duration::from_secs(2);
 
@@ -68,17 +66,6 @@ async fn read_placements(source: &Source) -> anyhow::Result<Placements> {
     Ok(Placements::new(placements, &decisions))
 }
 
-/// The add-ons, and the keys of their installations.
-async fn read_addons(
-    source: &Source,
-    clusters: &[Object<Cluster>],
-) -> anyhow::Result<(Vec<Object<Addon>>, HashSet<Key>)> {
-    let namespace = if let [only] = clusters { only.key.name.to_string() } else { String::new() };
-    let installations = addon::watch(INSTALLATION).filter(Filter { namespace, ..Filter::default() });
-    let installed = source.list::<Exists>(&installations).await?.into_iter().map(|found| found.key).collect();
-    Ok((source.list(&addon::watch(ADDON)).await?, installed))
-}
-
 fn stored_drain_taint(cluster: &Object<Cluster>) -> Option<&Taint> {
     cluster.view.as_ref().ok().and_then(Cluster::cordon).filter(|taint| taint.effect == NO_SELECT)
 }
@@ -95,7 +82,7 @@ async fn preview(
     clusters: &[Object<Cluster>],
 ) -> anyhow::Result<()> {
     let now = Timestamp::now();
-    let (addons, installed) = read_addons(source, clusters)
+    let addons = Addons::read(source, clusters)
         .await
         .inspect_err(|error| warn(&format!("add-ons may be removed too, but cannot be shown: {error:#}")))
         .unwrap_or_default();
@@ -117,15 +104,15 @@ async fn preview(
                 describe(*stay, "drops the cluster"),
             ]);
         }
-        for addon in
-            addons.iter().filter(|addon| installed.contains(&Key::new(name.clone(), addon.key.name.clone())))
-        {
+        for (key, addon) in addons.on(name) {
             // An add-on stays for as long as any of its placements has the cluster.
-            let longest =
-                addon.view.iter().flat_map(Addon::placements).filter_map(|key| stays.get(&key)).max();
-            if let Some(stay @ Stay::Until(_)) = longest {
-                rows.push([name.to_string(), format!("add-on {}", addon.key), describe(*stay, "is removed")]);
-            }
+            let Some(stay) = addon.placements().filter_map(|key| stays.get(&key)).max() else { continue };
+            let effect = match addons.fate(addon) {
+                _ if *stay == Stay::Always => "stays: a placement tolerates the taint".to_owned(),
+                Fate::Stays(why) => why.to_owned(),
+                Fate::Removed(by) => describe(*stay, by) + ", with its own settings",
+            };
+            rows.push([name.to_string(), format!("add-on {key}"), effect]);
         }
     }
     if rows.is_empty() {

@@ -8,19 +8,24 @@ use hubside_core::{
     client::Error,
     object::{Key, Object},
     ocm::{CORDONED, Taint},
+    source::Source,
 };
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use super::fleet;
+use super::{
+    fleet,
+    shards::{self, Shard},
+};
 use crate::{
     PROGRAM,
     api::{
         cluster::{Availability, Cluster},
         taint::HealthTaint,
     },
-    cli::{ExplainArgs, Protection},
+    cli::ExplainArgs,
     leases::heartbeats::Heartbeat,
+    settings::Protection,
     taints::{
         brake::{Brake, Count},
         decide::{Inputs, decide},
@@ -40,12 +45,14 @@ struct Explanation {
     wanted: Vec<HealthTaint>,
     why: String,
     holds: Vec<Hold>,
+    /// Whether it should have `hubside.io/unhealthy`.
+    held: bool,
     other_taints: Vec<Taint>,
     cordon_reason: Option<Box<str>>,
 }
 
 pub(crate) async fn run(args: &ExplainArgs) -> anyhow::Result<()> {
-    let (source, threshold) = (args.source.open(PROGRAM).await?, args.protection.brake_threshold);
+    let source = args.source.open(PROGRAM).await?;
     let clusters = fleet::clusters(&source, args.selector.as_deref()).await?;
     let only = args.cluster.as_deref();
     let shown: Vec<_> =
@@ -55,27 +62,56 @@ pub(crate) async fn run(args: &ExplainArgs) -> anyhow::Result<()> {
     }
 
     let now = args.now.unwrap_or_else(Timestamp::now);
-    let heartbeats = match fleet::heartbeats(&source, only.filter(|_| threshold.is_none()), now).await {
-        // Only a role for `--monitor-leases` may list Leases, and only the brake cannot be explained without.
-        Err(error)
-            if threshold.is_none()
-                && matches!(error.downcast_ref(), Some(Error::Refused { code: 403, .. })) =>
-        {
-            warn(&format!("heartbeats are not shown: {error:#}"));
-            HashMap::new()
-        }
-        heartbeats => heartbeats?,
-    };
+    let shards = unless_forbidden(shards::read(&source).await, "the instance's settings are not known")?;
+    if shards.is_empty() && matches!(source, Source::Hub(_)) {
+        warn("found no taint-controller on the hub, so this goes by the flags and their defaults");
+    }
+    let heartbeats = fleet::heartbeats(&source, now).await;
+    let heartbeats: HashMap<_, _> = unless_forbidden(heartbeats, "heartbeats are not shown")?;
     let heartbeat_of = |cluster: &str| heartbeats.get(cluster).copied();
-    let brake =
-        threshold.map(|percent| Brake::estimate(&Count::of(clusters.iter(), heartbeat_of, now), percent));
 
+    // The protection and the brake of one instance, or of the clusters that have none.
+    let rules = |shard: Option<&Shard>| {
+        let protection = args
+            .protection
+            .over(shard.map_or(Protection::DEFAULT, |shard| shard.instance.settings.protection));
+        let is_live = |shard: &&Shard| {
+            shard.instance.leader.is_some() && args.protection.brake_threshold.is_none() && args.now.is_none()
+        };
+        let brake = protection.brake_threshold.0.map(|percent| {
+            if let Some(shard) = shard.filter(is_live) {
+                return Brake::from_status(shard.instance.settings.brake);
+            }
+            let members = clusters.iter().filter(|cluster| shard.is_none_or(|shard| shard.has(&cluster.key)));
+            let is_new = |_: &str, cluster: &Cluster| History::estimate(cluster, now).is_new;
+            Brake::estimate(&Count::of(members, heartbeat_of, is_new, now), percent)
+        });
+        (protection, brake)
+    };
+    let (by_shard, unmatched): (Vec<_>, _) = (shards.iter().map(Some).map(rules).collect(), rules(None));
     let row = |cluster: &Object<Cluster>| {
-        explain(cluster, args.protection, brake, heartbeat_of(&cluster.key.name), now)
+        let shard = shards.iter().position(|shard| shard.has(&cluster.key));
+        let (protection, brake) = shard.map_or(unmatched, |index| by_shard[index]);
+        let mut row = explain(cluster, protection, brake, heartbeat_of(&cluster.key.name), now);
+        if !shards.is_empty() && shard.is_none_or(|index| shards[index].instance.leader.is_none()) {
+            row.why += "; but no taint-controller looks after it now";
+        }
+        row
     };
     args.output.print(&shown.into_iter().map(row).collect::<Vec<_>>(), |rows| {
         Table::new(["CLUSTER", "AVAILABLE", "HEARTBEAT", "TAINT", "WANTED", "WHY"], rows.iter().map(cells))
     })
+}
+
+/// A role that may only read clusters still gets an answer.
+fn unless_forbidden<T: Default>(read: anyhow::Result<T>, consequence: &str) -> anyhow::Result<T> {
+    match read {
+        Err(error) if matches!(error.downcast_ref(), Some(Error::Refused { code: 403, .. })) => {
+            warn(&format!("{consequence}: {error:#}"));
+            Ok(T::default())
+        }
+        read => read,
+    }
 }
 
 fn explain(
@@ -111,10 +147,10 @@ fn explain(
     if let Some(decision) = decide(object, &inputs, now) {
         why.push(decision.why.to_owned());
         why.extend(decision.holds.iter().map(Hold::to_string));
-        if decision.patch.is_some() && protection != Protection::default() {
+        if decision.taints != row.taints && protection != Protection::OFF {
             why.push("the controller goes by its own clock, and may wait longer".to_owned());
         }
-        (row.wanted, row.holds) = (decision.taints, decision.holds);
+        (row.wanted, row.holds, row.held) = (decision.taints, decision.holds, decision.is_held);
     } else {
         why.push("it is being deleted, and left alone".to_owned());
         row.wanted.clone_from(&row.taints);

@@ -21,13 +21,12 @@ pub(super) async fn clusters(
     source.list(&cluster::watch(selector)).await
 }
 
-/// By cluster: that of `only` one, or of all.
+/// By cluster.
 pub(super) async fn heartbeats(
     source: &Source,
-    only: Option<&str>,
     now: Timestamp,
 ) -> anyhow::Result<HashMap<SmolStr, Heartbeat>> {
-    let leases = source.list(&lease::watch(only.unwrap_or_default())).await?;
+    let leases = source.list(&lease::watch()).await?;
     // Files are not filtered.
     let ours = leases.iter().filter(|found| found.key.name == lease::NAME);
     Ok(ours.map(|found| (found.key.namespace.clone(), Heartbeat::of(found, None, now))).collect())

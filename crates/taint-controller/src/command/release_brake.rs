@@ -12,15 +12,15 @@ use super::{
 };
 use crate::{
     api::cluster::{Availability, BRAKE_RELEASED, Cluster},
-    cli::ReleaseBrakeArgs,
+    cli::FleetArgs,
     leases::heartbeats::Heartbeat,
     taints::brake::{is_released, release_value, silent_from},
 };
 
-pub(crate) async fn run(args: &ReleaseBrakeArgs) -> anyhow::Result<()> {
+pub(crate) async fn run(args: &FleetArgs) -> anyhow::Result<()> {
     let (mut batch, now) = (Batch::connect(&args.write).await?, Timestamp::now());
     let mut clusters = fleet::clusters(&batch.source(), args.selector.as_deref()).await?;
-    let heartbeats = fleet::heartbeats(&batch.source(), None, now).await?;
+    let heartbeats = fleet::heartbeats(&batch.source(), now).await?;
     let heartbeat_of = |cluster: &Object<Cluster>| heartbeats.get(&cluster.key.name).copied();
     clusters.retain(|cluster| needs_release(cluster, heartbeat_of(cluster), now));
     if clusters.is_empty() {
@@ -41,7 +41,7 @@ fn needs_release(object: &Object<Cluster>, heartbeat: Option<Heartbeat>, now: Ti
             || heartbeat.is_some_and(|heartbeat| silent_from(cluster, heartbeat) <= now);
         is_silent
             && !object.deleting
-            && cluster.health_taints().next().is_none()
+            && (cluster.is_held() || cluster.health_taints().next().is_none())
             && !is_released(cluster, heartbeat)
     })
 }

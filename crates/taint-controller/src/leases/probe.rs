@@ -1,26 +1,28 @@
 //! The probe by which the lease monitor knows whether agents could renew.
 //!
-//! A probe is a list of at most one Lease. While a cluster is late, it is a write that changes nothing: the
-//! creation of a Lease that exists. Only etcd can answer that with 409, and it does not if it is full or has
-//! no quorum. A dry-run request would never reach etcd.
+//! It is a list of at most one Lease. While a cluster is late, it is a write, because a hub whose etcd is full
+//! or has no quorum may still serve reads. It renews a Lease of our own: a dry run or a stale update would not
+//! write to etcd, and a create is charged to a quota even when it fails.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use hubside_core::{
     admin::Requirement,
-    client::{Client, Error},
+    client::{Client, Error, Filter, Patch},
     clock,
     controller::Controller,
     leader::Leadership,
-    object::Kind,
+    object::{Exists, Kind, Object},
     uptime::{Proof, Resumed},
 };
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 use parking_lot::Mutex;
-use smol_str::SmolStr;
+use serde_json::json;
 
-use super::{Monitor, decide::is_late, writes};
+use super::{Monitor, decide::is_late};
 use crate::{api::lease, metrics::METRICS};
+
+const LEASE: &str = "hubside-taint-probe";
 
 pub(super) struct Prober {
     monitor: Arc<Monitor>,
@@ -28,9 +30,8 @@ pub(super) struct Prober {
     client: Client,
     leadership: Leadership,
     answered: Requirement,
-    /// The cluster in whose namespace a probe last failed. The next one is tried, as a quota or a policy may
-    /// concern only that namespace.
-    refused_in: Mutex<SmolStr>,
+    lease: Mutex<Option<Object<Exists>>>,
+    warned: Once,
 }
 
 impl Prober {
@@ -41,7 +42,8 @@ impl Prober {
             client: controller.unthrottled_client(),
             leadership: controller.leadership(),
             answered: controller.admin().readiness().require("a first answer from the hub"),
-            refused_in: Mutex::default(),
+            lease: Mutex::default(),
+            warned: Once::new(),
         });
         let this = Arc::clone(&prober);
         let (probe, resumed) = (move || Arc::clone(&prober).probe(), move |resumed| this.resumed(&resumed));
@@ -49,10 +51,12 @@ impl Prober {
     }
 
     async fn probe(self: Arc<Self>) -> Result<Proof, Error> {
-        let proof = match self.write_target(clock::now()) {
-            Some(cluster) if self.leadership.is_leader() => Proof::Works(self.write(cluster).await?),
-            Some(_) => self.revision().await.map(|_| Proof::StandbyRead)?,
-            None => Proof::Works(Some(self.revision().await?)),
+        let proof = if self.monitor.writer.is_dry_run() || !self.is_any_late(clock::now()) {
+            Proof::Works(Some(self.revision().await?))
+        } else if self.leadership.is_leader() {
+            Proof::Works(self.write().await?)
+        } else {
+            self.revision().await.map(|_| Proof::StandbyRead)?
         };
         self.answered.set(true);
         Ok(proof)
@@ -63,39 +67,51 @@ impl Prober {
         self.monitor.clusters.keys().into_iter().for_each(|key| self.monitor.queue.add(key));
     }
 
-    /// The cluster whose Lease to create again, if any cluster is late.
-    fn write_target(&self, now: Timestamp) -> Option<SmolStr> {
+    fn is_any_late(&self, now: Timestamp) -> bool {
         let (clusters, heartbeats) = (self.monitor.clusters.read(), self.monitor.heartbeats.lock());
-        // If the Lease of one of these has just been deleted, it is right to create it.
-        let monitored = || {
-            clusters.objects().filter(|object| !object.deleting).filter_map(|object| {
-                let cluster = object.view.as_ref().ok().filter(|cluster| cluster.was_accepted)?;
-                Some((&object.key.name, cluster, heartbeats.get(&object.key.name).heartbeat?))
-            })
-        };
-        let any_late = monitored().any(|(_, cluster, heartbeat)| is_late(cluster, heartbeat, now));
-        if !any_late || self.monitor.writer.is_dry_run() {
-            return None;
-        }
-        let refused_in = self.refused_in.lock();
-        let next = monitored().find(|(name, ..)| **name > *refused_in).or_else(|| monitored().next());
-        next.map(|(name, ..)| name.clone())
+        clusters.objects().any(|object| match (&object.view, heartbeats.get(&object.key.name).heartbeat) {
+            (Ok(cluster), Some(heartbeat)) => cluster.was_accepted && is_late(cluster, heartbeat, now),
+            _ => false,
+        })
     }
 
     /// Gives the hub's revision only if the write ends an outage.
-    async fn write(&self, cluster: SmolStr) -> Result<Option<u64>, Error> {
-        let lease = writes::lease(&cluster, Timestamp::now());
-        if let Err(error) = self.client.create(Kind::LEASE, &cluster, &lease).await
-            && !error.is_conflict()
-        {
-            *self.refused_in.lock() = cluster;
-            return Err(error);
+    async fn write(&self) -> Result<Option<u64>, Error> {
+        match self.renew().await {
+            // Our role or a quota must not stop every mark.
+            Err(error @ Error::Refused { code: 403, .. }) => self.warned.call_once(|| {
+                tracing::warn!(%error, "cannot probe with a write, so a hub that refuses writes may go unnoticed");
+            }),
+            // Another probe has made the Lease, or someone has deleted it.
+            Err(error) if error.is_conflict() || error.is_not_found() => {}
+            outcome => outcome?,
         }
         let is_up = self.monitor.uptime.history().is_up(clock::now());
         if is_up { Ok(None) } else { self.revision().await.map(Some) }
     }
 
+    async fn renew(&self) -> Result<(), Error> {
+        let namespace =
+            self.leadership.lease().map_or("default".into(), |lease| lease.key.namespace.to_string());
+        let mut body = json!({"spec": {"renewTime": MicroTime(Timestamp::now())}});
+        let mut known = self.lease.lock().clone();
+        if known.is_none() {
+            let fields = format!("metadata.name={LEASE}");
+            let filter = Filter { namespace: namespace.clone(), fields, ..Filter::default() };
+            known = self.client.list_as(Kind::LEASE, &filter).await?.objects.pop();
+        }
+        let reply = if let Some(lease) = known {
+            self.client.patch(Kind::LEASE, &Patch::merge(&lease, body).any_version()).await
+        } else {
+            body["metadata"]["name"] = LEASE.into();
+            self.client.create(Kind::LEASE, &namespace, &body).await
+        };
+        // A Lease that was made anew has another uid, for which the hub refuses the patch.
+        *self.lease.lock() = reply.as_ref().ok().and_then(|reply| reply.parse().ok());
+        reply.map(drop)
+    }
+
     async fn revision(&self) -> Result<u64, Error> {
-        self.client.revision(Kind::LEASE, &lease::filter("")).await
+        self.client.revision(Kind::LEASE, &lease::filter()).await
     }
 }

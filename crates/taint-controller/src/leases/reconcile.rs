@@ -71,7 +71,7 @@ impl Monitor {
         let (since, began) = (Instant::now(), clock::now());
         let found = match only {
             Some(cluster) => self.client.get(&lease::key(cluster)).await.map(Vec::from_iter),
-            None => self.client.list(&lease::filter("")).await.map(|list| list.objects),
+            None => self.client.list(&lease::filter()).await.map(|list| list.objects),
         };
         let count = |result| METRICS.confirmations.with_label_values(&[result]).inc();
         let found = found.inspect_err(|_| count("error")).context("reading the Lease before marking")?;

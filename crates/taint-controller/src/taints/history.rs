@@ -11,8 +11,8 @@ use crate::api::cluster::{Availability, Available, Cluster};
 pub(crate) struct History {
     /// Since when the cluster has been Available, or other than Available, without a break.
     pub(super) since: Timestamp,
-    /// Whether we saw it without the condition, and have never seen it Available.
-    pub(super) is_new: bool,
+    /// Whether it had never been Available before `since`. Such a cluster has no work to protect.
+    pub(crate) is_new: bool,
     /// Whether the agent's last report was True. Unknown is not its report.
     pub(super) reported_true: bool,
     /// Whether it has been Unknown since before we first saw it.
@@ -24,7 +24,7 @@ impl History {
     pub(crate) fn first_seen(cluster: &Cluster, now: Timestamp) -> Self {
         Self {
             since: now,
-            is_new: cluster.available.is_none(),
+            is_new: cluster.available.is_none() || cluster.has_first_taint,
             reported_true: cluster.availability() == Some(Availability::True),
             found_unknown: cluster.availability() == Some(Availability::Unknown),
             last: cluster.available,
@@ -47,7 +47,7 @@ impl History {
         let is_unknown = seen.found_unknown;
         Self {
             since: if is_break { now } else { self.since },
-            is_new: self.is_new && !seen.reported_true,
+            is_new: self.is_new && !(is_break && self.last.is_some_and(is_true)),
             reported_true: seen.reported_true || (self.reported_true && is_unknown),
             found_unknown: self.found_unknown && is_unknown,
             last: seen.last,

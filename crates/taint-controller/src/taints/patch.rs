@@ -1,6 +1,9 @@
 //! The one way in which `spec.taints` is written.
 
-use hubside_core::{object::Object, ocm::Taint};
+use hubside_core::{
+    object::Object,
+    ocm::{Taint, UNHEALTHY},
+};
 use serde_json::{Value, json};
 
 use crate::api::cluster::Cluster;
@@ -11,7 +14,10 @@ pub(crate) fn taints(object: &Object<Cluster>, keep: impl Fn(&Taint) -> bool, ad
     let current = object.view.iter().flat_map(|cluster| &cluster.taints);
     let kept = current.filter(|taint| keep(&taint.fields)).map(|taint| json!(taint.json));
     let taints: Vec<_> = kept.chain(add.map(|taint| json!(taint))).collect();
-    json!({
-        "spec": {"taints": (!taints.is_empty()).then_some(taints)},
-    })
+    json!({"spec": {"taints": (!taints.is_empty()).then_some(taints)}})
+}
+
+/// The patch that removes the taint of a held cluster.
+pub(crate) fn without_hold(object: &Object<Cluster>) -> Value {
+    taints(object, |taint| taint.key != UNHEALTHY, None)
 }

@@ -8,27 +8,31 @@ use hubside_core::{
     client::Patch,
     clock,
     controller::Controller,
+    events::{Event, Events},
     leader::Leadership,
     metrics::set_count,
     object::{Key, Object},
+    ocm::CLUSTER,
     queue::{Next, Queue},
-    write::{Why, Writer},
+    write::{Outcome, Why, Writer},
 };
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use super::{
+    announce::Announcer,
     brake::{Brake, Count},
     decide::{Decision, Inputs, decide, wanted},
     history::History,
+    hold::Hold,
 };
 use crate::{
     WORKERS,
     api::{cluster::Cluster, taint::HealthTaint},
-    cli::Protection,
     leases::Monitor,
     metrics::METRICS,
+    settings::{Protection, Settings},
 };
 
 const TAINT: &str = "taint";
@@ -36,6 +40,8 @@ pub(crate) const ACTIONS: &[&str] = &[TAINT];
 /// OCM's word for this change, which operators search their logs for.
 const REASON: &str = "ManagedClusterConditionAvailableUpdated";
 const BRAKE_PERIOD: Duration = Duration::from_secs(1);
+/// A renewal spends a release of the brake, and changes no cluster.
+const RELEASE_PERIOD: Duration = Duration::from_secs(5);
 
 pub(crate) struct Tainter {
     leadership: Leadership,
@@ -46,6 +52,8 @@ pub(crate) struct Tainter {
     queue: Queue<Key>,
     tracked: Mutex<HashMap<SmolStr, Tracked>>,
     brake: Mutex<Brake>,
+    announcer: Mutex<Announcer>,
+    events: Events,
 }
 
 /// What we remember of a readable cluster.
@@ -59,11 +67,13 @@ impl Tainter {
     /// Follows clusters and the brake on every replica, so that a standby takes over knowing what the leader knew.
     pub(crate) fn start(
         controller: &mut Controller,
-        protection: Protection,
+        settings: Settings,
         clusters: &Cache<Cluster>,
         monitor: Option<Arc<Monitor>>,
         writer: &Writer,
+        events: &Events,
     ) -> Arc<Self> {
+        let protection = settings.protection;
         let tainter = Arc::new(Self {
             leadership: controller.leadership(),
             protection,
@@ -73,8 +83,10 @@ impl Tainter {
             queue: Queue::new("taints"),
             tracked: Mutex::default(),
             brake: Mutex::default(),
+            announcer: Mutex::new(Announcer::new(settings, controller.leadership(), events.clone())),
+            events: events.clone(),
         });
-        if protection.brake_threshold.is_some() {
+        if protection.brake_threshold.0.is_some() {
             let readiness = controller.admin().readiness().clone();
             controller.spawn(Arc::clone(&tainter).follow_brake(readiness));
         }
@@ -114,7 +126,7 @@ impl Tainter {
         let inputs = Inputs {
             protection: self.protection,
             history: self.tracked.lock().get(&cluster.key.name)?.history,
-            brake: self.protection.brake_threshold.map(|_| *self.brake.lock()),
+            brake: self.protection.brake_threshold.0.map(|_| *self.brake.lock()),
             heartbeat: self.monitor.as_ref().and_then(|monitor| monitor.heartbeat(&cluster.key.name)),
         };
         decide(cluster, &inputs, now)
@@ -130,23 +142,45 @@ impl Tainter {
         {
             self.update_brake(now);
         }
-        let (taints, why, holds, patch, cluster) = match decide() {
-            Some((Decision { taints, why, holds, patch: Some(patch) }, cluster)) => {
-                (taints, why, holds, patch, cluster)
-            }
-            unchanged => {
-                self.writer.settled(&key, ACTIONS);
-                let due = unchanged
-                    .and_then(|(decision, _)| decision.holds.iter().filter_map(|hold| hold.until).min());
-                return Ok(due.map_or(Next::Done, |due| Next::After(now.duration_until(due).unsigned_abs())));
-            }
+        let Some((mut decision, cluster)) = decide() else {
+            self.writer.settled(&key, ACTIONS);
+            return Ok(Next::Done);
         };
-        if let Some(tracked) = self.tracked.lock().get_mut(&key.name).filter(|_| holds.is_empty()) {
+        if let Some(patch) = decision.patch.take() {
+            return self.write(&cluster, &Patch::merge(&cluster, patch), &decision, now).await;
+        }
+        self.writer.settled(&key, ACTIONS);
+        Ok(next_look(&cluster, &decision, now))
+    }
+
+    async fn write(
+        &self,
+        cluster: &Object<Cluster>,
+        patch: &Patch,
+        decision: &Decision,
+        now: Timestamp,
+    ) -> anyhow::Result<Next> {
+        let Decision { taints, why, holds, is_held, .. } = decision;
+        if let Some(tracked) = self.tracked.lock().get_mut(&cluster.key.name).filter(|_| holds.is_empty()) {
             tracked.patched_as_ocm = cluster.revision();
         }
-        let reason = format!("{REASON}: {why}, so the taint should be {}", names(&taints));
-        let why = Why { action: TAINT, reason: &reason };
-        self.writer.patch(&self.clusters, &Patch::merge(&cluster, patch), why).await.into_next()
+        let held =
+            || format!("{why}, but {}", holds.iter().map(Hold::to_string).collect::<Vec<_>>().join(", and "));
+        let reason = if *is_held {
+            held()
+        } else {
+            format!("{REASON}: {why}, so the taint should be {}", names(taints))
+        };
+        match self.writer.patch(&self.clusters, patch, Why { action: TAINT, reason: &reason }).await {
+            Outcome::Written(_) if *is_held && !cluster.view.as_ref().is_ok_and(Cluster::is_held) => {
+                let note = format!("{reason}. It keeps its workloads, and gets no new ones.");
+                self.events.record(Event::warning(CLUSTER, cluster, "TaintHeld", note));
+                Ok(Next::Done)
+            }
+            // No change of the cluster follows, to bring us back when the hold ends.
+            Outcome::DryRun => Ok(next_look(cluster, decision, now)),
+            outcome => outcome.into_next(),
+        }
     }
 
     async fn follow_brake(self: Arc<Self>, readiness: Readiness) {
@@ -158,27 +192,23 @@ impl Tainter {
     }
 
     fn update_brake(&self, now: Timestamp) {
-        let (Some(percent), Some(monitor)) = (self.protection.brake_threshold, &self.monitor) else { return };
-        let count =
-            Count::of(self.clusters.read().objects().map(AsRef::as_ref), |name| monitor.heartbeat(name), now);
-        let mut brake = self.brake.lock();
-        let was_engaged = brake.engaged_since.is_some();
-        *brake = brake.next(&count, percent, now);
-        let (is_engaged, silent, untainted) =
-            (brake.engaged_since.is_some(), count.silent.len(), count.untainted);
-        METRICS.brake_engaged.set(is_engaged.into());
-        if is_engaged && !was_engaged {
-            tracing::warn!(
-                silent,
-                untainted,
-                "the brake is engaged: no cluster that was Available is tainted unreachable"
-            );
-        } else if was_engaged && !is_engaged {
-            tracing::info!(
-                silent,
-                untainted,
-                "the brake lets go; silent clusters get two lease durations to return"
-            );
+        let (Some(percent), Some(monitor)) = (self.protection.brake_threshold.0, &self.monitor) else {
+            return;
+        };
+        let is_new = |name: &str, _: &Cluster| {
+            self.tracked.lock().get(name).is_some_and(|tracked| tracked.history.is_new)
+        };
+        let count = Count::of(
+            self.clusters.read().objects().map(AsRef::as_ref),
+            |name| monitor.heartbeat(name),
+            is_new,
+            now,
+        );
+        let before = *self.brake.lock();
+        let brake = before.next(&count, percent, now);
+        *self.brake.lock() = brake;
+        self.announcer.lock().update(brake.status(&count));
+        if before.engaged_since.is_some() && brake.engaged_since.is_none() {
             self.clusters.keys().into_iter().for_each(|key| self.queue.add(key));
         }
     }
@@ -208,6 +238,13 @@ impl Tainter {
             );
         }
     }
+}
+
+/// When time alone may change the decision.
+fn next_look(cluster: &Object<Cluster>, decision: &Decision, now: Timestamp) -> Next {
+    let ends = decision.holds.iter().filter_map(|hold| Some(now.duration_until(hold.until?).unsigned_abs()));
+    let is_released = cluster.view.as_ref().is_ok_and(|cluster| cluster.annotations.brake_released.is_some());
+    ends.chain(is_released.then_some(RELEASE_PERIOD)).min().map_or(Next::Done, Next::After)
 }
 
 fn names(taints: &[HealthTaint]) -> String {

@@ -126,7 +126,7 @@ fn kubeconfig_and_the_proxy_variables_are_read_as_kubectl_reads_them() -> Result
     ];
     let mut explain = HUB.command(BINARY);
     // Nothing listens at the proxy, and a hub on loopback is never reached through one.
-    explain.env("HTTPS_PROXY", format!("127.0.0.1:{}", free_port()?)).env("NO_PROXY", "localhost,");
+    explain.env("HTTPS_PROXY", format!("127.0.0.1:{}", free_port()?)).env("NO_PROXY", "localhost");
     let output = explain.env("KUBECONFIG", std::env::join_paths(paths)?).arg("explain").output()?;
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Ok(())

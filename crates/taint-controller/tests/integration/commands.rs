@@ -103,6 +103,11 @@ fn a_drain_shows_its_effects_asks_and_waits_for_the_placements_that_do_not_toler
         HUB.create(&ocm::addon(addon, placements))?;
         HUB.create(&ocm::installation("leaving", addon))?;
     }
+    HUB.create(
+        &ocm::addon("mesh", &["drain/web"])
+            .with_annotation("addon.open-cluster-management.io/lifecycle", "hubside"),
+    )?;
+    HUB.create(&ocm::installation("leaving", "mesh"))?;
     HUB.create(&ocm::addon("not-installed", &["drain/web"]))?;
     let answering = |text: &str, line: &str| -> Result<Command> {
         let mut command = run(line);
@@ -114,7 +119,9 @@ fn a_drain_shows_its_effects_asks_and_waits_for_the_placements_that_do_not_toler
     CLUSTER   OBJECT                       EFFECT
     leaving   placement drain/monitoring   tolerates the taint
     leaving   placement drain/web          drops the cluster
-    leaving   add-on logs                  is removed
+    leaving   add-on logs                  is removed by the stock manager, with its own settings
+    leaving   add-on mesh                  stays: addon-indexer keeps it
+    leaving   add-on probes                stays: a placement tolerates the taint
     leaving cordoned with NoSelect (dry run)
     ");
     for text in ["", "no\n"] {

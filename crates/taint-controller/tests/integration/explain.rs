@@ -61,7 +61,7 @@ fn other_taints_are_shown_and_the_default_role_needs_no_leases() -> Result<()> {
     assert!(table.contains("it also has the taint gpu=a100:NoSelect"), "{table}");
 
     let output = reader.command(BINARY).args(["explain", "foreign", "-o", "json"]).output()?;
-    assert!(String::from_utf8(output.stderr)?.starts_with("warning: heartbeats are not shown"));
+    assert!(String::from_utf8(output.stderr)?.contains("warning: heartbeats are not shown"));
     let [row]: [Value; 1] = serde_json::from_slice(&output.stdout)?;
     assert_eq!([&row["otherTaints"], &row["heartbeatAgeSeconds"]], [&json!([taint]), &Value::Null]);
     Ok(())

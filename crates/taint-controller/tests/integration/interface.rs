@@ -9,8 +9,18 @@ const PAGE: &str = "docs/taint-controller.md";
 
 #[test]
 fn flags() -> Result<()> {
-    let help = [&[][..], &["run"], &["explain"], &["cordon"], &["uncordon"], &["drain"], &["release-brake"]]
-        .map(|command| docs::help(BINARY, command));
+    let help = [
+        &[][..],
+        &["run"],
+        &["status"],
+        &["explain"],
+        &["cordon"],
+        &["uncordon"],
+        &["drain"],
+        &["release-brake"],
+        &["clear-holds"],
+    ]
+    .map(|command| docs::help(BINARY, command));
     insta::assert_snapshot!(help.into_iter().collect::<Result<Vec<_>>>()?.join("\n"));
     docs::check_flags(PAGE, BINARY)
 }
@@ -25,7 +35,9 @@ fn metrics() -> Result<()> {
     let shared = names.into_iter().filter(|name| !name.starts_with("hubside_taint_")).collect();
     let listed = ["hubside_", "controller_runtime_", "workqueue_", "rest_client_", "leader_election_"]
         .map(|prefix| docs::listed("docs/reference.md", prefix));
-    let listed = listed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    let listed = listed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten();
+    // This service has no `/v1/`.
+    let listed = listed.filter(|name| !name.starts_with("hubside_certificate_")).collect();
     docs::compare("docs/reference.md", &listed, &shared)?;
 
     let first: serde_json::Value = serde_json::from_str(&service.wait_for_log("starting")?)?;

@@ -11,7 +11,9 @@ use hubside_testhub::{
 };
 use serde_json::{Value, json};
 
-use crate::{BINARY, HUB, UNREACHABLE, cluster, expect_taints, report, start, start_behind_proxy, taints};
+use crate::{
+    BINARY, HUB, UNREACHABLE, cluster, events, expect_taints, report, start, start_behind_proxy, taints,
+};
 
 const MARKS: [(&str, &str); 1] = [("action", "mark")];
 
@@ -48,11 +50,7 @@ fn a_silent_cluster_gets_a_lease_a_mark_an_event_and_a_taint() -> Result<()> {
     assert_eq!(conditions[0], ocm::cluster_status("True")["conditions"][0]);
     assert_eq!(conditions[1]["reason"], "ManagedClusterLeaseUpdateStopped");
     expect_taints(&HUB, "silent", &[UNREACHABLE])?;
-    let events =
-        || HUB.list_where(Kind::new("events.k8s.io/v1", "Event"), "fieldSelector=regarding.name=silent");
-    eventually_eq("an Event is recorded", &[json!("AvailableUnknown")], || {
-        Ok(events()?.into_iter().map(|mut event| event["reason"].take()).collect::<Vec<_>>())
-    })?;
+    eventually_eq("an Event is recorded", &["AvailableUnknown"], || events("silent"))?;
 
     renew(&HUB, "silent", -3600)?;
     HUB.patch(ocm::CLUSTER, "silent", &json!({"spec": {"leaseDurationSeconds": 60}}))?;
@@ -97,21 +95,36 @@ fn many_expiries_are_confirmed_together() -> Result<()> {
 }
 
 #[test]
-fn a_dead_cluster_is_marked_on_a_slow_hub_even_if_another_namespace_refuses_probes() -> Result<()> {
+fn a_dead_cluster_is_marked_on_a_slow_hub_even_if_the_probe_may_not_write() -> Result<()> {
     create_dead("slow", 2)?;
     let proxy = Proxy::start(&HUB)?;
     proxy.slow_down(Duration::from_millis(2200));
-    proxy.inject(Calls::to("leases").writes().containing("/slow-0/"), Fault::Status(403));
+    proxy.inject(Calls::to("leases").writes(), Fault::Status(403));
     let _service = start(proxy.command(BINARY), "slow", &["--monitor-leases", "--leader-elect=false"])?;
     expect_taints(&HUB, "slow-1", &[UNREACHABLE])
 }
 
 #[test]
+fn probes_use_up_no_quota() -> Result<()> {
+    create_dead("quota", 1)?;
+    let (quota, name) = (Kind::new("v1", "ResourceQuota"), "count/leases.coordination.k8s.io");
+    let status = json!({"hard": {name: "5"}, "used": {name: "1"}});
+    HUB.create(
+        &quota.named("quota-0/leases").with(json!({"spec": {"hard": {name: "5"}}, "status": status})),
+    )?;
+    let (_service, proxy) = start_behind_proxy("quota", &["--monitor-leases", "--leader-elect=false"])?;
+    expect_taints(&HUB, "quota-0", &[UNREACHABLE])?;
+    assert!(!proxy.calls(&Calls::to("leases").writes()).is_empty(), "it probed with writes");
+    assert_eq!(HUB.object(quota, "quota-0/leases")?["status"], status);
+    Ok(())
+}
+
+#[test]
 fn probes_go_on_when_our_rate_limit_is_used_up() -> Result<()> {
-    let flags = ["--monitor-leases", "--leader-elect=false", "--kube-api-qps=0.01", "--kube-api-burst=5"];
+    let flags = ["--monitor-leases", "--leader-elect=false", "--kube-api-qps=0.01", "--kube-api-burst=9"];
     let (_service, proxy) = start_behind_proxy("limited", &flags)?;
     let probes = Calls::to("leases").containing("/namespaces/default/");
-    eventually("there are more probes than tokens", || Ok(proxy.calls(&probes).len() > 5))
+    eventually("there are more probes than tokens", || Ok(proxy.calls(&probes).len() > 9))
 }
 
 #[test]

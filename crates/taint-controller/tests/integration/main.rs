@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod admin;
+mod brake;
 mod clock;
 mod commands;
 mod election;
@@ -17,12 +18,21 @@ mod take_over;
 use std::{process::Command, sync::LazyLock};
 
 use anyhow::Result;
-use hubside_testhub::{Crds, Hub, Proxy, Service, With, eventually_eq, ocm};
+use hubside_testhub::{Crds, Hub, Kind, Proxy, Service, With, eventually_eq, ocm};
 use serde_json::Value;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_taint-controller");
 const UNAVAILABLE: &str = "cluster.open-cluster-management.io/unavailable";
 const UNREACHABLE: &str = "cluster.open-cluster-management.io/unreachable";
+const UNHEALTHY: &str = "hubside.io/unhealthy";
+/// With these, it writes what OCM's taint controller does.
+const AS_OCM: &[&str] = &[
+    "--monitor-leases=false",
+    "--brake-threshold=none",
+    "--taint-after=0s",
+    "--untaint-after=0s",
+    "--keep-taints=false",
+];
 
 static HUB: LazyLock<Hub> = LazyLock::new(|| Hub::with_crds(&[Crds::Ocm]).unwrap());
 
@@ -31,7 +41,12 @@ fn cluster(name: &str, available: &str) -> Value {
     ocm::cluster(name, available).with_label("shard", name)
 }
 
-fn start(mut command: Command, shard: &str, flags: &[&str]) -> Result<Service> {
+/// With only the protections that `flags` switch on.
+fn start(command: Command, shard: &str, flags: &[&str]) -> Result<Service> {
+    start_protected(command, shard, &[AS_OCM, flags].concat())
+}
+
+fn start_protected(mut command: Command, shard: &str, flags: &[&str]) -> Result<Service> {
     Service::start(command.arg("run").arg(format!("--cluster-selector=shard={shard}")).args(flags))
 }
 
@@ -46,6 +61,18 @@ fn report(hub: &Hub, name: &str, available: &str) -> Result<()> {
 
 fn taints(hub: &Hub, name: &str) -> Result<Vec<String>> {
     Ok(ocm::taint_keys(&hub.object(ocm::CLUSTER, name)?))
+}
+
+/// The reasons of the Events about the object of this name, sorted.
+fn events(name: &str) -> Result<Vec<String>> {
+    let found = HUB.list_where(
+        Kind::new("events.k8s.io/v1", "Event"),
+        &format!("fieldSelector=regarding.name={name}"),
+    )?;
+    let mut reasons: Vec<_> =
+        found.iter().filter_map(|event| event["reason"].as_str().map(str::to_owned)).collect();
+    reasons.sort();
+    Ok(reasons)
 }
 
 fn expect_taints(hub: &Hub, name: &str, want: &[&str]) -> Result<()> {

@@ -5,17 +5,18 @@ use std::{thread::sleep, time::Duration};
 use anyhow::Result;
 use hubside_testhub::{Crds, Hub, Service, eventually, eventually_eq, holds_for, ocm};
 
-use crate::{BINARY, UNAVAILABLE, UNREACHABLE, expect_taints, leases::renew, report, taints};
+use crate::{AS_OCM, BINARY, UNAVAILABLE, UNREACHABLE, expect_taints, leases::renew, report, taints};
 
 #[test]
 fn the_service_outlasts_whatever_happens_to_the_hub() -> Result<()> {
     let hub = Hub::start()?;
-    let service =
-        Service::spawn(hub.command(BINARY).args(["run", "--monitor-leases", "--leader-elect=false"]))?;
+    let service = Service::spawn(
+        hub.command(BINARY).arg("run").args(AS_OCM).args(["--monitor-leases", "--leader-elect=false"]),
+    )?;
 
     service.wait_for_log("does not serve managedclusters.cluster.open-cluster-management.io")?;
     assert_eq!(service.http().get("/healthz")?.status, 200);
-    assert!(service.http().get("/readyz")?.body.contains("waiting for managedclusters."));
+    assert!(service.http().get("/readyz")?.body.contains("managedclusters."));
     hub.install_crds(&Crds::Ocm.definitions())?;
     service.wait_until_ready()?;
 

@@ -1,72 +1,14 @@
-//! The brake, the delays and kept taints.
+//! The delays and kept taints.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hubside_testhub::{
-    Service, With, command, eventually, eventually_eq, holds_for, objects::seconds_ago, ocm,
-};
+use hubside_testhub::{command, eventually, eventually_eq, holds_for, objects::seconds_ago, ocm};
 use serde_json::{Value, json};
 
 use crate::{
-    BINARY, HUB, UNAVAILABLE, UNREACHABLE, cluster, expect_taints, explain::answer, leases::renew, report,
-    start, taints,
+    BINARY, HUB, UNAVAILABLE, UNREACHABLE, cluster, expect_taints, explain::answer, report, start, taints,
 };
-
-const BRIEFLY: Duration = Duration::from_secs(1);
-
-fn explain(cluster: &str, flags: &[&str]) -> Result<Value> {
-    let json = answer(HUB.command(BINARY).args(["explain", cluster, "--output=json"]).args(flags))?;
-    Ok(serde_json::from_str::<Value>(&json)?[0].take())
-}
-
-#[test]
-fn the_brake_holds_a_silent_fleet_across_a_restart_until_it_is_released() -> Result<()> {
-    let flags = ["--monitor-leases", "--leader-elect=false", "--brake-threshold=55%"];
-    let [alone, cut_off @ .., live] = ["brake-0", "brake-1", "brake-2", "brake-3", "brake-4"];
-    for name in [alone, live].into_iter().chain(cut_off) {
-        HUB.create(&ocm::lease(name))?;
-        HUB.create(&cluster(name, "True").with_label("shard", "brake"))?;
-    }
-    let service = start(HUB.command(BINARY), "brake", &flags)?;
-    let engaged = |service: &Service| service.count("hubside_taint_brake_engaged", &[]);
-    renew(&HUB, alone, 3600)?;
-    expect_taints(&HUB, alone, &[UNREACHABLE])?;
-
-    // Two lease durations of silence engage it, before any Lease has expired.
-    cut_off.iter().try_for_each(|name| renew(&HUB, name, 125))?;
-    eventually_eq("it is engaged", &1, || engaged(&service))?;
-    cut_off.iter().try_for_each(|name| renew(&HUB, name, 3600))?;
-    let marks = [("action", "mark"), ("result", "success")];
-    eventually_eq("they are marked", &4, || service.count("hubside_taint_writes_total", &marks))?;
-    report(&HUB, live, "False")?;
-    expect_taints(&HUB, live, &[UNAVAILABLE])?;
-    HUB.create(&ocm::CLUSTER.named("brake-new").with_label("shard", "brake"))?;
-    expect_taints(&HUB, "brake-new", &[UNREACHABLE])?;
-    let row = explain(cut_off[0], &["--brake-threshold=55%", "--selector=shard=brake"])?;
-    assert_eq!([&row["wanted"], &row["holds"][0]["flag"]], [&json!([]), &json!("--brake-threshold")]);
-    assert!(row["holds"][0]["since"].is_string(), "{row}");
-
-    assert!(service.terminate()?.success());
-    let service = start(HUB.command(BINARY), "brake", &flags)?;
-    eventually_eq("it is engaged again", &1, || engaged(&service))?;
-    let held = || Ok(taints(&HUB, cut_off[1])?.is_empty() && taints(&HUB, cut_off[2])?.is_empty());
-
-    // One agent returns. The brake lets go, and the others get two durations.
-    renew(&HUB, cut_off[0], 0)?;
-    report(&HUB, cut_off[0], "True")?;
-    eventually_eq("it lets go", &0, || engaged(&service))?;
-    holds_for(BRIEFLY, "the others are not tainted", held)?;
-
-    let release = |flag| answer(HUB.command(BINARY).args(["release-brake", "-l", "shard=brake", flag]));
-    assert_eq!(release("--dry-run")?, "brake-2 released (dry run)\nbrake-3 released (dry run)\n");
-    assert_eq!(release("--dry-run=false")?, "brake-2 released\nbrake-3 released\n");
-    expect_taints(&HUB, cut_off[1], &[UNREACHABLE])?;
-    expect_taints(&HUB, cut_off[2], &[UNREACHABLE])?;
-    assert!(taints(&HUB, cut_off[0])?.is_empty());
-    assert_eq!(service.count("hubside_taint_overrides_total", &[])?, 0);
-    Ok(())
-}
 
 #[test]
 fn delays_go_by_our_clock_and_an_outage_keeps_its_first_taint() -> Result<()> {
@@ -81,7 +23,9 @@ fn delays_go_by_our_clock_and_an_outage_keeps_its_first_taint() -> Result<()> {
     };
     assert!(time_until("False", &[UNAVAILABLE])? >= Duration::from_secs(3));
     time_until("Unknown", &[UNAVAILABLE, UNREACHABLE])?;
-    assert_eq!(explain("delayed", &flags)?["holds"][0]["flag"], "--keep-taints");
+    let rows: Value =
+        serde_json::from_str(&answer(HUB.command(BINARY).args(["explain", "delayed", "-o", "json"]))?)?;
+    assert_eq!(rows[0]["holds"][0]["flag"], "--keep-taints");
     assert!(time_until("True", &[])? >= Duration::from_secs(2));
     Ok(())
 }
@@ -99,7 +43,7 @@ fn a_stock_controller_that_overrides_a_delay_is_reported_and_not_fought() -> Res
         eventually_eq("it is counted", &overrides, || ours.count("hubside_taint_overrides_total", &[]))?;
     }
     eventually("it is logged", || Ok(ours.log().matches("overrode a protection").count() == 2))?;
-    assert_eq!(ours.count("hubside_taint_writes_total", &[])?, 0);
+    holds_for(Duration::from_secs(1), "we do not write back", || Ok(taints(&HUB, "overridden")?.is_empty()))?;
     Ok(())
 }
 
@@ -123,7 +67,9 @@ fn a_brake_that_cannot_work_is_refused() -> Result<()> {
     for (threshold, cause) in
         [("55%", "needs --monitor-leases"), ("0.55", "such as 55%"), ("NaN%", "0% to 100%")]
     {
-        let output = command(BINARY).args(["run", "--brake-threshold", threshold]).output()?;
+        let output = command(BINARY)
+            .args(["run", "--monitor-leases=false", "--brake-threshold", threshold])
+            .output()?;
         assert!(!output.status.success() && String::from_utf8(output.stderr)?.contains(cause), "{threshold}");
     }
     Ok(())

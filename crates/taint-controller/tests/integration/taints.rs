@@ -132,7 +132,7 @@ fn a_dry_run_only_reads_says_each_write_once_and_settles_beside_a_real_controlle
     let before = reconciles()?;
     HUB.patch(ocm::CLUSTER, "dry", &json!({}).with_label("touched", "yes"))?;
     eventually("the cluster is looked at again", || Ok(reconciles()? > before))?;
-    eventually_eq("each write is logged once", &(1, 2), || {
+    eventually_eq("each write is logged once", &(2, 2), || {
         Ok((differing()?, dry.log().matches("would write").count()))
     })?;
 

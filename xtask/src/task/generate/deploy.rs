@@ -1,4 +1,4 @@
-//! `deploy/`: each chart with its defaults, taint-controller's take-over, and the alerts as a rule file.
+//! `deploy/`: each chart with its defaults, and the alerts as a rule file.
 
 use anyhow::{Result, ensure};
 use hubside_e2e::chart::{CHARTS, Chart, INTERPRETER, TAINT, objects, only};
@@ -12,6 +12,12 @@ const NOTICE: &str = "# Generated from charts/ by `cargo xtask generate`.\n";
 const OWN_CERTIFICATE: &str =
     "--set=certificate.mode=existing,certificate.existingSecret=interpreter-service-tls";
 const NO_CERTIFICATE: &str = "--set=certificate.mode=none";
+/// Makes a policy's parameter follow the Deployment when kustomize moves that to another namespace.
+const POLICY_FIELDS: &str = "\
+namespace:
+  - kind: ValidatingAdmissionPolicyBinding
+    path: spec/paramRef/namespace
+";
 const ABOUT_HELM: [&str; 3] = ["# Source: ", "app.kubernetes.io/managed-by: ", "helm.sh/chart: "];
 
 pub(super) fn files() -> Result<Vec<File>> {
@@ -26,34 +32,10 @@ pub(super) fn files() -> Result<Vec<File>> {
         files.push((format!("deploy/{}/kustomization.yaml", chart.name), kustomization(chart)?));
         groups.extend(chart.alerts()?);
     }
-    files.extend(take_over()?);
+    files.push((format!("deploy/{}/policy-fields.yaml", TAINT.name), format!("{NOTICE}{POLICY_FIELDS}")));
     let rules = serde_saphyr::to_string(&json!({ "groups": groups }))?;
     files.push(("deploy/prometheus/rules.yaml".into(), format!("{NOTICE}{rules}")));
     Ok(files)
-}
-
-/// Two steps, because the policy must not come into force before a pod is ready.
-fn take_over() -> Result<[File; 4]> {
-    let values = format!("--values={}", TAINT.folder().join("values-recommended.yaml").display());
-    let policy = [&values, "--set=takeOver.enabled=true", "--show-only=templates/take-over.yaml"];
-    let overlay = format!(
-        "{NOTICE}\
-# Apply ../recommended first, and this only once its pods are ready. Needs Kubernetes 1.30.
-# To give the job back to the stock controllers: kubectl delete -f policy.yaml
-apiVersion: kustomize.config.k8s.io/v1beta1
-kind: Kustomization
-resources:
-  - ../recommended
-  - policy.yaml
-"
-    );
-    let path = |file: &str| format!("deploy/{}/{file}", TAINT.name);
-    Ok([
-        (path("recommended/manifests.yaml"), manifests(TAINT, &[&values])?),
-        (path("recommended/kustomization.yaml"), kustomization(TAINT)?),
-        (path("take-over/policy.yaml"), manifests(TAINT, &policy)?),
-        (path("take-over/kustomization.yaml"), overlay),
-    ])
 }
 
 fn manifests(chart: Chart, flags: &[&str]) -> Result<String> {
@@ -66,6 +48,7 @@ fn manifests(chart: Chart, flags: &[&str]) -> Result<String> {
 }
 
 fn kustomization(chart: Chart) -> Result<String> {
+    let fields = if chart == TAINT { "configurations:\n  - policy-fields.yaml\n" } else { "" };
     Ok(format!(
         "{NOTICE}\
 apiVersion: kustomize.config.k8s.io/v1beta1
@@ -73,7 +56,7 @@ kind: Kustomization
 namespace: {}
 resources:
   - manifests.yaml
-images:
+{fields}images:
   - name: hubside-{}
     newTag: \"{}\"
 ",

@@ -27,7 +27,7 @@ impl fmt::Display for Args {
 
 impl Fleet for Args {
     const SERVICE: &str = "taint-controller";
-    const FLAGS: &[&str] = &["--monitor-leases"];
+    const FLAGS: &[&str] = &["--monitor-leases", "--taint-after=0s", "--untaint-after=0s"];
     const CRDS: Crds = Crds::Ocm;
 
     fn populate(&self, hub: &Hub) -> Result<()> {

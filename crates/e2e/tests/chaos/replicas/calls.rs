@@ -39,7 +39,7 @@ fn is_election(call: &Call) -> bool {
     call.resource == "leases" && call.uri.contains("/namespaces/default/")
 }
 
-/// Whether it is meant to change the fleet. taint-controller probes the hub by creating a Lease that exists.
+/// Whether it is meant to change the fleet. taint-controller probes the hub by writing a Lease.
 pub(crate) fn is_fleet_write(call: &Call) -> bool {
     call.is_write() && call.resource != "leases"
 }

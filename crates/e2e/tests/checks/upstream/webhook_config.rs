@@ -38,7 +38,8 @@ fn karmadas_crd_accepts_what_is_printed() -> Result<()> {
         let applied = apply(&yaml)?;
         ensure!(applied.status.success(), "{flags:?}: {}", String::from_utf8_lossy(&applied.stderr));
 
-        let (sent, stored) = (serde_saphyr::from_multiple::<Value>(&yaml)?.remove(0), hub.object(CONFIGURATION, "hubside")?);
+        let (sent, stored) =
+            (serde_saphyr::from_multiple::<Value>(&yaml)?.remove(0), hub.object(CONFIGURATION, "hubside")?);
         ensure!(stored["webhooks"] == sent["webhooks"], "{flags:?}: {sent} was stored as {stored}");
         ensure!(
             !apply(&yaml.replace("kinds:", "kindz:"))?.status.success(),

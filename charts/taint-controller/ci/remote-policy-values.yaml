@@ -1,0 +1,2 @@
+kubeconfig: {secretName: hub}
+takeOver: {remote: true}

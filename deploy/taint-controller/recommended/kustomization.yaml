@@ -1,9 +1,0 @@
-# Generated from charts/ by `cargo xtask generate`.
-apiVersion: kustomize.config.k8s.io/v1beta1
-kind: Kustomization
-namespace: hubside
-resources:
-  - manifests.yaml
-images:
-  - name: hubside-taint-controller
-    newTag: "0.2.0"
