@@ -1,84 +1,51 @@
 //! The fields that we read of OCM's objects.
+//!
+//! Add-ons and installations are read at v1alpha1, which hubs store. v1beta1 passes a conversion webhook, and
+//! one add-on with a duration that the webhook cannot read makes every list of it fail.
 
 mod addon;
-mod addon_configs;
+mod addon_status;
 mod cluster;
 mod config;
-mod decision;
 mod installation;
 mod installation_status;
-pub(crate) mod lifecycle;
-mod now;
 mod placement;
-mod policy;
 pub(crate) mod removal;
 mod work;
 
-pub(crate) use addon::{Addon, Strategy};
-pub(crate) use addon_configs::{AddonConfigs, AddonReference, AddonStatus, ListedPlacement, Progression};
+pub(crate) use addon::{Addon, ListedPlacement, STOCK, Strategy};
+pub(crate) use addon_status::{AddonReference, AddonStatus, Progression};
 pub(crate) use cluster::Cluster;
 pub(crate) use config::{Config, ConfigKind, Referent};
-pub(crate) use decision::{Decision, PLACEMENT_LABEL};
-use hubside_core::{cache::Watch, object::Kind};
-pub(crate) use installation::{Annotation, Installation, Owner};
-pub(crate) use installation_status::{CONFIGURED, ConditionView, InstallationStatus, PROGRESSING, Reference};
-pub(crate) use now::Now;
+use hubside_core::{object::Kind, ocm};
+pub(crate) use installation::{
+    Annotation, DEFAULT_NAMESPACE, HOSTING_CLUSTER, INSTALL_NAMESPACE, Installation, Owner,
+};
+pub(crate) use installation_status::{CONFIGURED, ConditionView, PROGRESSING, Reference};
 pub(crate) use placement::Placement;
-pub(crate) use policy::Policy;
-pub(crate) use work::{ADDON_LABEL, WORK, Work};
+pub(crate) use work::{ADDON_LABEL, Work};
 
-pub(crate) const ADDON_GROUP: &str = "addon.open-cluster-management.io";
-const CLUSTER_GROUP: &str = "cluster.open-cluster-management.io";
+pub(crate) const ADDON_GROUP: &str = ocm::ADDON.group;
 
-/// What hubs up to OCM 1.1 serve. The fields that we read are the same in both versions.
-const OLDER: &str = "v1alpha1";
-
-pub(crate) const ADDON: Kind = Kind {
-    group: ADDON_GROUP,
-    version: "v1beta1",
-    name: "ClusterManagementAddOn",
-    plural: "clustermanagementaddons",
-    namespaced: false,
-};
-pub(crate) const INSTALLATION: Kind =
-    Kind { name: "ManagedClusterAddOn", plural: "managedclusteraddons", namespaced: true, ..ADDON };
-pub(crate) const CLUSTER: Kind = Kind {
-    group: CLUSTER_GROUP,
-    version: "v1",
-    name: "ManagedCluster",
-    plural: "managedclusters",
-    namespaced: false,
-};
-pub(crate) const PLACEMENT: Kind =
-    Kind { version: "v1beta1", name: "Placement", plural: "placements", namespaced: true, ..CLUSTER };
-pub(crate) const DECISION: Kind =
-    Kind { name: "PlacementDecision", plural: "placementdecisions", ..PLACEMENT };
-
-pub(crate) const fn older(kind: Kind) -> Kind {
-    Kind { version: OLDER, ..kind }
+pub(crate) fn is_v1alpha1(kind: Kind) -> bool {
+    kind == ocm::older(kind)
 }
 
-/// Every object of `kind`. Add-ons and installations are read at v1alpha1 where v1beta1 is not served, or
-/// fails in the conversion webhook.
-pub(crate) fn watch(kind: Kind) -> Watch {
-    if kind.group == ADDON_GROUP { Watch::new(kind).or_else(older(kind)) } else { Watch::new(kind) }
-}
-
-/// The versions at which a hub serves add-ons.
-#[derive(Clone, Copy, Debug)]
+/// The versions at which a hub serves add-ons. The garbage collector cannot follow an owner reference to another.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Versions {
-    pub(crate) in_use: &'static str,
-    pub(crate) newer_is_served: bool,
-    pub(crate) older_is_served: bool,
+    pub(crate) v1beta1: bool,
+    pub(crate) v1alpha1: bool,
 }
 
 impl Versions {
-    pub(crate) const BOTH: Self =
-        Self { in_use: ADDON.version, newer_is_served: true, older_is_served: true };
+    pub(crate) const BOTH: Self = Self { v1beta1: true, v1alpha1: true };
+
+    pub(crate) fn newest(self) -> &'static str {
+        if self.v1beta1 { "v1beta1" } else { "v1alpha1" }
+    }
 
     pub(crate) fn serves(self, version: &str) -> bool {
-        version == self.in_use
-            || (self.newer_is_served && version == ADDON.version)
-            || (self.older_is_served && version == OLDER)
+        (self.v1beta1 && version == "v1beta1") || (self.v1alpha1 && version == "v1alpha1")
     }
 }

@@ -14,7 +14,7 @@ use hubside_core::{
 };
 use smol_str::SmolStr;
 
-use crate::api::{Policy, lifecycle::Lifecycle};
+use crate::settings::{Lifecycle, Settings};
 
 /// Indexes Open Cluster Management add-ons, and installs them where their placements decide
 #[derive(Debug, Parser)]
@@ -95,10 +95,7 @@ pub(crate) struct RunArgs {
     pub(crate) removal_window: Duration,
 
     #[command(flatten)]
-    pub(crate) lifecycle: Lifecycle,
-
-    #[command(flatten)]
-    pub(crate) policy: Policy,
+    pub(crate) settings: Settings,
 
     #[command(flatten)]
     pub(crate) writes: DryRunArgs,
@@ -121,10 +118,7 @@ pub(crate) struct QueryArgs {
     pub(crate) output: Output,
 
     #[command(flatten)]
-    pub(crate) lifecycle: Lifecycle,
-
-    #[command(flatten)]
-    pub(crate) policy: Policy,
+    pub(crate) settings: Settings,
 
     #[command(flatten)]
     pub(crate) source: SourceArgs,

@@ -1,15 +1,15 @@
 //! Installs Open Cluster Management add-ons where their placements decide.
 //!
-//! It watches `ClusterManagementAddOn`s (add-ons), `Placement`s, `PlacementDecision`s, `ManagedCluster`s, and
-//! the metadata of `ManagedClusterAddOn`s (installations). It creates and deletes installations, and patches
-//! their owner references and annotations.
+//! It watches `ClusterManagementAddOn`s (add-ons), `ManagedClusterAddOn`s (installations), `Placement`s,
+//! `PlacementDecision`s, `ManagedCluster`s and `ManifestWork`s. One cache of each, in `index`, feeds two controllers:
 //!
-//! The unit of work is a pair of one add-on and one cluster. In `install`, `affected` maps a change to its
-//! pairs, `plan` says what each needs, and `pending` keeps those that need something. `reconcile` then writes.
-//! Before a removal come its grace period (`removals`, `probe`), the limit (`review`), and a check with the API
-//! server that the cache is current (`confirm`).
+//! - `install` creates and deletes installations, and patches their owner references and annotations. Its unit of
+//!   work is a pair of one add-on and one cluster. `affected` maps a change to its pairs, `plan` says what each
+//!   needs, `pending` keeps those that need something, `review` applies the limit, and `reconcile` writes.
+//! - `rollout` hands out the add-ons' configs, and writes their status.
 //!
-//! With `--rollout`, `rollout` also hands out the add-ons' configs and writes their status.
+//! Both give a cluster that has left its placement the same `grace` period, have the hub `confirm` the caches
+//! before a write that could do harm, and wait for the watch to show what they have `sent`.
 
 mod api;
 mod cli;
@@ -20,6 +20,8 @@ mod command {
     pub(crate) mod query;
     pub(crate) mod rollout;
 }
+mod confirm;
+mod grace;
 /// The hub's objects, and the indexes that lead from one kind to another.
 mod index {
     pub(crate) mod caches;
@@ -28,11 +30,9 @@ mod index {
 /// The controller that installs and removes add-ons, and keeps their owners and annotations.
 mod install {
     mod affected;
-    mod confirm;
     pub(crate) mod installer;
     pub(crate) mod pending;
     pub(crate) mod plan;
-    mod probe;
     pub(crate) mod reason;
     pub(crate) mod reconcile;
     pub(crate) mod removals;
@@ -45,8 +45,6 @@ mod metrics;
 mod query;
 /// The controller that rolls out add-ons' configs and reports their progress, under `--rollout`.
 ///
-/// It also watches add-ons and installations with their status, and `ManifestWork`s. It writes only status.
-///
 /// `tracker` feeds each change to the add-on's `addon::Rollout`, which finds the `placement` that wins the
 /// cluster and tells that placement's `pacer`. The pacer says whose turn it is. `update` and `addon_status`
 /// then decide the writes, and `reconcile` makes them, a hand-out only after `confirm` has asked the hub.
@@ -54,13 +52,11 @@ mod rollout {
     mod addon;
     mod addon_status;
     mod configs;
-    mod confirm;
     mod pacer;
     mod placement;
     mod progress;
     mod reconcile;
     pub(crate) mod report;
-    mod stores;
     mod strategy;
     #[cfg(test)]
     mod tests;
@@ -69,21 +65,25 @@ mod rollout {
 
     pub(crate) use reconcile::start;
     pub(crate) use report::writes::pending_writes;
-    pub(crate) use stores::Stores;
     pub(crate) use tracker::Tracker;
 }
 mod routes;
+mod sent;
+mod settings;
 
 use std::sync::Arc;
 
 use hubside_core::{
     client::Program,
     controller::{Controller, Role},
+    uptime::Uptime,
     write::Writer,
 };
 
 use crate::{
     cli::{Command, RunArgs},
+    confirm::Confirmer,
+    grace::Grace,
     index::caches::Caches,
     install::{installer::Installer, reconcile, removals::Limits},
 };
@@ -112,18 +112,21 @@ pub fn run(cli: Cli) -> anyhow::Result<()> {
 }
 
 async fn control(args: RunArgs) -> anyhow::Result<()> {
-    let role = Role { shard: args.lifecycle.value.as_deref(), dry_run: args.writes.dry_run };
+    let role = Role { shard: args.settings.lifecycle.value.as_deref(), dry_run: args.writes.dry_run };
     let mut controller = Controller::start(PROGRAM, &args.controller, role).await?;
-    let limits =
-        Limits { grace: args.removal_grace, max_removals: args.max_removals, window: args.removal_window };
-    let caches = Arc::new(Caches::new(args.lifecycle, args.policy));
-    let installer = Installer::start(&mut controller, Arc::clone(&caches), limits);
-    let writer = Writer::new(metrics::WRITES, &metrics::actions(args.policy.rollout), args.writes.dry_run);
-    reconcile::start(&mut controller, &installer, &writer, args.workers);
-    let rollouts = args
-        .policy
-        .rollout
-        .then(|| rollout::start(&mut controller, Arc::clone(&caches), writer, limits.grace, args.workers));
+    let writer = Writer::new(metrics::WRITES, &metrics::actions(args.settings.rollout), args.writes.dry_run);
+    let (caches, grace) = (Arc::new(Caches::new(args.settings)), Arc::new(Grace::new(args.removal_grace)));
+    // This comes before all other work of a leader, which starts in this order.
+    let (leader, uptime) = (Arc::clone(&grace), Uptime::on_demand(&mut controller));
+    controller.while_leading(async move { leader.begin_leading(uptime) });
+    let confirmer = Arc::new(Confirmer::new(controller.client(), Arc::clone(&caches), Arc::clone(&grace)));
+
+    let limits = Limits { max_removals: args.max_removals, window: args.removal_window };
+    let installer = Installer::start(&mut controller, Arc::clone(&caches), Arc::clone(&grace), limits);
+    reconcile::start(&mut controller, &installer, &confirmer, &writer, args.workers);
+    let rollouts = caches.settings.rollout.then(|| {
+        rollout::start(&mut controller, Arc::clone(&caches), grace, confirmer, writer, args.workers)
+    });
     controller.serve(routes::router(Arc::clone(&installer), rollouts.clone()), &args.api);
     caches.watch(&mut controller, move |event| {
         installer.on_change(event);

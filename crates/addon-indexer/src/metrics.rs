@@ -8,14 +8,20 @@ use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 /// The counter of writes, which core's `Writer` keeps.
 pub(crate) const WRITES: &str = "hubside_addon_writes_total";
 /// The values of its label `action`.
-pub(crate) const ACTIONS: [&str; 3] = ["create", "update", "delete"];
+pub(crate) const CREATE: &str = "create";
+pub(crate) const UPDATE: &str = "update";
+pub(crate) const DELETE: &str = "delete";
+pub(crate) const INSTALL_ACTIONS: [&str; 3] = [CREATE, UPDATE, DELETE];
 pub(crate) const HAND_OUT: &str = "hand-out";
 pub(crate) const PROGRESS: &str = "progress";
 pub(crate) const ADDON_STATUS: &str = "addon-status";
 
 /// The actions of an instance with or without `--rollout`.
 pub(crate) fn actions(rollout: bool) -> Vec<&'static str> {
-    ACTIONS.into_iter().chain([HAND_OUT, PROGRESS, ADDON_STATUS].into_iter().filter(|_| rollout)).collect()
+    INSTALL_ACTIONS
+        .into_iter()
+        .chain([HAND_OUT, PROGRESS, ADDON_STATUS].into_iter().filter(|_| rollout))
+        .collect()
 }
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);

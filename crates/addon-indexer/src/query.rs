@@ -12,13 +12,11 @@ use smol_str::SmolStr;
 
 use self::hold::Hold;
 use crate::{
-    api::{
-        Addon, Strategy,
-        lifecycle::{self, Management},
-    },
+    api::{Addon, Strategy},
     index::fleet::Fleet,
-    install::plan::{self, State},
+    install::plan::{self, PairState},
     rollout::report::cluster::ClusterReport,
+    settings::Management,
 };
 
 pub(crate) use installation::{LeaderState, Row};
@@ -42,7 +40,7 @@ pub(crate) struct Summary {
     management: Management,
     placements: Vec<Key>,
     /// Clusters by state.
-    counts: BTreeMap<State, usize>,
+    counts: BTreeMap<PairState, usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     hold: Option<Hold>,
     warnings: Vec<String>,
@@ -118,7 +116,7 @@ impl Query<'_> {
         let exists = self.fleet.has_placement(placement);
         let user = |addon: &Object<Addon>| PlacementUser {
             addon: addon.key.name.clone(),
-            management: Management::of(Some(addon), self.fleet.lifecycle),
+            management: self.fleet.management(&addon.key.name),
             would_uninstall: self.chosen_only_by(addon, placement),
         };
         let addons: Vec<_> = self.fleet.addons_listing(placement).map(user).collect();
@@ -141,7 +139,7 @@ impl Query<'_> {
         Ok(Explanation {
             row: self.row(&plan::pair(addon, cluster)),
             rollout: None,
-            management: Management::of(self.fleet.addon(addon), self.fleet.lifecycle),
+            management: self.fleet.management(addon),
             warnings: self.warnings(addon),
         })
     }
@@ -163,23 +161,19 @@ impl Query<'_> {
         known(is_known, "cluster", cluster)
     }
 
-    fn view(&self, addon: &SmolStr) -> Option<&Addon> {
-        self.fleet.addon(addon)?.view.as_ref().ok()
-    }
-
     fn rows(&self, pairs: impl Iterator<Item = Key>) -> Vec<Row> {
-        pairs.map(|pair| self.row(&pair)).filter(|row| row.state != State::Absent).collect()
+        pairs.map(|pair| self.row(&pair)).filter(|row| row.state != PairState::Absent).collect()
     }
 
     fn summary(&self, addon: &SmolStr) -> Summary {
-        let mut counts: BTreeMap<State, usize> = State::COUNTED.map(|state| (state, 0)).into();
+        let mut counts: BTreeMap<PairState, usize> = PairState::COUNTED.map(|state| (state, 0)).into();
         for cluster in self.fleet.clusters_concerned_with(addon) {
             counts.entry(self.plan(&plan::pair(addon, &cluster)).state).and_modify(|count| *count += 1);
         }
         Summary {
             addon: addon.clone(),
-            management: Management::of(self.fleet.addon(addon), self.fleet.lifecycle),
-            placements: self.view(addon).map(|view| view.placements.clone()).unwrap_or_default(),
+            management: self.fleet.management(addon),
+            placements: self.fleet.addon_view(addon).map(|view| view.placements.clone()).unwrap_or_default(),
             counts,
             hold: self.hold(addon),
             warnings: self.warnings(addon),
@@ -189,7 +183,7 @@ impl Query<'_> {
     /// Counts an add-on with another lifecycle value too: whoever manages it will remove it just the same.
     fn chosen_only_by(&self, addon: &Object<Addon>, placement: &Key) -> Vec<SmolStr> {
         let Ok(view) = &addon.view else { return Vec::new() };
-        if view.strategy != Strategy::Placements || addon.deleting || lifecycle::is_self_managed(view) {
+        if view.strategy != Strategy::Placements || addon.deleting || view.is_self_managed() {
             return Vec::new();
         }
         let would_go = |cluster: &SmolStr| {
@@ -203,9 +197,8 @@ impl Query<'_> {
     fn warnings(&self, addon: &SmolStr) -> Vec<String> {
         let mut warnings =
             Vec::from_iter(self.fleet.addon(addon).and_then(|addon| unreadable("add-on", addon)));
-        let Some(view) = self.view(addon) else { return warnings };
-        warnings
-            .extend(lifecycle::warning(view, self.fleet.policy).map(|warning| format!("{addon}: {warning}")));
+        let Some(view) = self.fleet.addon_view(addon) else { return warnings };
+        warnings.extend(self.fleet.settings.warning(view).map(|warning| format!("{addon}: {warning}")));
         warnings.extend(self.hold(addon).map(|hold| hold.warning(addon, view)));
         if view.strategy == Strategy::Other {
             warnings.push(format!("{addon}: the strategy type is unknown, and is taken as Manual"));
@@ -222,7 +215,7 @@ impl Query<'_> {
     /// Warns if the placement takes the add-on off a cluster that goes offline.
     fn untolerated(&self, name: &SmolStr, addon: &Addon, placement: &Key) -> Option<String> {
         let taints = self.fleet.placement(placement)?.view.as_ref().ok()?.untolerated.join(" and ");
-        let removes = addon.strategy == Strategy::Placements && !lifecycle::is_self_managed(addon);
+        let removes = addon.strategy == Strategy::Placements && !addon.is_self_managed();
         (removes && !taints.is_empty()).then(|| {
             format!("{name}: placement {placement} drops a cluster that goes offline: it does not tolerate {taints} for ever")
         })

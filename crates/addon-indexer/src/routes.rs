@@ -14,7 +14,7 @@ use smol_str::SmolStr;
 use tokio::sync::Mutex;
 
 use crate::{
-    api::Now,
+    grace::Now,
     install::installer::Installer,
     query::{LeaderState, Query, Unknown},
     rollout::{Tracker, report},
@@ -81,7 +81,7 @@ async fn take_turns(State(next_turn): State<Arc<Mutex<Instant>>>, request: Reque
 async fn rollout(
     Extension(rollouts): Rollouts,
     name: Names<SmolStr>,
-) -> Result<Json<report::Report>, ApiError> {
+) -> Result<Json<report::RolloutReport>, ApiError> {
     let Path(addon) = name.map_err(|rejection| ApiError::bad_request(rejection.body_text()))?;
     let rollouts = rollouts.ok_or_else(|| ApiError::not_found("this instance runs without --rollout"))?;
     let found = rollouts.ask(&addon, report::whole);
@@ -95,7 +95,7 @@ fn answer<N, T>(
 ) -> Result<Json<T>, ApiError> {
     let Path(names) = names.map_err(|rejection| ApiError::bad_request(rejection.body_text()))?;
     let answer = installer.with(|fleet, pending| {
-        let leader = installer.is_leading().then(|| LeaderState { pending, now: Now::read() });
+        let leader = installer.grace.led_since().map(|_| LeaderState { pending, now: Now::read() });
         ask(&Query { fleet, leader }, names)
     });
     answer.map(Json).map_err(|unknown| ApiError::not_found(unknown.to_string()))

@@ -5,15 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use hubside_core::{
     intern::Pool,
     object::{Kind, View, or_default},
+    ocm::{self, NO_SELECT, OFFLINE_TAINTS, Taint},
 };
 use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::installation::{Annotation, prefixed};
-
-/// The taints that OCM gives a cluster whose agent reports a fault, or is silent.
-pub(super) const OFFLINE_TAINTS: [&str; 2] =
-    ["cluster.open-cluster-management.io/unavailable", "cluster.open-cluster-management.io/unreachable"];
 
 static TAINTS: Pool<[SmolStr]> = Pool::new();
 
@@ -34,7 +31,7 @@ impl Cluster {
 }
 
 impl View for Cluster {
-    const KIND: Kind = super::CLUSTER;
+    const KIND: Kind = ocm::CLUSTER;
 }
 
 #[derive(Deserialize)]
@@ -58,18 +55,10 @@ struct Spec {
     taints: Vec<Taint>,
 }
 
-#[derive(Deserialize)]
-struct Taint {
-    #[serde(default, deserialize_with = "or_default")]
-    key: SmolStr,
-    #[serde(default, deserialize_with = "or_default")]
-    effect: SmolStr,
-}
-
 impl From<Whole> for Cluster {
     fn from(Whole { metadata, spec }: Whole) -> Self {
         let evicts =
-            |taint: &Taint| taint.effect == "NoSelect" || OFFLINE_TAINTS.contains(&taint.key.as_str());
+            |taint: &Taint| taint.effect == NO_SELECT || OFFLINE_TAINTS.contains(&taint.key.as_str());
         let taints: Vec<_> = spec.taints.into_iter().filter(evicts).map(|taint| taint.key).collect();
         Self {
             generation: metadata.generation,

@@ -14,7 +14,7 @@ pub(crate) struct ConfigKind {
 }
 
 /// One version of a config, as `desiredConfig` and `lastAppliedConfig` hold it.
-#[derive(Clone, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Referent {
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "SmolStr::is_empty")]

@@ -1,4 +1,4 @@
-//! An installation: a `ManagedClusterAddOn`. There are thousands, so only their metadata is watched.
+//! An installation: a `ManagedClusterAddOn`. There are thousands, and those of one add-on share most lists.
 
 use std::{
     collections::BTreeMap,
@@ -8,19 +8,31 @@ use std::{
 use hubside_core::{
     intern::Pool,
     object::{Kind, View, or_default},
+    ocm,
 };
+use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use smol_str::SmolStr;
 
 use super::{
-    ADDON_GROUP,
+    ADDON_GROUP, ConditionView, Config, ConfigKind, Reference,
+    installation_status::Status,
     removal::{RECORD_ANNOTATION, RemovalRecord},
 };
 use crate::PROGRAM;
 
+pub(crate) const HOSTING_CLUSTER: &str = "addon.open-cluster-management.io/hosting-cluster-name";
+/// How v1beta1 shows `spec.installNamespace`. The view does so at both versions.
+pub(crate) const INSTALL_NAMESPACE: &str = "addon.open-cluster-management.io/v1alpha1-install-namespace";
+pub(crate) const DEFAULT_NAMESPACE: &str = "open-cluster-management-agent-addon";
+
 static FIELD_MANAGER: LazyLock<String> = LazyLock::new(|| PROGRAM.field_manager());
 static OWNERS: Pool<[Owner]> = Pool::new();
 static ANNOTATIONS: Pool<[Annotation]> = Pool::new();
+static CONFIGS: Pool<[Config]> = Pool::new();
+static REFERENCES: Pool<[Reference]> = Pool::new();
+static KINDS: Pool<[ConfigKind]> = Pool::new();
+static CONDITIONS: Pool<[ConditionView]> = Pool::new();
 
 #[derive(Debug, Deserialize, PartialEq)]
 #[serde(from = "Whole")]
@@ -29,12 +41,39 @@ pub(crate) struct Installation {
     pub(crate) annotations: Arc<[Annotation]>,
     /// Empty if the annotation does not parse, so that it is replaced.
     pub(crate) record: Option<Box<RemovalRecord>>,
+    /// Its `spec.configs`.
+    pub(crate) own_configs: Arc<[Config]>,
+    pub(crate) has_status: bool,
+    pub(crate) references: Arc<[Reference]>,
+    pub(crate) supported_kinds: Arc<[ConfigKind]>,
+    /// All of them, in their order, because a patch addresses one by its index.
+    pub(crate) conditions: Arc<[ConditionView]>,
+    /// The `lastTransitionTime` of `Progressing`, from which the deadline and the soak time count.
+    pub(crate) progressing_since: Option<Timestamp>,
 }
 
 impl View for Installation {
-    const KIND: Kind = super::INSTALLATION;
-    const FALLBACK: Option<Kind> = Some(super::older(Self::KIND));
-    const METADATA_ONLY: bool = true;
+    const KIND: Kind = ocm::older(ocm::INSTALLATION);
+    const FALLBACK: Option<Kind> = Some(ocm::INSTALLATION);
+}
+
+impl Installation {
+    /// The cluster that runs its agent, in hosted mode.
+    pub(crate) fn hosting_cluster(&self) -> Option<&SmolStr> {
+        Annotation::find(&self.annotations, HOSTING_CLUSTER)
+            .map(|found| &found.value)
+            .filter(|name| !name.is_empty())
+    }
+
+    pub(crate) fn condition(&self, r#type: &str) -> Option<&ConditionView> {
+        self.conditions.iter().find(|condition| condition.r#type == r#type)
+    }
+
+    /// Whether `configReferences` lists just these configs, in this order.
+    pub(crate) fn has(&self, configs: &[Config]) -> bool {
+        self.references.len() == configs.len()
+            && self.references.iter().zip(configs).all(|(reference, config)| reference.desires(config))
+    }
 }
 
 /// An annotation whose key starts with the add-on group. Lists of them are sorted by key.
@@ -44,6 +83,12 @@ pub(crate) struct Annotation {
     pub(crate) value: SmolStr,
     /// Whether `managedFields` names us as its writer.
     pub(crate) copied: bool,
+}
+
+impl Annotation {
+    pub(crate) fn find<'a>(sorted: &'a [Self], key: &str) -> Option<&'a Self> {
+        sorted.binary_search_by(|annotation| annotation.key.as_str().cmp(key)).ok().map(|at| &sorted[at])
+    }
 }
 
 /// Every field of an owner reference, because a patch replaces the whole list.
@@ -63,6 +108,17 @@ pub(crate) struct Owner {
 #[derive(Deserialize)]
 struct Whole {
     metadata: Metadata,
+    #[serde(default, deserialize_with = "or_default")]
+    spec: Spec,
+    status: Option<Status>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    #[serde(default, deserialize_with = "or_default")]
+    configs: Vec<Config>,
+    install_namespace: Option<SmolStr>,
 }
 
 #[derive(Deserialize)]
@@ -98,7 +154,11 @@ struct MetadataFields {
 }
 
 impl From<Whole> for Installation {
-    fn from(Whole { metadata }: Whole) -> Self {
+    fn from(Whole { mut metadata, spec, status }: Whole) -> Self {
+        if spec.install_namespace.is_some() {
+            metadata.annotations.insert(SmolStr::new_static(INSTALL_NAMESPACE), spec.install_namespace);
+        }
+        let (has_status, status) = (status.is_some(), status.unwrap_or_default());
         let ours = metadata.managed_fields.iter().filter(|manager| manager.name == *FIELD_MANAGER);
         let fields = ours.flat_map(|manager| manager.fields.metadata.annotations.keys());
         let copied: Vec<&str> = fields.filter_map(|field| field.strip_prefix("f:")).collect();
@@ -107,6 +167,12 @@ impl From<Whole> for Installation {
             record: record.map(|text| serde_json::from_str(text).unwrap_or_default()),
             owners: OWNERS.share(metadata.owner_references),
             annotations: prefixed(metadata.annotations, &copied),
+            own_configs: CONFIGS.share(spec.configs),
+            has_status,
+            progressing_since: status.progressing_since(),
+            references: REFERENCES.share(status.config_references),
+            supported_kinds: KINDS.share(status.supported_configs),
+            conditions: CONDITIONS.share(status.conditions.into_iter().map(Into::into).collect::<Vec<_>>()),
         }
     }
 }

@@ -1,11 +1,6 @@
-//! What a rollout reads of an installation. Most installations of an add-on share all of it but the clock.
+//! What a rollout reads of an installation's status.
 
-use std::sync::Arc;
-
-use hubside_core::{
-    intern::Pool,
-    object::{View, or_default},
-};
+use hubside_core::object::or_default;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use smol_str::SmolStr;
@@ -14,44 +9,6 @@ use crate::api::{Config, ConfigKind, Referent};
 
 pub(crate) const CONFIGURED: &str = "Configured";
 pub(crate) const PROGRESSING: &str = "Progressing";
-
-static CONFIGS: Pool<[Config]> = Pool::new();
-static REFERENCES: Pool<[Reference]> = Pool::new();
-static KINDS: Pool<[ConfigKind]> = Pool::new();
-static CONDITIONS: Pool<[ConditionView]> = Pool::new();
-
-#[derive(Debug, Deserialize, PartialEq)]
-#[serde(from = "Whole")]
-pub(crate) struct InstallationStatus {
-    /// Its `spec.configs`.
-    pub(crate) own_configs: Arc<[Config]>,
-    /// The cluster that runs its agent, in hosted mode.
-    pub(crate) hosting_cluster: Option<SmolStr>,
-    pub(crate) has_status: bool,
-    pub(crate) references: Arc<[Reference]>,
-    pub(crate) supported_kinds: Arc<[ConfigKind]>,
-    /// All of them, in their order, because a patch addresses one by its index.
-    pub(crate) conditions: Arc<[ConditionView]>,
-    /// The `lastTransitionTime` of `Progressing`, from which the deadline and the soak time count.
-    pub(crate) clock: Option<Timestamp>,
-}
-
-impl View for InstallationStatus {
-    const KIND: hubside_core::object::Kind = super::older(super::INSTALLATION);
-    const FALLBACK: Option<hubside_core::object::Kind> = Some(super::INSTALLATION);
-}
-
-impl InstallationStatus {
-    pub(crate) fn condition(&self, r#type: &str) -> Option<&ConditionView> {
-        self.conditions.iter().find(|condition| condition.r#type == r#type)
-    }
-
-    /// Whether `configReferences` lists just these configs, in this order.
-    pub(crate) fn has(&self, configs: &[Config]) -> bool {
-        self.references.len() == configs.len()
-            && self.references.iter().zip(configs).all(|(reference, config)| reference.desires(config))
-    }
-}
 
 /// An entry of `status.configReferences`.
 #[derive(Clone, Debug, Deserialize, Eq, Hash, PartialEq)]
@@ -86,46 +43,20 @@ pub(crate) struct ConditionView {
     pub(crate) message: SmolStr,
 }
 
-#[derive(Deserialize)]
-struct Whole {
-    metadata: Metadata,
-    #[serde(default, deserialize_with = "or_default")]
-    spec: Spec,
-    status: Option<Status>,
-}
-
-#[derive(Deserialize)]
-struct Metadata {
-    #[serde(default, deserialize_with = "or_default")]
-    annotations: Annotations,
-}
-
-#[derive(Default, Deserialize)]
-struct Annotations {
-    #[serde(rename = "addon.open-cluster-management.io/hosting-cluster-name")]
-    hosting_cluster: Option<SmolStr>,
-}
-
-#[derive(Default, Deserialize)]
-struct Spec {
-    #[serde(default, deserialize_with = "or_default")]
-    configs: Vec<Config>,
-}
-
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Status {
+pub(super) struct Status {
     #[serde(default, deserialize_with = "or_default")]
-    config_references: Vec<Reference>,
+    pub(super) config_references: Vec<Reference>,
     #[serde(default, deserialize_with = "or_default")]
-    supported_configs: Vec<ConfigKind>,
+    pub(super) supported_configs: Vec<ConfigKind>,
     #[serde(default, deserialize_with = "or_default")]
-    conditions: Vec<WholeCondition>,
+    pub(super) conditions: Vec<WholeCondition>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct WholeCondition {
+pub(super) struct WholeCondition {
     r#type: SmolStr,
     #[serde(default, deserialize_with = "or_default")]
     status: SmolStr,
@@ -146,19 +77,9 @@ impl From<WholeCondition> for ConditionView {
     }
 }
 
-impl From<Whole> for InstallationStatus {
-    fn from(Whole { metadata, spec, status }: Whole) -> Self {
-        let has_status = status.is_some();
-        let Status { config_references, supported_configs, conditions } = status.unwrap_or_default();
-        let progressing = conditions.iter().find(|condition| condition.r#type == PROGRESSING);
-        Self {
-            own_configs: CONFIGS.share(spec.configs),
-            hosting_cluster: metadata.annotations.hosting_cluster.filter(|name| !name.is_empty()),
-            has_status,
-            references: REFERENCES.share(config_references),
-            supported_kinds: KINDS.share(supported_configs),
-            clock: progressing.and_then(|condition| condition.last_transition_time.parse().ok()),
-            conditions: CONDITIONS.share(conditions.into_iter().map(Into::into).collect::<Vec<_>>()),
-        }
+impl Status {
+    pub(super) fn progressing_since(&self) -> Option<Timestamp> {
+        let progressing = self.conditions.iter().find(|condition| condition.r#type == PROGRESSING)?;
+        progressing.last_transition_time.parse().ok()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use hubside_core::label;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 use smol_str::SmolStr;
@@ -64,8 +65,14 @@ impl Approval {
 
     /// What an operator runs to give it.
     pub(crate) fn command(self, addon: &str) -> String {
+        let addon = quoted(addon);
         format!("kubectl annotate clustermanagementaddon {addon} --overwrite {APPROVAL_ANNOTATION}={self}")
     }
+}
+
+/// One word for a shell. A hub allows no name that needs quotes, but a file may hold one.
+fn quoted(name: &str) -> String {
+    if label::is_domain(name) { name.to_owned() } else { format!("'{}'", name.replace('\'', r"'\''")) }
 }
 
 impl fmt::Display for Approval {
@@ -77,5 +84,17 @@ impl fmt::Display for Approval {
 impl Serialize for Approval {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_word_in_the_command() {
+        let approval = Approval::parse("1@2026-01-01T00:00:00Z").unwrap();
+        assert!(approval.command("mesh").contains(" mesh --overwrite"));
+        assert!(approval.command("m'; echo hi").contains(r" 'm'\''; echo hi' --overwrite"));
     }
 }

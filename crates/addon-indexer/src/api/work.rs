@@ -4,19 +4,14 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use hubside_core::{
+    cache::Watch,
+    client::Filter,
     intern::Pool,
     object::{Kind, View, or_default},
 };
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-pub(crate) const WORK: Kind = Kind {
-    group: "work.open-cluster-management.io",
-    version: "v1",
-    name: "ManifestWork",
-    plural: "manifestworks",
-    namespaced: true,
-};
 pub(crate) const ADDON_LABEL: &str = "open-cluster-management.io/addon-name";
 
 static HASHES: Pool<[(SmolStr, SmolStr)]> = Pool::new();
@@ -33,7 +28,20 @@ pub(crate) struct Work {
 }
 
 impl View for Work {
-    const KIND: Kind = WORK;
+    const KIND: Kind = Kind {
+        group: "work.open-cluster-management.io",
+        version: "v1",
+        name: "ManifestWork",
+        plural: "manifestworks",
+        namespaced: true,
+    };
+}
+
+impl Work {
+    /// The works that pass a label selector. A hub without the CRD has none.
+    pub(crate) fn watch(labels: String) -> Watch {
+        Watch::of::<Self>().filter(Filter { labels, ..Filter::default() }).optional()
+    }
 }
 
 #[derive(Deserialize)]

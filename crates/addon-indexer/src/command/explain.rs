@@ -8,22 +8,16 @@ use crate::{
     PROGRAM,
     cli::QueryArgs,
     command::query,
-    index::fleet::Fleet,
     query::Query,
-    rollout::{
-        Stores,
-        report::{self, cluster::ConfigReport},
-    },
+    rollout::report::{self, cluster::ConfigReport},
 };
 
 pub(crate) async fn run(addon: &SmolStr, cluster: &SmolStr, args: &QueryArgs) -> anyhow::Result<()> {
     let source = args.source.open(PROGRAM).await?;
-    let (stores, statuses) = (query::load(&source).await?, Stores::load(&source, addon).await?);
-    let fleet = Fleet { policy: args.policy, ..stores.fleet(&args.lifecycle) };
+    let stores = query::load(&source).await?;
+    let fleet = stores.fleet(&args.settings);
     let mut answer = Query { fleet: &fleet, leader: None }.explain(addon, cluster)?;
-    let found = report::of_objects(&statuses.objects(&fleet), addon, Timestamp::now(), |found| {
-        found.cluster(cluster)
-    });
+    let found = report::of_objects(&fleet, addon, Timestamp::now(), |found| found.cluster(cluster));
     answer.rollout = found.ok().flatten();
     query::print(&answer, args.output)?;
     let Some(rollout) = answer.rollout.filter(|_| args.output == Output::Table) else { return Ok(()) };

@@ -2,7 +2,7 @@
 //! manager is switched off.
 
 mod losses;
-mod objects;
+mod registration;
 mod version;
 
 use anyhow::{Context, ensure};
@@ -14,22 +14,22 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use self::{losses::Finding, objects::Objects};
+use self::losses::Finding;
 use crate::{
     PROGRAM,
-    api::lifecycle::{self, Lifecycle},
     cli::HandoverArgs,
     command::query,
-    index::fleet::Fleet,
+    index::fleet::{Fleet, Stores},
     install::{
         plan::{self, Write},
         reason,
     },
     rollout,
+    settings::{Lifecycle, Settings},
 };
 
 #[derive(Default, Serialize)]
-struct Report {
+struct HandoverReport {
     safe: bool,
     /// What an instance would write at once. Most writes do no harm.
     writes: Vec<PlannedWrite>,
@@ -50,13 +50,15 @@ struct PlannedWrite {
 pub(crate) fn run(args: &HandoverArgs) -> anyhow::Result<()> {
     let mut report = cli::block_on(async {
         let source = args.query.source.open(PROGRAM).await?;
-        match &args.addon {
-            Some(addon) => check_addon(&source, addon, args).await,
-            None => Ok(Report {
-                losses: losses::without_stock_manager(&Objects::load(&source, None).await?),
-                ..Report::default()
-            }),
+        let stores = query::load(&source).await?;
+        // A failed export would otherwise pass for a hub with nothing to lose.
+        let is_empty = matches!(source, Source::Files(_)) && stores.addons.objects().len() == 0;
+        ensure!(!is_empty, "the files hold no add-on, so they cannot show that anything is safe");
+        if let Some(addon) = &args.addon {
+            return check_addon(&source, stores, addon, args).await;
         }
+        let losses = losses::without_stock_manager(&stores, &source.all().await?);
+        Ok(HandoverReport { losses, ..HandoverReport::default() })
     })?;
     report.safe = report.losses.is_empty();
     let output = args.query.output;
@@ -79,18 +81,25 @@ pub(crate) fn run(args: &HandoverArgs) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn check_addon(source: &Source, name: &SmolStr, args: &HandoverArgs) -> anyhow::Result<Report> {
-    let stores = query::load(source).await?;
+async fn check_addon(
+    source: &Source,
+    mut stores: Stores,
+    name: &SmolStr,
+    args: &HandoverArgs,
+) -> anyhow::Result<HandoverReport> {
+    if args.query.settings.rollout {
+        query::load_works(&mut stores, source, name).await?;
+    }
     let addon = stores.addons.objects().find(|addon| addon.key.name == *name);
     let addon = addon.with_context(|| format!("there is no add-on {name:?}"))?;
     let view =
         addon.view.as_ref().map_err(|cause| anyhow::anyhow!("the add-on {name} is unreadable: {cause}"))?;
-    let mut report = Report::default();
+    let mut report = HandoverReport::default();
     let obstacle = if addon.deleting {
         Some("the add-on is being deleted")
-    } else if lifecycle::is_self_managed(view) {
+    } else if view.is_self_managed() {
         Some("the add-on's own manager installs it, and would go on doing so")
-    } else if args.query.lifecycle.accepts(Some(lifecycle::STOCK)) {
+    } else if args.query.settings.lifecycle.accepts(None) {
         Some("the stock manager does not let go of an add-on with this lifecycle")
     } else {
         None
@@ -101,37 +110,34 @@ async fn check_addon(source: &Source, name: &SmolStr, args: &HandoverArgs) -> an
     }
 
     // The add-on's present lifecycle stands in for the new one, so that it is planned as ours.
-    let as_ours = Lifecycle { value: view.lifecycle.clone() };
-    let fleet = Fleet { policy: args.query.policy, ..stores.fleet(&as_ours) };
+    let as_ours = Settings { lifecycle: Lifecycle { value: view.lifecycle.clone() }, ..args.query.settings };
+    let fleet = stores.fleet(&as_ours);
     plan_installations(&fleet, name, &mut report);
 
-    let objects = Objects::load(source, Some(name)).await?;
-    if args.query.policy.rollout {
-        let mut statuses = rollout::Stores::load(source, name).await?;
-        statuses.load_works(source, name).await?;
-        let writes = rollout::pending_writes(&fleet, &statuses, name, Timestamp::now()).into_iter();
+    if as_ours.rollout {
+        let writes = rollout::pending_writes(&fleet, name, Timestamp::now()).into_iter();
         report.writes.extend(writes.map(|write| PlannedWrite {
             cluster: write.cluster,
             action: write.action,
             reason: write.reason,
         }));
     } else {
-        report.losses.extend(losses::without_rollout(&objects, &fleet, name));
+        report.losses.extend(losses::without_rollout(&fleet, name));
         report.warnings.push(
             "without --rollout, nothing updates the Configured and Progressing conditions of its installations".into(),
         );
     }
-    let ocm = version::detect(source, &objects).await?;
+    let ocm = version::detect(source).await?;
     report.losses.extend(losses::of_version(ocm, &fleet, name));
     if ocm.may_sync_annotations() {
-        report.losses.extend(losses::to_annotation_sync(&objects, &fleet, name));
+        report.losses.extend(losses::to_annotation_sync(&fleet, name));
     }
-    report.losses.extend(losses::of_unreadable(&objects.installations));
+    report.losses.extend(losses::of_unreadable(fleet.installations_of(name)));
     report.losses.extend(losses::of_placements(&fleet, name, view));
     Ok(report)
 }
 
-fn plan_installations(fleet: &Fleet, addon: &SmolStr, report: &mut Report) {
+fn plan_installations(fleet: &Fleet, addon: &SmolStr, report: &mut HandoverReport) {
     for cluster in fleet.clusters_concerned_with(addon) {
         let pair = plan::pair(addon, &cluster);
         let plan = plan::decide(fleet, &pair, &[]);
@@ -146,7 +152,7 @@ fn plan_installations(fleet: &Fleet, addon: &SmolStr, report: &mut Report) {
     }
 }
 
-fn table(report: &Report, addon: Option<&SmolStr>) -> Table {
+fn table(report: &HandoverReport, addon: Option<&SmolStr>) -> Table {
     let text = |name: Option<&SmolStr>| name.map(SmolStr::to_string).unwrap_or_default();
     let writes = report.writes.iter().map(|write| {
         [text(addon), text(write.cluster.as_ref()), write.action.to_owned(), write.reason.clone()]

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use hubside_core::{
     cli::{self, Output},
+    label,
     source::Source,
 };
 
 use crate::{
-    PROGRAM, api,
+    PROGRAM,
+    api::{ADDON_LABEL, Work},
     cli::QueryArgs,
-    index::fleet::{Fleet, Stores},
+    index::fleet::Stores,
     query::{Answer, Query, Unknown},
 };
 
@@ -19,8 +21,7 @@ pub(crate) fn run<A: Answer>(
     ask: impl FnOnce(&Query) -> Result<A, Unknown>,
 ) -> anyhow::Result<()> {
     let stores = cli::block_on(async { load(&args.source.open(PROGRAM).await?).await })?;
-    let answer =
-        ask(&Query { fleet: &Fleet { policy: args.policy, ..stores.fleet(&args.lifecycle) }, leader: None })?;
+    let answer = ask(&Query { fleet: &stores.fleet(&args.settings), leader: None })?;
     print(&answer, args.output)
 }
 
@@ -35,10 +36,18 @@ pub(super) fn print<A: Answer>(answer: &A, output: Output) -> anyhow::Result<()>
 
 pub(crate) async fn load(source: &Source) -> anyhow::Result<Stores> {
     let mut stores = Stores::default();
-    stores.addons.extend(source.list(&api::watch(api::ADDON)).await?);
-    stores.placements.extend(source.list(&api::watch(api::PLACEMENT)).await?);
-    stores.decisions.extend(source.list(&api::watch(api::DECISION)).await?);
-    stores.clusters.extend(source.list(&api::watch(api::CLUSTER)).await?);
-    stores.installations.extend(source.list(&api::watch(api::INSTALLATION)).await?);
+    stores.addons.extend(source.all().await?);
+    stores.placements.extend(source.all().await?);
+    stores.decisions.extend(source.all().await?);
+    stores.clusters.extend(source.all().await?);
+    stores.installations.extend(source.all().await?);
     Ok(stores)
+}
+
+pub(crate) async fn load_works(stores: &mut Stores, source: &Source, addon: &str) -> anyhow::Result<()> {
+    // What is no label value must not reach a selector.
+    if label::is_value(addon) {
+        stores.works.extend(source.list(&Work::watch(format!("{ADDON_LABEL}={addon}"))).await?);
+    }
+    Ok(())
 }

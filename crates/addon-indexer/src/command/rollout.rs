@@ -4,22 +4,24 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use hubside_core::{
+    cache::Watch,
     cli::{self, Output, Table, escape, format_duration},
+    client::Filter,
+    label,
     manifest::{self, Document},
     object::{Key, Object},
+    ocm::{self, Decision},
     source::{self, Source},
 };
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     PROGRAM,
-    api::{self, AddonConfigs, AddonStatus, Decision, InstallationStatus},
+    api::{Addon, AddonStatus, Installation, Placement},
     cli::RolloutArgs,
-    index::fleet,
-    rollout::{
-        Stores,
-        report::{self, Phase, PlacementReport, Report, waves::Wave},
-    },
+    index::fleet::Stores,
+    rollout::report::{self, Phase, PlacementReport, RolloutReport, waves::Wave},
+    settings::Settings,
 };
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
@@ -32,7 +34,7 @@ pub(crate) async fn run(args: &RolloutArgs) -> anyhow::Result<()> {
         return watch(args).await;
     }
     let report = if args.filename.is_empty() {
-        read(&connect(args).await?, args).await?.report(args, false)?
+        report(&read(&connect(args).await?, args).await?, args, false)?
     } else {
         preview(args).await?
     };
@@ -43,36 +45,35 @@ async fn connect(args: &RolloutArgs) -> anyhow::Result<Source> {
     args.kubeconfig.connect(PROGRAM).await.map(Source::Hub)
 }
 
-struct Loaded {
-    fleet: fleet::Stores,
-    rollout: Stores,
-}
-
-async fn read(source: &Source, args: &RolloutArgs) -> anyhow::Result<Loaded> {
-    let rollout = Stores::load(source, &args.addon).await?;
-    let mut fleet = fleet::Stores::default();
-    fleet.placements.extend(source.list(&api::watch(api::PLACEMENT)).await?);
-    fleet.decisions.extend(source.list(&api::watch(api::DECISION)).await?);
-    Ok(Loaded { fleet, rollout })
-}
-
-impl Loaded {
-    fn report(&self, args: &RolloutArgs, with_waves: bool) -> anyhow::Result<Report> {
-        let fleet = self.fleet.fleet(&args.lifecycle);
-        Ok(report::of_objects(&self.rollout.objects(&fleet), &args.addon, Timestamp::now(), |snapshot| {
-            let mut report = snapshot.report();
-            report.waves = with_waves.then(|| snapshot.waves());
-            report
-        })?)
+/// One add-on and its installations, and all placements and decisions.
+async fn read(source: &Source, args: &RolloutArgs) -> anyhow::Result<Stores> {
+    let mut stores = Stores::default();
+    // What is no object's name must not reach a selector.
+    if label::is_domain(&args.addon) {
+        let named = Filter { fields: format!("metadata.name={}", args.addon), ..Filter::default() };
+        stores.addons.extend(source.list(&Watch::of::<Addon>().filter(named.clone())).await?);
+        stores.installations.extend(source.list(&Watch::of::<Installation>().filter(named)).await?);
     }
+    stores.placements.extend(source.all().await?);
+    stores.decisions.extend(source.all().await?);
+    Ok(stores)
+}
+
+fn report(stores: &Stores, args: &RolloutArgs, with_waves: bool) -> anyhow::Result<RolloutReport> {
+    let settings = Settings { lifecycle: args.lifecycle.clone(), ..Settings::default() };
+    Ok(report::of_objects(&stores.fleet(&settings), &args.addon, Timestamp::now(), |snapshot| {
+        let mut report = snapshot.report();
+        report.waves = with_waves.then(|| snapshot.waves());
+        report
+    })?)
 }
 
 /// The last add-on of that name in the files is the edit. All else comes from the hub, unless the files
 /// hold decisions or installations of their own.
-async fn preview(args: &RolloutArgs) -> anyhow::Result<Report> {
+async fn preview(args: &RolloutArgs) -> anyhow::Result<RolloutReport> {
     let (mut versions, mut others) = (Vec::new(), Vec::new());
     for document in manifest::read(&args.filename)? {
-        let found = source::objects_of::<AddonConfigs>(api::ADDON, std::slice::from_ref(&document))?;
+        let found = source::objects_of::<Addon>(ocm::ADDON, std::slice::from_ref(&document))?;
         match found.into_iter().next() {
             Some(addon) if addon.key.name == args.addon => versions.push(addon),
             Some(_) => {}
@@ -80,27 +81,26 @@ async fn preview(args: &RolloutArgs) -> anyhow::Result<Report> {
         }
     }
     let mut edited = versions.pop().with_context(|| format!("the files hold no add-on {:?}", args.addon))?;
-    let placements = source::objects_of(api::PLACEMENT, &others)?;
+    let placements = source::objects_of::<Placement>(ocm::PLACEMENT, &others)?;
     let source = if holds_clusters(&others)? { Source::Files(others) } else { connect(args).await? };
     let mut loaded = read(&source, args).await?;
 
     // Applying an edit leaves the status as it is, and with it the hashes.
     let key = Key::named(args.addon.clone());
-    let current =
-        loaded.rollout.addons.get(&key).map(AsRef::as_ref).into_iter().chain(&versions).find_map(status);
+    let current = loaded.addons.get(&key).map(AsRef::as_ref).into_iter().chain(&versions).find_map(status);
     if let (Ok(view), Some(status)) = (&mut edited.view, current) {
         view.status = status;
     }
-    loaded.rollout.addons.delete(&key);
-    loaded.rollout.addons.apply(edited);
+    loaded.addons.delete(&key);
+    loaded.addons.apply(edited);
     for placement in placements {
-        loaded.fleet.placements.delete(&placement.key);
-        loaded.fleet.placements.apply(placement);
+        loaded.placements.delete(&placement.key);
+        loaded.placements.apply(placement);
     }
-    loaded.report(args, true)
+    report(&loaded, args, true)
 }
 
-fn status(addon: &Object<AddonConfigs>) -> Option<AddonStatus> {
+fn status(addon: &Object<Addon>) -> Option<AddonStatus> {
     addon
         .view
         .as_ref()
@@ -110,8 +110,8 @@ fn status(addon: &Object<AddonConfigs>) -> Option<AddonStatus> {
 }
 
 fn holds_clusters(documents: &[Document]) -> anyhow::Result<bool> {
-    Ok(!source::objects_of::<Decision>(api::DECISION, documents)?.is_empty()
-        || !source::objects_of::<InstallationStatus>(api::INSTALLATION, documents)?.is_empty())
+    Ok(!source::objects_of::<Decision>(ocm::DECISION, documents)?.is_empty()
+        || !source::objects_of::<Installation>(ocm::INSTALLATION, documents)?.is_empty())
 }
 
 async fn watch(args: &RolloutArgs) -> anyhow::Result<()> {
@@ -122,12 +122,12 @@ async fn watch(args: &RolloutArgs) -> anyhow::Result<()> {
 
 async fn follow(args: &RolloutArgs) -> anyhow::Result<()> {
     let hub = connect(args).await?;
-    let (mut shown, mut answered_at): (Option<Report>, _) = (None, Instant::now());
+    let (mut shown, mut answered_at): (Option<RolloutReport>, _) = (None, Instant::now());
     loop {
         match read(&hub, args).await {
             Ok(loaded) => {
                 answered_at = Instant::now();
-                let report = loaded.report(args, false)?;
+                let report = report(&loaded, args, false)?;
                 if shown.as_ref() != Some(&report) {
                     print_change(&report, shown.as_ref(), args.output)?;
                 }
@@ -145,7 +145,11 @@ async fn follow(args: &RolloutArgs) -> anyhow::Result<()> {
 }
 
 /// A line for each placement that has moved, or the whole report as one line of JSON or a YAML document.
-fn print_change(report: &Report, before: Option<&Report>, output: Output) -> anyhow::Result<()> {
+fn print_change(
+    report: &RolloutReport,
+    before: Option<&RolloutReport>,
+    output: Output,
+) -> anyhow::Result<()> {
     match output {
         Output::Json => return cli::print(&(serde_json::to_string(report)? + "\n")),
         Output::Yaml => return cli::print("---\n").and_then(|()| output.print(report, table)),
@@ -166,7 +170,7 @@ fn print_change(report: &Report, before: Option<&Report>, output: Output) -> any
     Ok(())
 }
 
-fn print(report: &Report, output: Output) -> anyhow::Result<()> {
+fn print(report: &RolloutReport, output: Output) -> anyhow::Result<()> {
     if output != Output::Table {
         return output.print(report, table);
     }
@@ -189,7 +193,7 @@ fn print(report: &Report, output: Output) -> anyhow::Result<()> {
     cli::print(&parts.join("\n"))
 }
 
-fn table(report: &Report) -> Table {
+fn table(report: &RolloutReport) -> Table {
     let row = |row: &PlacementReport| {
         let [done, soaking, under_way, timed_out, waiting, absent] =
             row.counts().map(|count| count.to_string());

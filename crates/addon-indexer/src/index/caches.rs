@@ -1,26 +1,22 @@
-//! The five caches of a running service.
+//! The caches of a running service: one for each kind.
 
-use std::{
-    borrow::Cow,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{borrow::Cow, mem, sync::Arc};
 
 use hubside_core::{
-    cache::Cache,
+    cache::{Cache, Watch},
     client::{Client, Error},
     controller::Controller,
+    object::Kind,
+    ocm::{self, Decision},
 };
 use parking_lot::RwLock;
+use tokio::sync::Notify;
 
 use crate::{
-    api::{self, Addon, Cluster, Decision, Installation, Placement, Policy, Versions, lifecycle::Lifecycle},
-    index::fleet::{Fleet, Selections, Stores},
+    api::{ADDON_LABEL, Addon, Cluster, Installation, Placement, Versions, Work},
+    index::fleet::{Event, Fleet, Selections, Stores},
+    settings::Settings,
 };
-
-pub(crate) use crate::index::fleet::Event;
 
 pub(crate) struct Caches {
     pub(crate) addons: Cache<Addon>,
@@ -28,27 +24,28 @@ pub(crate) struct Caches {
     pub(crate) placements: Cache<Placement>,
     pub(crate) decisions: Cache<Decision>,
     pub(crate) clusters: Cache<Cluster>,
-    pub(crate) lifecycle: Lifecycle,
-    pub(crate) policy: Policy,
+    works: Cache<Work>,
+    pub(crate) settings: Settings,
     selections: RwLock<Selections>,
-    newer_is_served: AtomicBool,
-    older_is_served: AtomicBool,
+    versions: RwLock<Versions>,
+    /// Notified when the hub turns out to serve other versions.
+    pub(crate) hub_changed: Notify,
 }
 
 impl Caches {
-    pub(crate) fn new(lifecycle: Lifecycle, policy: Policy) -> Self {
+    pub(crate) fn new(settings: Settings) -> Self {
         let stores = Stores::default();
         Self {
-            addons: Cache::new(api::watch(api::ADDON), stores.addons),
-            installations: Cache::new(api::watch(api::INSTALLATION), stores.installations),
-            placements: Cache::new(api::watch(api::PLACEMENT), stores.placements),
-            decisions: Cache::new(api::watch(api::DECISION), stores.decisions),
-            clusters: Cache::new(api::watch(api::CLUSTER), stores.clusters),
-            lifecycle,
-            policy,
+            addons: Cache::new(Watch::of::<Addon>(), stores.addons),
+            installations: Cache::new(Watch::of::<Installation>(), stores.installations),
+            placements: Cache::new(Watch::of::<Placement>(), stores.placements),
+            decisions: Cache::new(Watch::of::<Decision>(), stores.decisions),
+            clusters: Cache::new(Watch::of::<Cluster>(), stores.clusters),
+            works: Cache::new(Work::watch(ADDON_LABEL.to_owned()), stores.works),
+            settings,
             selections: RwLock::default(),
-            newer_is_served: AtomicBool::new(true),
-            older_is_served: AtomicBool::new(true),
+            versions: RwLock::new(Versions::BOTH),
+            hub_changed: Notify::new(),
         }
     }
 
@@ -71,22 +68,25 @@ impl Caches {
         controller.watch(&self.placements, move |change| notify(Event::Placement(change)));
         let notify = Arc::clone(&on_change);
         controller.watch(&self.decisions, move |change| notify(Event::Decision(change)));
-        controller.watch(&self.clusters, move |change| on_change(Event::Cluster(change)));
-    }
-
-    /// Asks which versions of the add-on API the hub serves, and returns whether that has changed. The garbage
-    /// collector cannot follow an owner reference to any other. A version counts as served if we cannot tell.
-    pub(crate) async fn discover_versions(&self, client: &Client) -> bool {
-        let mut changed = false;
-        for (kind, served) in
-            [(api::ADDON, &self.newer_is_served), (api::older(api::ADDON), &self.older_is_served)]
-        {
-            let found = !matches!(client.discover(kind, &[]).await, Err(Error::NotServed(_)));
-            changed |= served.swap(found, Ordering::Relaxed) != found;
+        let notify = Arc::clone(&on_change);
+        controller.watch(&self.clusters, move |change| notify(Event::Cluster(change)));
+        if self.settings.rollout {
+            controller.watch(&self.works, move |change| on_change(Event::Work(change)));
         }
-        changed
     }
 
+    /// Asks which versions of the add-on API the hub serves.
+    pub(crate) async fn discover_versions(&self, client: &Client) -> Result<(), Error> {
+        let (v1beta1, v1alpha1) =
+            (serves(client, ocm::ADDON).await?, serves(client, ocm::older(ocm::ADDON)).await?);
+        let versions = Versions { v1beta1, v1alpha1 };
+        if mem::replace(&mut *self.versions.write(), versions) != versions {
+            self.hub_changed.notify_waiters();
+        }
+        Ok(())
+    }
+
+    /// The stores are locked one after another. That is one moment, as all tasks share one thread.
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Fleet) -> T) -> T {
         read(&Fleet {
             addons: &self.addons.read(),
@@ -94,14 +94,17 @@ impl Caches {
             placements: &self.placements.read(),
             decisions: &self.decisions.read(),
             clusters: &self.clusters.read(),
+            works: &self.works.read(),
             selections: Cow::Borrowed(&self.selections.read()),
-            lifecycle: &self.lifecycle,
-            policy: self.policy,
-            versions: Versions {
-                in_use: self.addons.kind().version,
-                newer_is_served: self.newer_is_served.load(Ordering::Relaxed),
-                older_is_served: self.older_is_served.load(Ordering::Relaxed),
-            },
+            settings: &self.settings,
+            versions: *self.versions.read(),
         })
+    }
+}
+
+async fn serves(client: &Client, kind: Kind) -> Result<bool, Error> {
+    match client.discover(kind, &[]).await {
+        Err(Error::NotServed(_)) => Ok(false),
+        found => found.map(|_| true),
     }
 }

@@ -7,12 +7,13 @@ use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 use hubside_core::{
     cache::{Change, Index, Store},
     object::{Key, Object},
+    ocm::Decision,
 };
 use smol_str::{SmolStr, ToSmolStr};
 
-use crate::api::{
-    Addon, Cluster, Decision, Installation, Placement, Policy, Versions, lifecycle::Lifecycle,
-    removal::RemovalRecord,
+use crate::{
+    api::{Addon, Cluster, Installation, Placement, Versions, Work, removal::RemovalRecord},
+    settings::{Management, Settings},
 };
 
 pub(crate) use self::selections::Selections;
@@ -31,6 +32,11 @@ const DECISIONS_BY_PLACEMENT: Index<Decision> =
 const UNREADABLE_BY_NAMESPACE: Index<Decision> = Index::new("unreadable", |decision| {
     Vec::from_iter(decision.view.is_err().then(|| decision.key.namespace.clone()))
 });
+/// Only hosted works: the others are found by their namespace, which costs no memory.
+const WORKS_BY_HOSTED_INSTALLATION: Index<Work> = Index::new("installation", |work| {
+    let is_hosted = work.view.as_ref().is_ok_and(|view| view.hosted_for.is_some());
+    installation_of(work).filter(|_| is_hosted).iter().map(Key::to_smolstr).collect()
+});
 
 /// A change to one of the caches.
 #[derive(Clone, Copy)]
@@ -40,15 +46,24 @@ pub(crate) enum Event<'a> {
     Placement(&'a Change<Placement>),
     Decision(&'a Change<Decision>),
     Cluster(&'a Change<Cluster>),
+    Work(&'a Change<Work>),
 }
 
-/// The five stores, with their indexes.
+/// Whether the object has come, gone, begun to go, or changed in the `part` that a controller reads.
+pub(crate) fn differs<'a, V, T: PartialEq>(change: &'a Change<V>, part: impl Fn(&'a V) -> T) -> bool {
+    let [old, new] = [&change.old, &change.new]
+        .map(|object| object.as_ref().map(|object| (object.deleting, object.view.as_ref().map(&part))));
+    old != new
+}
+
+/// The stores, with their indexes.
 pub(crate) struct Stores {
     pub(crate) addons: Store<Addon>,
     pub(crate) installations: Store<Installation>,
     pub(crate) placements: Store<Placement>,
     pub(crate) decisions: Store<Decision>,
     pub(crate) clusters: Store<Cluster>,
+    pub(crate) works: Store<Work>,
 }
 
 impl Default for Stores {
@@ -59,14 +74,15 @@ impl Default for Stores {
             placements: Store::default(),
             decisions: Store::default().with(DECISIONS_BY_PLACEMENT).with(UNREADABLE_BY_NAMESPACE),
             clusters: Store::default(),
+            works: Store::default().with(WORKS_BY_HOSTED_INSTALLATION),
         }
     }
 }
 
 impl Stores {
     /// Builds an index, so call it once for many questions.
-    pub(crate) fn fleet<'a>(&'a self, lifecycle: &'a Lifecycle) -> Fleet<'a> {
-        let Self { addons, installations, placements, decisions, clusters } = self;
+    pub(crate) fn fleet<'a>(&'a self, settings: &'a Settings) -> Fleet<'a> {
+        let Self { addons, installations, placements, decisions, clusters, works } = self;
         let selections = Cow::Owned(Selections::new(addons, decisions));
         Fleet {
             addons,
@@ -74,9 +90,9 @@ impl Stores {
             placements,
             decisions,
             clusters,
+            works,
             selections,
-            lifecycle,
-            policy: Policy::default(),
+            settings,
             versions: Versions::BOTH,
         }
     }
@@ -89,15 +105,25 @@ pub(crate) struct Fleet<'a> {
     pub(crate) placements: &'a Store<Placement>,
     pub(crate) decisions: &'a Store<Decision>,
     pub(crate) clusters: &'a Store<Cluster>,
+    /// Empty without `--rollout`.
+    pub(crate) works: &'a Store<Work>,
     pub(crate) selections: Cow<'a, Selections>,
-    pub(crate) lifecycle: &'a Lifecycle,
-    pub(crate) policy: Policy,
+    pub(crate) settings: &'a Settings,
     pub(crate) versions: Versions,
 }
 
 impl Fleet<'_> {
-    pub(crate) fn addon(&self, name: &SmolStr) -> Option<&Object<Addon>> {
-        self.addons.get(&Key::named(name.clone())).map(Arc::as_ref)
+    pub(crate) fn addon(&self, name: &SmolStr) -> Option<&Arc<Object<Addon>>> {
+        self.addons.get(&Key::named(name.clone()))
+    }
+
+    /// `None` if it does not exist, or does not parse.
+    pub(crate) fn addon_view(&self, name: &SmolStr) -> Option<&Addon> {
+        self.addon(name)?.view.as_ref().ok()
+    }
+
+    pub(crate) fn management(&self, addon: &SmolStr) -> Management {
+        Management::of(self.addon(addon).map(Arc::as_ref), &self.settings.lifecycle)
     }
 
     pub(crate) fn cluster(&self, name: &SmolStr) -> Option<&Object<Cluster>> {
@@ -125,6 +151,24 @@ impl Fleet<'_> {
         addon: &str,
     ) -> impl Iterator<Item = &Object<Installation>> + use<'_> {
         self.installations.indexed(INSTALLATIONS_BY_ADDON, addon).map(Arc::as_ref)
+    }
+
+    pub(crate) fn clusters_with(&self, addon: &str) -> impl Iterator<Item = &SmolStr> + use<'_> {
+        self.installations_of(addon).map(|installation| &installation.key.namespace)
+    }
+
+    /// An installation's works, without pre-delete hooks.
+    pub(crate) fn works_of<'a>(&'a self, key: &'a Key, hosting_cluster: Option<&SmolStr>) -> Vec<&'a Work> {
+        let local = self.works.in_namespace(&key.namespace).filter(|work| {
+            work.view.as_ref().is_ok_and(|view| view.addon == key.name && view.hosted_for.is_none())
+        });
+        let hosted = hosting_cluster.into_iter().flat_map(|host| {
+            let works = self.works.indexed(WORKS_BY_HOSTED_INSTALLATION, &key.to_smolstr());
+            works.filter(move |work| work.key.namespace == *host)
+        });
+        let hook = format!("addon-{}-pre-delete", key.name);
+        let works = local.chain(hosted).filter(|work| !work.key.name.starts_with(&hook));
+        works.filter_map(|work| work.view.as_ref().ok()).collect()
     }
 
     /// The add-on's installations that carry a removal record. There is normally at most one.
@@ -176,15 +220,21 @@ impl Fleet<'_> {
 
     /// The clusters that have the add-on, or that one of its placements names.
     pub(crate) fn clusters_concerned_with(&self, addon: &SmolStr) -> BTreeSet<SmolStr> {
-        let view = self.addon(addon).and_then(|addon| addon.view.as_ref().ok());
+        let view = self.addon_view(addon);
         let mut clusters = self.clusters_named_by(view.into_iter().flat_map(|view| &view.placements));
-        clusters.extend(self.installations_of(addon).map(|object| object.key.namespace.clone()));
+        clusters.extend(self.clusters_with(addon).cloned());
         clusters
     }
 }
 
 pub(crate) fn record_of(installation: &Object<Installation>) -> Option<&RemovalRecord> {
     installation.view.as_ref().ok()?.record.as_deref()
+}
+
+/// The key of the installation that a work was rendered for.
+pub(crate) fn installation_of(work: &Object<Work>) -> Option<Key> {
+    let view = work.view.as_ref().ok()?;
+    Some(Key::new(view.hosted_for.as_ref().unwrap_or(&work.key.namespace).clone(), view.addon.clone()))
 }
 
 pub(crate) fn placement_of(decision: &Object<Decision>) -> Option<Key> {

@@ -3,15 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use hubside_core::{cache::Change, object::Key};
+use hubside_core::{cache::Change, object::Key, ocm::Decision};
 use smol_str::SmolStr;
 
 use crate::{
-    api::{Addon, Cluster, Decision, Installation, Placement},
-    index::{
-        caches::Event,
-        fleet::{Fleet, clusters_of, placement_of},
-    },
+    api::{Addon, Cluster, Installation, Placement},
+    index::fleet::{Event, Fleet, clusters_of, differs, placement_of},
     install::plan::{annotations, pair},
 };
 
@@ -32,19 +29,21 @@ impl FromIterator<Key> for Affected {
 
 pub(crate) fn by(fleet: &Fleet, event: Event) -> Affected {
     match event {
-        Event::Addon(change) if matters(change) => by_addon(fleet, change),
-        Event::Installation(change) if matters(change) => by_installation(change),
-        Event::Placement(change) if matters(change) => by_placement(fleet, change),
-        Event::Decision(change) if matters(change) => by_decision(fleet, change),
-        Event::Cluster(change) if matters(change) => by_cluster(fleet, change),
+        Event::Addon(change)
+            if differs(change, |addon| {
+                (addon.generation, &addon.lifecycle, addon.strategy, &addon.placements)
+            }) =>
+        {
+            by_addon(fleet, change)
+        }
+        Event::Installation(change) if differs(change, |view| (&view.owners, &view.annotations)) => {
+            by_installation(change)
+        }
+        Event::Placement(change) if differs(change, |view| view) => by_placement(fleet, change),
+        Event::Decision(change) if differs(change, |view| view) => by_decision(fleet, change),
+        Event::Cluster(change) if differs(change, |view| view) => by_cluster(fleet, change),
         _ => Affected::default(),
     }
-}
-
-/// Whether anything that we read has changed. A status report, say, changes nothing.
-pub(super) fn matters<V: PartialEq>(change: &Change<V>) -> bool {
-    let Change { old: Some(old), new: Some(new), .. } = change else { return true };
-    old.deleting != new.deleting || old.view != new.view
 }
 
 pub(crate) fn everywhere(fleet: &Fleet, addon: &SmolStr) -> Affected {

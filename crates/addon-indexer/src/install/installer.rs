@@ -14,75 +14,75 @@ use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{
-        Addon, Installation,
-        lifecycle::{self, Management},
-    },
+    api::{Addon, Installation},
+    grace::Grace,
     index::{
-        caches::{Caches, Event},
-        fleet::{Fleet, record_of},
+        caches::Caches,
+        fleet::{Event, Fleet, differs, record_of},
     },
     install::{
         affected::{self, Affected},
         pending::Pending,
-        plan::State,
-        removals::{Interruption, Limits, Removals},
+        plan::PairState,
+        removals::{Limits, Removals},
     },
     metrics::METRICS,
 };
 
 /// A review goes through all of an add-on's removals, so the changes of this long share one.
 const REVIEW_DELAY: Duration = Duration::from_millis(100);
+const DISCOVERY_RETRY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Installer {
     pub(crate) caches: Arc<Caches>,
-    pub(super) limits: Limits,
+    pub(crate) grace: Arc<Grace>,
     pub(super) queue: Queue<Key>,
     /// The add-ons whose removals need a review. There is none without `--max-removals`.
     pub(super) reviews: Option<Queue<SmolStr>>,
     pending: Mutex<Pending>,
     /// How many installations each add-on has, so that a scrape need not count them.
     installed: Mutex<HashMap<SmolStr, usize>>,
-    /// Set once all five kinds are listed: a half-filled cache would make everything look unwanted.
+    /// Set once all kinds are listed: a half-filled cache would make everything look unwanted.
     planning: AtomicBool,
-    leading: AtomicBool,
 }
 
 impl Installer {
-    pub(crate) fn start(controller: &mut Controller, caches: Arc<Caches>, limits: Limits) -> Arc<Self> {
+    pub(crate) fn start(
+        controller: &mut Controller,
+        caches: Arc<Caches>,
+        grace: Arc<Grace>,
+        limits: Limits,
+    ) -> Arc<Self> {
         let installer = Arc::new(Self {
             caches,
-            limits,
             queue: Queue::grouped("addon", |pair| pair.name.clone()),
             reviews: limits.max_removals.map(|_| Queue::new("removal-limit")),
-            pending: Mutex::new(Pending::new(limits)),
+            pending: Mutex::new(Pending::new(limits, Arc::clone(&grace))),
+            grace,
             installed: Mutex::default(),
             planning: AtomicBool::new(false),
-            leading: AtomicBool::new(false),
         });
         let (this, client, readiness) =
             (Arc::clone(&installer), controller.client(), controller.admin().readiness().clone());
         controller.spawn(async move {
             readiness.ready().await;
-            this.caches.discover_versions(&client).await;
-            this.plan_everything();
+            while let Err(error) = this.caches.discover_versions(&client).await {
+                tracing::warn!(%error, "cannot tell which versions of the add-on API the hub serves; retrying");
+                tokio::time::sleep(DISCOVERY_RETRY).await;
+            }
+            loop {
+                this.plan_everything();
+                this.caches.hub_changed.notified().await;
+            }
         });
         let this = Arc::clone(&installer);
         controller.admin().before_scrape(move || this.set_gauges());
         installer
     }
 
-    /// Returns the pairs that need work. The grace periods start over, because the last leader may have lost
-    /// its Lease to an outage of the hub.
-    pub(super) fn begin_leading(&self) -> Vec<Key> {
-        self.leading.store(true, Ordering::Relaxed);
-        let mut pending = self.pending.lock();
-        pending.interrupt(Interruption::Outage, Instant::now());
-        pending.states().map(|(pair, _)| pair.clone()).collect()
-    }
-
-    pub(crate) fn is_leading(&self) -> bool {
-        self.leading.load(Ordering::Relaxed)
+    /// The pairs that need work.
+    pub(super) fn seed(&self) -> Vec<Key> {
+        self.pending.lock().states().map(|(pair, _)| pair.clone()).collect()
     }
 
     pub(super) fn is_planning(&self) -> bool {
@@ -100,7 +100,9 @@ impl Installer {
     /// Plans at once and not in the queue, so that a cluster that is wanted for an instant gets a new grace period.
     pub(crate) fn on_change(&self, event: Event) {
         match event {
-            Event::Addon(change) if affected::matters(change) => {
+            Event::Addon(change)
+                if differs(change, |addon| (addon.generation, &addon.lifecycle, &addon.approval)) =>
+            {
                 warn_of_lost_configs(&self.caches, change);
                 self.review_soon(change.key().name);
             }
@@ -113,6 +115,10 @@ impl Installer {
     }
 
     fn on_installation(&self, change: &Change<Installation>) {
+        // A status report changes no plan, but it makes our write conflict.
+        if self.pending.lock().has_sent(&change.key()) {
+            self.queue.add(change.key());
+        }
         let addon = change.key().name;
         let [held_record, holds_record] = [&change.old, &change.new].map(|object| {
             object.as_ref().is_some_and(|object| !object.deleting && record_of(object).is_some())
@@ -129,7 +135,7 @@ impl Installer {
         }
     }
 
-    pub(super) fn plan_everything(&self) {
+    fn plan_everything(&self) {
         self.planning.store(true, Ordering::Relaxed);
         self.with(|fleet, pending| {
             for addon in fleet.addons.objects() {
@@ -154,18 +160,18 @@ impl Installer {
 
     fn set_gauges(&self) {
         self.with(|fleet, pending| {
-            let is_managed = |addon| Management::of(fleet.addon(addon), fleet.lifecycle).writes();
+            let is_managed = |addon| fleet.management(addon).writes();
             let counts = self.installed.lock();
             let mut installed: usize =
                 counts.iter().filter(|(addon, _)| is_managed(addon)).map(|(_, count)| count).sum();
-            for state in [State::Outdated, State::Missing, State::Unwanted, State::Deleting] {
+            for state in [PairState::Outdated, PairState::Missing, PairState::Unwanted, PairState::Deleting] {
                 let count = pending.states().filter(|(_, found)| *found == state).count();
                 set_count(&METRICS.installations.with_label_values(&[state.name()]), count);
-                if state != State::Missing {
+                if state != PairState::Missing {
                     installed = installed.saturating_sub(count);
                 }
             }
-            set_count(&METRICS.installations.with_label_values(&[State::Installed.name()]), installed);
+            set_count(&METRICS.installations.with_label_values(&[PairState::Installed.name()]), installed);
             let holds = pending.all_removals().filter_map(Removals::hold);
             set_count(&METRICS.removals_held, holds.map(|hold| hold.removals).sum());
         });
@@ -175,7 +181,7 @@ impl Installer {
 fn warn_of_lost_configs(caches: &Caches, change: &Change<Addon>) {
     let [before, after] = [&change.old, &change.new].map(|addon| {
         let addon = addon.as_ref()?.view.as_ref().ok()?;
-        lifecycle::warning(addon, caches.policy).filter(|_| caches.lifecycle.manages(addon))
+        caches.settings.warning(addon).filter(|_| caches.settings.lifecycle.manages(addon))
     });
     if let (None, Some(warning)) = (before, after) {
         tracing::warn!(addon = %change.key(), "{warning}");

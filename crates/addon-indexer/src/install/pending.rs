@@ -1,5 +1,4 @@
-//! Remembers the pairs on which the hub differs from the plan, and gives each its next step. There is at
-//! most one write for each `resourceVersion`, unless the watch never shows it.
+//! Remembers the pairs on which the hub differs from the plan, and gives each its next step.
 //!
 //! A pair that is in order has no entry, so a quiet fleet costs nothing here.
 
@@ -15,32 +14,29 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::{
+    confirm::{Check, Scope},
+    grace::Grace,
     index::fleet::Fleet,
     install::{
         affected::Affected,
-        plan::{self, State, Write},
-        removals::{Interruption, Limits, Removals, Stage},
-        step::{Action, Check, Scope, Step},
+        plan::{self, PairState, Write},
+        removals::{Limits, Removals, Stage},
+        step::{Action, Step},
     },
+    sent::Sent,
 };
-
-/// How long a write may take to show in the cache before it is repeated. An object that is created and
-/// deleted while the watch is down never shows.
-const REPEAT_AFTER: Duration = Duration::from_secs(10);
-const LONGEST_REPEAT: Duration = Duration::from_mins(5);
 
 pub(crate) struct Pending {
     limits: Limits,
+    grace: Arc<Grace>,
     entries: BTreeMap<Key, Entry>,
     /// By add-on.
     removals: BTreeMap<SmolStr, Removals>,
 }
 
 struct Entry {
-    state: State,
+    state: PairState,
     uid: Option<SmolStr>,
-    /// Since when the installation has been in this state.
-    since: Instant,
     /// When an object behind the plan last changed.
     changed: Instant,
     /// The annotations that we saw leave the cluster, and that the installation still has.
@@ -51,16 +47,9 @@ struct Entry {
     failure: Option<Box<Failure>>,
 }
 
-/// Our last write.
-struct Sent {
-    /// The `resourceVersion` that it was decided on, or `None` for a create.
-    version: Option<SmolStr>,
-    repeat_at: Instant,
-}
-
 /// What a change calls for.
 #[derive(Default)]
-pub(crate) struct Work {
+pub(crate) struct Requeue {
     /// The pairs whose next step may have changed.
     pub(crate) pairs: Vec<Key>,
     /// The add-ons that have gained or lost a removal.
@@ -77,13 +66,13 @@ pub(crate) struct Failure {
 }
 
 impl Pending {
-    pub(crate) fn new(limits: Limits) -> Self {
-        Self { limits, entries: BTreeMap::new(), removals: BTreeMap::new() }
+    pub(crate) fn new(limits: Limits, grace: Arc<Grace>) -> Self {
+        Self { limits, grace, entries: BTreeMap::new(), removals: BTreeMap::new() }
     }
 
     /// Plans the affected pairs again.
-    pub(crate) fn observe(&mut self, fleet: &Fleet, affected: &Affected, now: Instant) -> Work {
-        let mut work = Work::default();
+    pub(crate) fn observe(&mut self, fleet: &Fleet, affected: &Affected, now: Instant) -> Requeue {
+        let mut work = Requeue::default();
         for pair in &affected.pairs {
             let uid = fleet.installation(pair).map(|installation| &installation.uid);
             let old = self.entries.remove(pair);
@@ -96,22 +85,15 @@ impl Pending {
             departed.retain(|key| matches!(&plan.write, Some(Write::Update(update)) if update.removes(key)));
 
             let state = plan.state;
-            let needs_entry = plan.management.writes() && !matches!(state, State::Installed | State::Absent);
+            let needs_entry =
+                plan.management.writes() && !matches!(state, PairState::Installed | PairState::Absent);
             if needs_entry {
-                let (since, vanished, sent, failure) = match old {
-                    Some(old) if old.state == state => (old.since, old.vanished, old.sent, old.failure),
-                    _ => (now, affected.vanished, None, None),
+                let (vanished, sent, failure) = match old {
+                    Some(old) if old.state == state => (old.vanished, old.sent, old.failure),
+                    _ => (affected.vanished, None, None),
                 };
-                let entry = Entry {
-                    state,
-                    uid: uid.cloned(),
-                    since,
-                    changed: now,
-                    departed,
-                    vanished,
-                    sent,
-                    failure,
-                };
+                let entry =
+                    Entry { state, uid: uid.cloned(), changed: now, departed, vanished, sent, failure };
                 self.entries.insert(pair.clone(), entry);
             }
             if had_entry || needs_entry {
@@ -128,21 +110,22 @@ impl Pending {
 
     pub(crate) fn next_step(&self, fleet: &Fleet, pair: &Key, now: Instant) -> Step {
         let Some(entry) = self.entries.get(pair) else { return Step::Idle };
-        if let Some(repeat_at) = self.repeat_at(fleet, pair).filter(|at| *at > now) {
-            return Step::Wait(repeat_at - now);
+        if let Some(wait) = entry.sent.as_ref().and_then(|sent| sent.wait(&version(fleet, pair), now)) {
+            return Step::Wait(wait);
         }
         let otherwise =
             match self.removals(&pair.name).and_then(|removals| removals.stage(&pair.namespace, now)) {
-                Some(Stage::Ready { uid, due }) => {
-                    let confirm = Some(Check { scope: Scope::Removal, since: due });
-                    return Step::Act { action: Action::Delete { uid }, confirm };
+                Some(Stage::Ready { due }) => {
+                    let confirm = Some(Check { scope: Scope::Selection, since: due });
+                    let delete = |of: &Arc<_>| Step::Act { action: Action::Delete(Arc::clone(of)), confirm };
+                    return fleet.installations.get(pair).map_or(Step::Idle, delete);
                 }
                 Some(Stage::Review) => return Step::Review,
                 Some(Stage::Grace(left)) => Step::Wait(left),
                 Some(Stage::Blocked) | None => Step::Idle,
             };
         let ownership =
-            |at_stake: bool| at_stake.then_some(Check { scope: Scope::Ownership, since: entry.changed });
+            |at_stake: bool| at_stake.then_some(Check { scope: Scope::Addon, since: entry.changed });
         match (plan::decide(fleet, pair, &entry.departed).write, fleet.installations.get(pair)) {
             (Some(Write::Create(metadata)), _) => {
                 Step::Act { action: Action::Create(metadata), confirm: ownership(entry.vanished) }
@@ -155,26 +138,15 @@ impl Pending {
         }
     }
 
-    /// Notes a write before it is sent, because its watch event may overtake its reply. Returns how long to
-    /// wait for that event, which grows for as long as none comes.
-    pub(crate) fn sending(&mut self, fleet: &Fleet, pair: &Key, now: Instant) -> Duration {
-        let Some(entry) = self.entries.get_mut(pair) else { return REPEAT_AFTER };
-        let repeated = if entry.sent.is_some() { now - entry.since } else { Duration::ZERO };
-        let wait = repeated.clamp(REPEAT_AFTER, LONGEST_REPEAT);
-        entry.sent = Some(Sent { version: version(fleet, pair).cloned(), repeat_at: now + wait });
-        wait
+    /// Notes a write that is about to be sent, and returns how long to wait for its watch event.
+    pub(crate) fn sending(&mut self, fleet: &Fleet, pair: &Key, now: Instant) -> Option<Duration> {
+        let (entry, version) = (self.entries.get_mut(pair)?, version(fleet, pair));
+        let sent = Sent::new(&version, entry.sent.as_ref(), now);
+        entry.sent.insert(sent).wait(&version, now)
     }
 
-    /// When to repeat our last write, if the cache still shows the installation as it was before.
-    fn repeat_at(&self, fleet: &Fleet, pair: &Key) -> Option<Instant> {
-        let sent = self.entries.get(pair)?.sent.as_ref()?;
-        (sent.version.as_ref() == version(fleet, pair)).then_some(sent.repeat_at)
-    }
-
-    pub(crate) fn forget_write(&mut self, pair: &Key) {
-        if let Some(entry) = self.entries.get_mut(pair) {
-            entry.sent = None;
-        }
+    pub(crate) fn has_sent(&self, pair: &Key) -> bool {
+        self.entries.get(pair).is_some_and(|entry| entry.sent.is_some())
     }
 
     /// Returns how many writes in a row have now failed.
@@ -195,7 +167,7 @@ impl Pending {
         self.entries.get(pair).map_or(&[], |entry| &entry.departed)
     }
 
-    pub(crate) fn states(&self) -> impl Iterator<Item = (&Key, State)> {
+    pub(crate) fn states(&self) -> impl Iterator<Item = (&Key, PairState)> {
         self.entries.iter().map(|(pair, entry)| (pair, entry.state))
     }
 
@@ -208,7 +180,10 @@ impl Pending {
     }
 
     pub(crate) fn edit_removals<T>(&mut self, addon: &SmolStr, edit: impl FnOnce(&mut Removals) -> T) -> T {
-        let removals = self.removals.entry(addon.clone()).or_insert_with(|| Removals::new(self.limits));
+        let removals = self
+            .removals
+            .entry(addon.clone())
+            .or_insert_with(|| Removals::new(addon, self.limits, Arc::clone(&self.grace)));
         let outcome = edit(removals);
         if removals.is_empty() {
             self.removals.remove(addon);
@@ -220,13 +195,8 @@ impl Pending {
     pub(crate) fn forget_removals(&mut self, addon: &str) {
         self.removals.remove(addon);
     }
-
-    /// Starts every grace period over from `at`.
-    pub(crate) fn interrupt(&mut self, cause: Interruption, at: Instant) {
-        self.removals.values_mut().for_each(|removals| removals.interrupt(cause, at));
-    }
 }
 
-fn version<'a>(fleet: &'a Fleet, pair: &Key) -> Option<&'a SmolStr> {
-    fleet.installation(pair).map(|installation| &installation.resource_version)
+fn version(fleet: &Fleet, pair: &Key) -> SmolStr {
+    fleet.installation(pair).map(|installation| installation.resource_version.clone()).unwrap_or_default()
 }

@@ -6,15 +6,16 @@
 pub(super) mod annotations;
 mod owner;
 
-use hubside_core::object::{Key, Object};
+use hubside_core::object::{Key, Kind, Object};
 use serde::Serialize;
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use self::annotations::Edits;
 use crate::{
-    api::{Annotation, Cluster, Installation, Owner, lifecycle::Management},
+    api::{Annotation, Cluster, INSTALL_NAMESPACE, Installation, Owner, is_v1alpha1},
     index::fleet::Fleet,
+    settings::Management,
 };
 
 pub(crate) fn pair(addon: &SmolStr, cluster: &SmolStr) -> Key {
@@ -23,7 +24,7 @@ pub(crate) fn pair(addon: &SmolStr, cluster: &SmolStr) -> Key {
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum State {
+pub(crate) enum PairState {
     /// The installation exists, and needs no write.
     Installed,
     /// Its owner reference or annotations need a patch.
@@ -38,7 +39,7 @@ pub(crate) enum State {
     Absent,
 }
 
-impl State {
+impl PairState {
     pub(crate) const COUNTED: [Self; 5] =
         [Self::Installed, Self::Outdated, Self::Missing, Self::Unwanted, Self::Deleting];
 
@@ -83,15 +84,21 @@ impl Metadata {
         self.annotations.get(annotation) == Some(&None)
     }
 
-    /// Adds our fields to a `metadata` object.
-    pub(crate) fn added_to(&self, mut metadata: Value) -> Value {
+    /// Our fields, as a merge patch or the start of a new installation at this version.
+    pub(crate) fn to_json(&self, kind: Kind) -> Value {
+        let (mut object, mut annotations) = (json!({ "metadata": {} }), self.annotations.clone());
+        if is_v1alpha1(kind)
+            && let Some(namespace) = annotations.remove(INSTALL_NAMESPACE)
+        {
+            object["spec"] = json!({ "installNamespace": namespace });
+        }
         if let Some(owners) = &self.owners {
-            metadata["ownerReferences"] = json!(owners);
+            object["metadata"]["ownerReferences"] = json!(owners);
         }
-        if !self.annotations.is_empty() {
-            metadata["annotations"] = json!(self.annotations);
+        if !annotations.is_empty() {
+            object["metadata"]["annotations"] = json!(annotations);
         }
-        metadata
+        object
     }
 }
 
@@ -99,7 +106,7 @@ impl Metadata {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Plan {
     pub(crate) management: Management,
-    pub(crate) state: State,
+    pub(crate) state: PairState,
     pub(crate) write: Option<Write>,
     pub(crate) obstacle: Option<Obstacle>,
 }
@@ -107,19 +114,18 @@ pub(crate) struct Plan {
 impl Plan {
     /// Whether the installation is on its way out: through the grace period, the limit and the confirmation.
     pub(crate) fn removes(&self) -> bool {
-        self.state == State::Unwanted && self.obstacle.is_none()
+        self.state == PairState::Unwanted && self.obstacle.is_none()
     }
 }
 
 /// `departed` are the annotations that we saw leave the cluster.
 pub(crate) fn decide(fleet: &Fleet, pair: &Key, departed: &[SmolStr]) -> Plan {
-    let addon = fleet.addon(&pair.name);
-    let management = Management::of(addon, fleet.lifecycle);
+    let (addon, management) = (fleet.addon(&pair.name).map(AsRef::as_ref), fleet.management(&pair.name));
     let installation = fleet.installation(pair);
     let state = match installation {
-        Some(installation) if installation.deleting => State::Deleting,
-        Some(_) => State::Installed,
-        None => State::Absent,
+        Some(installation) if installation.deleting => PairState::Deleting,
+        Some(_) => PairState::Installed,
+        None => PairState::Absent,
     };
     let mut plan = Plan { management, state, write: None, obstacle: None };
     let Some(addon @ Object { view: Ok(view), .. }) = addon.filter(|_| management.writes()) else {
@@ -131,11 +137,11 @@ pub(crate) fn decide(fleet: &Fleet, pair: &Key, departed: &[SmolStr]) -> Plan {
     let cluster = fleet.cluster(&pair.namespace);
     match installation.map(|installation| &installation.view) {
         None if wanted => {
-            plan.state = State::Missing;
+            plan.state = PairState::Missing;
             match annotations_to_start_with(cluster) {
                 Ok(annotations) => {
                     let owners = Some(vec![owner::reference(&pair.name, &addon.uid, fleet.versions)]);
-                    let copied = if fleet.policy.copy_annotations { annotations } else { &[] };
+                    let copied = if fleet.settings.copy_annotations { annotations } else { &[] };
                     let annotations = annotations::decide(copied, &[], &[]);
                     plan.write = Some(Write::Create(Metadata { owners, annotations }));
                 }
@@ -145,7 +151,7 @@ pub(crate) fn decide(fleet: &Fleet, pair: &Key, departed: &[SmolStr]) -> Plan {
         None | Some(Err(_)) => {}
         Some(Ok(Installation { owners, annotations, .. })) => {
             let source = cluster
-                .filter(|_| placed && fleet.policy.copy_annotations)
+                .filter(|_| placed && fleet.settings.copy_annotations)
                 .and_then(|cluster| cluster.view.as_ref().ok());
             let update = Metadata {
                 owners: owner::decide(owners, &pair.name, &addon.uid, fleet.versions),
@@ -155,11 +161,11 @@ pub(crate) fn decide(fleet: &Fleet, pair: &Key, departed: &[SmolStr]) -> Plan {
             };
             plan.write = (update != Metadata::default()).then_some(Write::Update(update));
             plan.state = match state {
-                State::Installed if placed && !wanted => State::Unwanted,
-                State::Installed if plan.write.is_some() => State::Outdated,
+                PairState::Installed if placed && !wanted => PairState::Unwanted,
+                PairState::Installed if plan.write.is_some() => PairState::Outdated,
                 state => state,
             };
-            if plan.state == State::Unwanted && fleet.policy.keep_offline {
+            if plan.state == PairState::Unwanted && fleet.settings.keep_offline {
                 plan.obstacle = cluster.and_then(|cluster| match &cluster.view {
                     Ok(view) => view.is_offline().then_some(Obstacle::ClusterOffline),
                     Err(_) => Some(Obstacle::ClusterUnreadable),

@@ -4,12 +4,10 @@ use hubside_core::object::Key;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{
-        Addon,
-        lifecycle::{self, Management},
-    },
+    api::Addon,
     index::fleet::{Fleet, placement_of},
-    install::plan::{Metadata, Obstacle, Plan, State, Write},
+    install::plan::{Metadata, Obstacle, PairState, Plan, Write},
+    settings::Management,
 };
 
 /// How many placements a reason goes through. An add-on may list hundreds.
@@ -23,7 +21,8 @@ pub(crate) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> String {
         Obstacle::ClusterUnreadable => "the ManagedCluster is unreadable",
         Obstacle::ClusterOffline => "kept while the cluster is offline",
     });
-    let finalizers = (plan.state == State::Deleting).then_some("finalizers hold the deleted installation");
+    let finalizers =
+        (plan.state == PairState::Deleting).then_some("finalizers hold the deleted installation");
     let mut parts = vec![of_presence(fleet, pair)];
     parts.extend(obstacle.or(finalizers).map(str::to_owned));
     if let Some(Write::Update(update)) = &plan.write {
@@ -34,15 +33,14 @@ pub(crate) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> String {
 
 /// Why the add-on is wanted on the cluster, or is not, or why we do not manage it.
 pub(crate) fn of_presence(fleet: &Fleet, pair: &Key) -> String {
-    let object = fleet.addon(&pair.name);
-    let addon = match object.map(|addon| &addon.view) {
+    let addon = match fleet.addon(&pair.name).map(|addon| &addon.view) {
         None => return "there is no ClusterManagementAddOn of this name".into(),
         Some(Err(error)) => {
             return format!("the add-on is unreadable, so nothing is written for it: {error}");
         }
         Some(Ok(addon)) => addon,
     };
-    match Management::of(object, fleet.lifecycle) {
+    match fleet.management(&pair.name) {
         Management::Placed => of_placements(fleet, addon, &pair.namespace),
         Management::Manual => "the install strategy is not Placements, so users install and remove it".into(),
         Management::Unmanaged => of_lifecycle(addon),
@@ -53,7 +51,7 @@ pub(crate) fn of_presence(fleet: &Fleet, pair: &Key) -> String {
 fn of_lifecycle(addon: &Addon) -> String {
     match &addon.lifecycle {
         None => "not managed here: the add-on has no lifecycle annotation".into(),
-        Some(value) if lifecycle::is_self_managed(addon) => {
+        Some(value) if addon.is_self_managed() => {
             format!("not managed: the lifecycle {value:?} leaves the add-on to its own manager")
         }
         Some(value) => format!("not managed here: the add-on has the lifecycle {value:?} (see --lifecycle)"),

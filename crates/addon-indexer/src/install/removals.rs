@@ -5,23 +5,20 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 
-use crate::api::{
-    Now,
-    removal::{Approval, RemovalRecord},
+use crate::{
+    api::removal::{Approval, RemovalRecord},
+    grace::{Grace, Now},
 };
-
-/// How often slow answers may restart one grace period. A hub that is always slow must not stop removals.
-const SLOW_RESTARTS: u8 = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
-    pub(crate) grace: Duration,
     pub(crate) max_removals: Option<usize>,
     pub(crate) window: Duration,
 }
@@ -33,15 +30,10 @@ impl Now {
     }
 }
 
-/// A sign that the placement controller may have had no chance to write its next decision.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Interruption {
-    Outage,
-    SlowAnswer,
-}
-
 pub(crate) struct Removals {
+    addon: SmolStr,
     limits: Limits,
+    grace: Arc<Grace>,
     /// By cluster.
     waiting: BTreeMap<SmolStr, Removal>,
     record: RemovalRecord,
@@ -51,7 +43,6 @@ struct Removal {
     uid: SmolStr,
     /// The start of the grace period.
     since: Instant,
-    slow_restarts: u8,
     permit: Permit,
     /// Whether the record has been stored since the permit was given.
     recorded: bool,
@@ -73,7 +64,6 @@ pub(crate) enum Stage {
     /// The end of a hold, or the write of the record. Either queues the removal again.
     Blocked,
     Ready {
-        uid: SmolStr,
         due: Instant,
     },
 }
@@ -89,8 +79,14 @@ pub(crate) enum HoldChange {
 }
 
 impl Removals {
-    pub(crate) fn new(limits: Limits) -> Self {
-        Self { limits, waiting: BTreeMap::new(), record: RemovalRecord::default() }
+    pub(crate) fn new(addon: &SmolStr, limits: Limits, grace: Arc<Grace>) -> Self {
+        Self {
+            addon: addon.clone(),
+            limits,
+            grace,
+            waiting: BTreeMap::new(),
+            record: RemovalRecord::default(),
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -106,43 +102,27 @@ impl Removals {
             ended.revoke(&mut self.record);
         }
         if let Some(uid) = uid.cloned() {
-            let removal = Removal {
-                uid,
-                since: now,
-                slow_restarts: 0,
-                permit: Permit::None,
-                recorded: false,
-                sent: false,
-            };
+            let removal = Removal { uid, since: now, permit: Permit::None, recorded: false, sent: false };
             self.waiting.insert(cluster.clone(), removal);
         }
         true
     }
 
-    /// Starts the grace periods over from `at`.
-    pub(crate) fn interrupt(&mut self, cause: Interruption, at: Instant) {
-        if self.limits.grace.is_zero() {
-            return;
-        }
-        for removal in self.waiting.values_mut().filter(|removal| removal.since < at) {
-            if cause == Interruption::Outage || removal.slow_restarts < SLOW_RESTARTS {
-                removal.slow_restarts += u8::from(cause == Interruption::SlowAnswer);
-                removal.since = at;
-            }
-        }
+    /// When the grace period ends, at the earliest.
+    pub(crate) fn due(&self, cluster: &str) -> Option<Instant> {
+        self.grace.earliest_end(&self.addon, self.waiting.get(cluster)?.since)
     }
 
-    /// When the grace period ends. One that is too long for the clock never does.
-    pub(crate) fn due(&self, cluster: &str) -> Option<Instant> {
-        self.waiting.get(cluster)?.since.checked_add(self.limits.grace)
+    pub(crate) fn grace_left(&self, cluster: &str, now: Instant) -> Option<Duration> {
+        Some(self.grace.left(&self.addon, self.waiting.get(cluster)?.since, now))
     }
 
     pub(crate) fn stage(&self, cluster: &str, now: Instant) -> Option<Stage> {
-        let (removal, due) = (self.waiting.get(cluster)?, self.due(cluster)?);
-        Some(if due > now {
-            Stage::Grace(due - now)
+        let (removal, left) = (self.waiting.get(cluster)?, self.grace_left(cluster, now)?);
+        Some(if !left.is_zero() {
+            Stage::Grace(left)
         } else if removal.recorded || self.limits.max_removals.is_none() {
-            Stage::Ready { uid: removal.uid.clone(), due }
+            Stage::Ready { due: self.due(cluster)? }
         } else if removal.permit == Permit::None && self.record.held_since.is_none() {
             Stage::Review
         } else {
@@ -175,7 +155,7 @@ impl Removals {
             Some(hold) if hold.removals == 0 || self.count() <= max => {
                 // The cause may be only half put right, so the removals that remain get a new grace period.
                 self.record.held_since = None;
-                self.interrupt(Interruption::Outage, now.instant);
+                self.waiting.values_mut().for_each(|removal| removal.since = now.instant);
                 self.expire(now.time);
                 Some(HoldChange::Ended)
             }
@@ -193,8 +173,8 @@ impl Removals {
     }
 
     fn permit_or_hold(&mut self, max: usize, now: Now) -> Option<HoldChange> {
-        let grace = self.limits.grace;
-        let is_due = |removal: &Removal| now.instant.saturating_duration_since(removal.since) >= grace;
+        let (grace, addon) = (Arc::clone(&self.grace), self.addon.clone());
+        let is_due = |removal: &Removal| grace.left(&addon, removal.since, now.instant).is_zero();
         if !self.waiting.values().any(|removal| removal.permit == Permit::None && is_due(removal)) {
             return None;
         }

@@ -3,11 +3,11 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
-use anyhow::Context;
 use hubside_core::{
-    client::{Client, Filter, Patch},
+    client::Patch,
     object::{Key, Object},
     queue::Next,
     write::{Outcome, Why, Writer},
@@ -18,17 +18,18 @@ use smol_str::SmolStr;
 
 use crate::{
     api::{
-        Installation, Now,
-        lifecycle::Management,
+        Installation,
         removal::{Approval, RECORD_ANNOTATION, RemovalRecord},
     },
+    confirm::{Check, Confirmer, Scope, Verdict},
+    grace::Now,
     index::fleet::{Fleet, record_of},
     install::{
         installer::Installer,
         plan,
         removals::{HoldChange, Removals},
     },
-    metrics::ACTIONS,
+    metrics::{DELETE, UPDATE},
 };
 
 /// So many removals take 170 kB, and all annotations of an object may take 256 KiB.
@@ -38,7 +39,7 @@ type Holder = Arc<Object<Installation>>;
 
 pub(super) struct Reviewer {
     pub(super) installer: Arc<Installer>,
-    pub(super) client: Client,
+    pub(super) confirmer: Arc<Confirmer>,
     pub(super) writer: Writer,
     /// By add-on, once its record has been read from the hub.
     pub(super) holders: Mutex<BTreeMap<SmolStr, Holders>>,
@@ -58,26 +59,18 @@ impl Reviewer {
         let (managed, concerned) = self.installer.with(|fleet, pending| {
             let concerned =
                 pending.removals(&addon).is_some() || fleet.record_holders(&addon).next().is_some();
-            (Management::of(fleet.addon(&addon), fleet.lifecycle).writes(), concerned)
+            (fleet.management(&addon).writes(), concerned)
         });
         if !managed {
             self.holders.lock().remove(&addon);
             self.installer.with(|_, pending| pending.forget_removals(&addon));
             return Ok(Next::Done);
         }
-        let known = self.holders.lock().get(&addon).cloned();
-        let mut holders = match known {
-            Some(holders) => holders,
-            // Before the first plan no removal waits, which would look like the end of a hold.
-            None if concerned && self.installer.is_planning() => {
-                let holders = self.restore(&addon).await.context("cannot read the removal record")?;
-                self.holders.lock().insert(addon.clone(), holders);
-                // The add-on may have changed hands during the read.
-                self.installer.review_soon(addon);
-                return Ok(Next::Done);
-            }
-            None => return Ok(Next::Done),
-        };
+        // Before the first plan no removal waits, which would look like the end of a hold.
+        if !self.holders.lock().contains_key(&addon) && concerned && self.installer.is_planning() {
+            return Ok(self.restore(&addon).await);
+        }
+        let Some(mut holders) = self.holders.lock().get(&addon).cloned() else { return Ok(Next::Done) };
         let mut record = self.review(&addon);
         record.keep_newest(MOST_STORED);
         let outcome = self.store(&addon, &record, &mut holders).await;
@@ -88,32 +81,29 @@ impl Reviewer {
         Ok(expires_in.map_or(Next::Done, Next::After))
     }
 
-    /// Reads the hub and not the cache, which may lack the last write of the leader before us.
-    async fn restore(&self, addon: &SmolStr) -> anyhow::Result<Holders> {
-        // The hub would scan all installations for a name, and within one request, which can time out for good.
-        let list = |kind| async move {
-            let mut found = Vec::new();
-            let each = |installation: Object<Installation>| {
-                if installation.key.name == *addon && record_of(&installation).is_some() {
-                    found.push(installation);
-                }
-            };
-            self.client.list_each(kind, &Filter::default(), each).await?;
-            Ok(found)
-        };
-        let mut holders = Holders::default();
-        for installation in self.installer.caches.installations.with_fallback(list).await? {
-            if let Some(record) = record_of(&installation) {
-                self.installer.with_removals(addon, |removals| removals.restore(record, Now::read()));
-                holders.seen.insert(installation.key.clone(), Arc::new(installation));
-            }
+    /// Takes up the stored record, once the cache is known to show the last write of the leader before us.
+    async fn restore(&self, addon: &SmolStr) -> Next {
+        let since = self.installer.grace.led_since().unwrap_or_else(Instant::now);
+        let (installer, name) = (Arc::clone(&self.installer), addon.clone());
+        let check = Check { scope: Scope::Installations, since };
+        match self.confirmer.check(addon, check, move || installer.review_soon(name)).await {
+            Verdict::Current => {}
+            Verdict::Asked => return Next::After(Duration::ZERO),
+            Verdict::Parked => return Next::Done,
+            Verdict::Failed { retry_in, .. } => return Next::After(retry_in),
         }
-        if let Some(hold) =
-            self.installer.with_removals(addon, |removals| removals.hold()).filter(|hold| hold.removals > 0)
-        {
+        let hold = self.installer.with(|fleet, pending| {
+            pending.edit_removals(addon, |removals| {
+                let records = fleet.record_holders(addon).filter_map(|holder| record_of(holder));
+                records.for_each(|record| removals.restore(record, Now::read()));
+                removals.hold()
+            })
+        });
+        if let Some(hold) = hold.filter(|hold| hold.removals > 0) {
             log(addon, &HoldChange::Began(hold));
         }
-        Ok(holders)
+        self.holders.lock().insert(addon.clone(), Holders::default());
+        Next::After(Duration::ZERO)
     }
 
     /// Returns the record to store.
@@ -171,16 +161,17 @@ impl Reviewer {
         if self.writer.is_dry_run() {
             return Ok(());
         }
-        let ([_, action, _], key, cache) = (ACTIONS, &holder.key, &self.installer.caches.installations);
+        let (key, cache) = (&holder.key, &self.installer.caches.installations);
         let text = record.map(|record| json!(record).to_string());
         let patch =
-            Patch::merge(holder, json!({ "metadata": { "annotations": { RECORD_ANNOTATION: text } } }));
+            Patch::merge(holder, json!({ "metadata": { "annotations": { RECORD_ANNOTATION: text } } }))
+                .any_version();
         let reason = if record.is_some() {
             "the removal record has changed"
         } else {
             "the removal record has expired or moved"
         };
-        let error = match self.writer.patch(cache, &patch.any_version(), Why { action, reason }).await {
+        let error = match self.writer.patch(cache, &patch, Why { action: UPDATE, reason }).await {
             Outcome::Written(reply) => {
                 holders.seen.insert(key.clone(), Arc::new(reply.parse()?));
                 return Ok(());
@@ -194,10 +185,9 @@ impl Reviewer {
 
     /// Lets the queries say why the removals wait.
     fn report(&self, addon: &SmolStr, error: &anyhow::Error) {
-        let [.., delete] = ACTIONS;
         self.installer.with(|_, pending| {
             for cluster in pending.removals(addon).map(Removals::unrecorded).unwrap_or_default() {
-                pending.failed(&plan::pair(addon, &cluster), delete, format!("{error:#}"), Now::read().time);
+                pending.failed(&plan::pair(addon, &cluster), DELETE, format!("{error:#}"), Now::read().time);
             }
         });
     }

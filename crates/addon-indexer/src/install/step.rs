@@ -1,14 +1,15 @@
 //! What the reconciler should do next for one pair.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use hubside_core::object::Object;
-use smol_str::SmolStr;
 
-use crate::{api::Installation, install::plan::Metadata, metrics::ACTIONS};
+use crate::{
+    api::Installation,
+    confirm::Check,
+    install::plan::Metadata,
+    metrics::{CREATE, DELETE, UPDATE},
+};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step {
@@ -22,38 +23,19 @@ pub(crate) enum Step {
     },
 }
 
-/// What the API server must confirm before a write.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Check {
-    pub(crate) scope: Scope,
-    /// A confirmation that began earlier does not count.
-    pub(crate) since: Instant,
-}
-
 #[derive(Debug, PartialEq)]
 pub(crate) enum Action {
     Create(Metadata),
     Update { metadata: Metadata, of: Arc<Object<Installation>> },
-    Delete { uid: SmolStr },
+    Delete(Arc<Object<Installation>>),
 }
 
 impl Action {
     pub(crate) fn name(&self) -> &'static str {
-        let [create, update, delete] = ACTIONS;
         match self {
-            Self::Create(_) => create,
-            Self::Update { .. } => update,
-            Self::Delete { .. } => delete,
+            Self::Create(_) => CREATE,
+            Self::Update { .. } => UPDATE,
+            Self::Delete(_) => DELETE,
         }
     }
-}
-
-/// The cached objects that have to be current.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(crate) enum Scope {
-    /// The add-on, before we undo what may be the garbage collector's work. An owner reference put back
-    /// during an orphaning deletion would have the installation deleted.
-    Ownership,
-    /// The add-on, its placements and their decisions.
-    Removal,
 }

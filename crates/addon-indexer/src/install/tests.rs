@@ -18,12 +18,10 @@ use hubside_testhub::{Kind, With, objects, ocm};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Policy, lifecycle::Lifecycle},
-    index::{
-        caches::Event,
-        fleet::{Fleet, Selections, Stores},
-    },
+    grace::Grace,
+    index::fleet::{Event, Fleet, Selections, Stores},
     install::{affected, pending::Pending, removals::Limits, step::Step},
+    settings::Settings,
 };
 
 const GRACE: Duration = Duration::from_secs(5);
@@ -34,8 +32,7 @@ const TIER: &str = "addon.open-cluster-management.io/tier";
 struct Model {
     stores: Stores,
     selections: Selections,
-    lifecycle: Lifecycle,
-    policy: Policy,
+    settings: Settings,
     pending: Pending,
     now: Instant,
     version: u64,
@@ -49,12 +46,12 @@ enum Input<'a> {
 
 impl Model {
     fn new() -> Self {
-        let pending = Pending::new(Limits { grace: GRACE, max_removals: None, window: Duration::ZERO });
+        let pending =
+            Pending::new(Limits { max_removals: None, window: Duration::ZERO }, Grace::new(GRACE).into());
         Self {
             stores: Stores::default(),
             selections: Selections::default(),
-            lifecycle: Lifecycle::default(),
-            policy: Policy::default(),
+            settings: Settings { copy_annotations: true, ..Settings::default() },
             pending,
             now: Instant::now(),
             version: 0,
@@ -75,11 +72,7 @@ impl Model {
     }
 
     fn fleet(&self) -> Fleet<'_> {
-        Fleet {
-            selections: Cow::Borrowed(&self.selections),
-            policy: self.policy,
-            ..self.stores.fleet(&self.lifecycle)
-        }
+        Fleet { selections: Cow::Borrowed(&self.selections), ..self.stores.fleet(&self.settings) }
     }
 
     /// Returns the pairs that were planned again.
@@ -128,8 +121,7 @@ impl Model {
                 store(&mut self.stores).end_list()
             }
         };
-        let (fleet, mut planned) =
-            (Fleet { policy: self.policy, ..self.stores.fleet(&self.lifecycle) }, Vec::new());
+        let (fleet, mut planned) = (self.stores.fleet(&self.settings), Vec::new());
         for change in &changes {
             self.selections.update(mapping(change), &self.stores.addons, &self.stores.decisions);
             let affected = affected::by(&fleet, mapping(change));

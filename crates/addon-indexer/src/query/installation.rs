@@ -7,10 +7,10 @@ use smol_str::SmolStr;
 
 use super::Query;
 use crate::{
-    api::Now,
+    grace::Now,
     install::{
         pending::{Failure, Pending},
-        plan::{self, Plan, State},
+        plan::{self, PairState, Plan},
         reason,
     },
 };
@@ -26,7 +26,7 @@ pub(crate) struct LeaderState<'a> {
 pub(crate) struct Row {
     pub(super) addon: SmolStr,
     pub(super) cluster: SmolStr,
-    pub(super) state: State,
+    pub(super) state: PairState,
     pub(super) reason: String,
     chosen_by: Vec<Choice>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,8 +56,11 @@ impl Query<'_> {
 
     pub(super) fn row(&self, pair: &Key) -> Row {
         let plan = self.plan(pair);
-        let choices =
-            self.view(&pair.name).into_iter().flat_map(|addon| self.fleet.choices(addon, &pair.namespace));
+        let choices = self
+            .fleet
+            .addon_view(&pair.name)
+            .into_iter()
+            .flat_map(|addon| self.fleet.choices(addon, &pair.namespace));
         Row {
             addon: pair.name.clone(),
             cluster: pair.namespace.clone(),

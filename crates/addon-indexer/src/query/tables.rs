@@ -4,7 +4,7 @@ use hubside_core::cli::Table;
 use serde::Serialize;
 
 use super::{AddonAnswer, ClusterAnswer, Explanation, PlacementAnswer, Row, Summary};
-use crate::install::plan::State;
+use crate::install::plan::PairState;
 
 /// More would make a line too long to read. JSON and YAML have them all.
 const NAMES_IN_A_CELL: usize = 5;
@@ -18,7 +18,7 @@ pub(crate) trait Answer: Serialize {
 impl Answer for Vec<Summary> {
     fn table(&self) -> Table {
         let row = |summary: &Summary| {
-            let [installed, outdated, missing, unwanted, deleting] = State::COUNTED
+            let [installed, outdated, missing, unwanted, deleting] = PairState::COUNTED
                 .map(|state| summary.counts.get(&state).map(usize::to_string).unwrap_or_default());
             let (addon, management) = (summary.addon.to_string(), summary.management.name().to_owned());
             [addon, management, installed, outdated, missing, unwanted, deleting, cell(&summary.placements)]

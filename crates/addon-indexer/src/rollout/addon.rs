@@ -7,26 +7,25 @@ use std::{
     time::{Duration, Instant},
 };
 
-use hubside_core::{backoff, object::Key};
+use hubside_core::object::{Key, Object};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{AddonConfigs, Config, InstallationStatus, Now, PROGRESSING, Reference},
+    api::{self, Addon, Config, Installation, PROGRESSING, Reference},
+    grace::{Grace, Now},
+    index::fleet::Fleet,
     rollout::{
         configs,
-        pacer::{Entry, State},
+        pacer::{ClusterState, Entry},
         placement::PlacementRollout,
         progress::COMPLETED,
-        stores::Objects,
         strategy::{Stage, Strategy},
         update::{self, Offer, Update},
     },
+    sent::Sent,
 };
-
-/// A missing permission fails the write of every installation, so the queue's quick retries would flood the hub.
-const FORBIDDEN_BACKOFF: (Duration, Duration) = (Duration::from_secs(5), Duration::from_mins(5));
 
 #[derive(Debug)]
 pub(super) struct Rollout {
@@ -35,7 +34,7 @@ pub(super) struct Rollout {
     pub(super) placements: Vec<PlacementRollout>,
     /// The clusters that a placement wins.
     pub(super) members: BTreeMap<SmolStr, Member>,
-    sent: BTreeMap<SmolStr, Sent>,
+    sent: BTreeMap<SmolStr, Unseen>,
     /// The clusters whose installation may need a write now.
     changed: BTreeSet<SmolStr>,
 }
@@ -51,18 +50,13 @@ pub(super) struct Member {
 
 /// A write to an installation that the cache does not show yet, or a hand-out that has to be made again.
 #[derive(Debug)]
-struct Sent {
-    /// The `resourceVersion` that it was decided on. Once the cache has another, the write cannot land.
-    version: SmolStr,
+struct Unseen {
+    write: Sent,
     hand_out: Option<Vec<Config>>,
-    /// Until then no other write is made on that version.
-    awaited_until: Instant,
-    /// How many tries in a row the hub has forbidden.
-    refusals: u32,
 }
 
 impl Rollout {
-    pub(super) fn new(addon: &SmolStr, view: &AddonConfigs, objects: &Objects, now: Now) -> Self {
+    pub(super) fn new(addon: &SmolStr, view: &Addon, fleet: &Fleet, now: Now) -> Self {
         let mut rollout = Self {
             addon: addon.clone(),
             placements: Vec::new(),
@@ -70,14 +64,14 @@ impl Rollout {
             sent: BTreeMap::new(),
             changed: BTreeSet::new(),
         };
-        rollout.configure(view, objects, now);
+        rollout.configure(view, fleet, now);
         rollout
     }
 
     /// Follows a change to the add-on or to one of its Placements. It starts over only if configs or
     /// strategies differ, which they do not after a write of the placements' conditions.
-    pub(super) fn configure(&mut self, view: &AddonConfigs, objects: &Objects, now: Now) {
-        let mut placements = placements_of(view, objects);
+    pub(super) fn configure(&mut self, view: &Addon, fleet: &Fleet, now: Now) {
+        let mut placements = placements_of(view, fleet);
         let is_same = |(new, old): (&PlacementRollout, &PlacementRollout)| {
             (&new.key, &new.configs, &new.pacer.strategy) == (&old.key, &old.configs, &old.pacer.strategy)
         };
@@ -92,48 +86,45 @@ impl Rollout {
             if let Some(earlier) = self.placements.iter().find(|earlier| earlier.key == placement.key) {
                 placement.inherit(earlier);
             }
-            placement.reselect(objects.fleet, now.instant);
+            placement.reselect(fleet, now.instant);
         }
         let selected = placements.iter().flat_map(PlacementRollout::clusters);
-        let clusters: BTreeSet<SmolStr> =
-            selected.chain(objects.clusters_with(&self.addon)).cloned().collect();
+        let clusters: BTreeSet<SmolStr> = selected.chain(fleet.clusters_with(&self.addon)).cloned().collect();
         self.placements = placements;
         self.members.clear();
-        self.refresh_each(clusters, objects, now);
+        self.refresh_each(clusters, fleet, now);
     }
 
     /// Follows a change to a placement's decisions, or to whether it exists.
-    pub(super) fn reselect(&mut self, placement: &Key, objects: &Objects, now: Now) {
+    pub(super) fn reselect(&mut self, placement: &Key, fleet: &Fleet, now: Now) {
         let listed = self.placements.iter_mut().filter(|listed| listed.key.as_ref() == Some(placement));
-        let clusters: Vec<_> =
-            listed.flat_map(|listed| listed.reselect(objects.fleet, now.instant)).collect();
-        self.refresh_each(clusters, objects, now);
+        let clusters: Vec<_> = listed.flat_map(|listed| listed.reselect(fleet, now.instant)).collect();
+        self.refresh_each(clusters, fleet, now);
     }
 
     pub(super) fn lists(&self, placement: &Key) -> bool {
         self.placements.iter().any(|listed| listed.key.as_ref() == Some(placement))
     }
 
-    /// Ends the grace period of the clusters that left a placement at least `grace` ago.
-    pub(super) fn release_departed(&mut self, grace: Duration, objects: &Objects, now: Now) {
-        let is_over = |since| now.instant.saturating_duration_since(since) >= grace;
+    /// Lets go of the departed clusters whose grace period is over, and was by `confirmed` at the latest.
+    pub(super) fn release_departed(&mut self, grace: &Grace, confirmed: Instant, fleet: &Fleet, now: Now) {
+        let addon = &self.addon;
+        let is_over = |since| {
+            grace.earliest_end(addon, since).is_some_and(|end| end <= confirmed)
+                && grace.left(addon, since, now.instant).is_zero()
+        };
         let clusters: Vec<_> =
             self.placements.iter_mut().flat_map(|listed| listed.release(is_over)).collect();
-        self.refresh_each(clusters, objects, now);
+        self.refresh_each(clusters, fleet, now);
     }
 
-    pub(super) fn restart_grace(&mut self, now: Now) {
-        self.placements.iter_mut().for_each(|placement| placement.restart_grace(now.instant));
-    }
-
-    /// How long until the first grace period ends.
-    pub(super) fn grace_left(&self, grace: Duration, now: Now) -> Option<Duration> {
-        let since = self.placements.iter().filter_map(PlacementRollout::first_departure).min()?;
-        Some(grace.saturating_sub(now.instant.saturating_duration_since(since)))
+    /// When the first of the clusters that are in their grace period left its placement.
+    pub(super) fn first_departure(&self) -> Option<Instant> {
+        self.placements.iter().filter_map(PlacementRollout::first_departure).min()
     }
 
     /// Lets the deadlines and soak times that are due run out.
-    pub(super) fn tick(&mut self, objects: &Objects, now: Now) {
+    pub(super) fn tick(&mut self, fleet: &Fleet, now: Now) {
         let timers = self.placements.iter().flat_map(|placement| {
             placement
                 .timers
@@ -141,7 +132,7 @@ impl Rollout {
                 .take_while(|(due, _)| *due <= now.time)
                 .map(|(_, cluster)| cluster.clone())
         });
-        self.refresh_each(timers.collect::<Vec<_>>(), objects, now);
+        self.refresh_each(timers.collect::<Vec<_>>(), fleet, now);
     }
 
     /// How long until the next deadline or soak time runs out.
@@ -154,11 +145,11 @@ impl Rollout {
     pub(super) fn refresh_each(
         &mut self,
         clusters: impl IntoIterator<Item = SmolStr>,
-        objects: &Objects,
+        fleet: &Fleet,
         now: Now,
     ) {
         for cluster in clusters {
-            self.refresh(&cluster, objects, now);
+            self.refresh(&cluster, fleet, now);
             self.changed.insert(cluster);
         }
         for placement in &mut self.placements {
@@ -166,28 +157,28 @@ impl Rollout {
         }
     }
 
-    fn refresh(&mut self, cluster: &SmolStr, objects: &Objects, now: Now) {
-        let installation = objects.installations.get(&self.key(cluster));
+    fn refresh(&mut self, cluster: &SmolStr, fleet: &Fleet, now: Now) {
+        let installation = fleet.installations.get(&self.key(cluster));
         let view = installation.and_then(|installation| installation.view.as_ref().ok());
         let sent = self.sent.get(cluster);
         let is_unseen =
-            sent.zip(installation).is_some_and(|(sent, seen)| sent.version == seen.resource_version);
+            sent.zip(installation).is_some_and(|(sent, seen)| sent.write.is_on(&seen.resource_version));
         let member = self.winner(cluster, installation.is_some()).map(|(index, stage)| {
             let placement = &self.placements[index];
             let strategy = placement.pacer.strategy.as_ref().ok();
             let wanted = view.map(|view| configs::wanted(&placement.configs, view));
             let (state, due) =
-                view.zip(wanted.as_deref()).map_or((State::NotInstalled, None), |(view, wanted)| {
+                view.zip(wanted.as_deref()).map_or((ClusterState::NotInstalled, None), |(view, wanted)| {
                     state_of(view, wanted, strategy, now.time)
                 });
             let hand_out = sent.and_then(|sent| sent.hand_out.as_deref());
             let keeps_place = match state {
-                State::Waiting => hand_out == wanted.as_deref(),
-                State::TimedOut => is_unseen,
-                State::Done => {
+                ClusterState::Waiting => hand_out == wanted.as_deref(),
+                ClusterState::TimedOut => is_unseen,
+                ClusterState::Done => {
                     is_unseen && (hand_out.is_some() || strategy.is_some_and(|s| s.soak.is_some()))
                 }
-                State::UnderWay | State::Soaking | State::NotInstalled => false,
+                ClusterState::UnderWay | ClusterState::Soaking | ClusterState::NotInstalled => false,
             };
             Member { placement: index, entry: Entry { stage, state, keeps_place }, due }
         });
@@ -196,7 +187,7 @@ impl Rollout {
         }
         if let Some(member) = &member {
             let last_moved = &mut self.placements[member.placement].last_moved;
-            *last_moved = view.and_then(|view| view.clock).max(*last_moved);
+            *last_moved = view.and_then(|view| view.progressing_since).max(*last_moved);
         }
         if self.members.get(cluster) != member.as_ref() {
             self.replace_member(cluster, member);
@@ -233,13 +224,13 @@ impl Rollout {
     }
 
     /// The write that a cluster's installation needs, if any.
-    pub(super) fn update(&self, cluster: &SmolStr, objects: &Objects) -> Option<Update> {
-        let installation = objects.installations.get(&self.key(cluster))?;
+    pub(super) fn update(&self, cluster: &SmolStr, fleet: &Fleet) -> Option<Update> {
+        let installation = fleet.installations.get(&self.key(cluster))?;
         let view = installation.view.as_ref().ok()?;
         let wanted;
         let offer = match self.members.get(cluster) {
             None => Offer::Nothing,
-            Some(member) if member.entry.state == State::Waiting && !self.is_admitted(cluster) => {
+            Some(member) if member.entry.state == ClusterState::Waiting && !self.is_admitted(cluster) => {
                 Offer::Later
             }
             Some(member) => {
@@ -247,11 +238,7 @@ impl Rollout {
                 Offer::Configs(&wanted)
             }
         };
-        update::decide(
-            installation,
-            offer,
-            &objects.works_of(&installation.key, view.hosting_cluster.as_ref()),
-        )
+        update::decide(installation, offer, &fleet.works_of(&installation.key, view.hosting_cluster()))
     }
 
     pub(super) fn is_admitted(&self, cluster: &SmolStr) -> bool {
@@ -261,42 +248,42 @@ impl Rollout {
     }
 
     /// Counts a write from now on. Its watch event may be late, or overtake its reply.
-    pub(super) fn sending(&mut self, update: &Update, patience: Duration, objects: &Objects, now: Now) {
+    pub(super) fn sending(&mut self, update: &Update, fleet: &Fleet, now: Now) {
         let cluster = &update.of.key.namespace;
         let earlier = self.sent.remove(cluster);
-        let sent = Sent {
-            version: update.of.resource_version.clone(),
-            refusals: earlier.as_ref().map_or(0, |earlier| earlier.refusals),
-            hand_out: update.hand_out.clone().or(earlier.and_then(|earlier| earlier.hand_out)),
-            awaited_until: now.instant + patience,
-        };
-        self.sent.insert(cluster.clone(), sent);
-        self.refresh_each([cluster.clone()], objects, now);
+        let write =
+            Sent::new(&update.of.resource_version, earlier.as_ref().map(|sent| &sent.write), now.instant);
+        let hand_out = update.hand_out.clone().or(earlier.and_then(|earlier| earlier.hand_out));
+        self.sent.insert(cluster.clone(), Unseen { write, hand_out });
+        self.refresh_each([cluster.clone()], fleet, now);
     }
 
     /// Allows another try. The write still counts, as one without an answer may have landed.
     pub(super) fn failed(&mut self, update: &Update, is_forbidden: bool, now: Now) {
-        let sent = self.sent.get_mut(&update.of.key.namespace);
-        if let Some(sent) = sent.filter(|sent| sent.version == update.of.resource_version) {
-            let (first, longest) = FORBIDDEN_BACKOFF;
-            let pause =
-                if is_forbidden { backoff::doubling(first, sent.refusals, longest) } else { Duration::ZERO };
-            sent.awaited_until = now.instant + pause;
-            sent.refusals = sent.refusals.saturating_add(is_forbidden.into());
+        let sent = self.sent.get_mut(&update.of.key.namespace).map(|sent| &mut sent.write);
+        if let Some(sent) = sent.filter(|sent| sent.is_on(&update.of.resource_version)) {
+            sent.failed(is_forbidden, now.instant);
         }
     }
 
     /// Stops counting a write that never showed and is no longer needed. A waiting cluster keeps its place.
-    pub(super) fn abandon_write(&mut self, cluster: &SmolStr, objects: &Objects, now: Now) {
-        let waits = self.members.get(cluster).is_some_and(|member| member.entry.state == State::Waiting);
+    pub(super) fn abandon_write(&mut self, cluster: &SmolStr, fleet: &Fleet, now: Now) {
+        let waits =
+            self.members.get(cluster).is_some_and(|member| member.entry.state == ClusterState::Waiting);
         if !waits && self.sent.remove(cluster).is_some() {
-            self.refresh_each([cluster.clone()], objects, now);
+            self.refresh_each([cluster.clone()], fleet, now);
         }
     }
 
-    /// Until when we await the watch event of a write on this version of the cluster's installation.
-    pub(super) fn awaited_until(&self, cluster: &str, version: &str) -> Option<Instant> {
-        self.sent.get(cluster).filter(|sent| sent.version == version).map(|sent| sent.awaited_until)
+    /// Our last write to this version of an installation, whose watch event has not come.
+    pub(super) fn sent_on(&self, installation: &Object<Installation>) -> Option<&Sent> {
+        let sent = self.sent.get(&installation.key.namespace).map(|sent| &sent.write);
+        sent.filter(|sent| sent.is_on(&installation.resource_version))
+    }
+
+    /// How much longer we await that event.
+    pub(super) fn awaits(&self, installation: &Object<Installation>, now: Now) -> Option<Duration> {
+        self.sent_on(installation)?.wait(&installation.resource_version, now.instant)
     }
 
     /// How long a write waits if it changes only a message, as the next change often follows at once. Each
@@ -310,18 +297,18 @@ impl Rollout {
     }
 }
 
-fn placements_of(addon: &AddonConfigs, objects: &Objects) -> Vec<PlacementRollout> {
+fn placements_of(addon: &Addon, fleet: &Fleet) -> Vec<PlacementRollout> {
     let status = configs::listed(addon);
-    let Some(listed) = &addon.placements else {
+    if addon.strategy == api::Strategy::Manual {
         return vec![PlacementRollout::new(
             None,
             configs::inherited(&status.defaults),
             Ok(Strategy::default()),
         )];
-    };
-    let placements = listed.iter().zip(&status.progressions).map(|(listed, progression)| {
+    }
+    let placements = addon.listed.iter().zip(&status.progressions).map(|(listed, progression)| {
         let key = listed.key();
-        let placement = objects.fleet.placement(&key).and_then(|placement| placement.view.as_ref().ok());
+        let placement = fleet.placement(&key).and_then(|placement| placement.view.as_ref().ok());
         let group_size = placement.map_or(&Value::Null, |placement| &placement.clusters_per_group);
         let strategy = Strategy::parse(&listed.rollout_strategy, group_size);
         PlacementRollout::new(Some(key), configs::inherited(&progression.config_references), strategy)
@@ -331,27 +318,27 @@ fn placements_of(addon: &AddonConfigs, objects: &Objects) -> Vec<PlacementRollou
 
 /// An installation's state, and when time alone will change it.
 fn state_of(
-    installation: &InstallationStatus,
+    installation: &Installation,
     wanted: &[Config],
     strategy: Option<&Strategy>,
     now: Timestamp,
-) -> (State, Option<Timestamp>) {
+) -> (ClusterState, Option<Timestamp>) {
     let until = |limit: Option<Duration>, before, after| match limit
-        .and_then(|limit| installation.clock?.checked_add(limit).ok())
+        .and_then(|limit| installation.progressing_since?.checked_add(limit).ok())
     {
         Some(due) if due <= now => (after, None),
         due => (before, due),
     };
     let (deadline, soak) = strategy.map_or((None, None), |strategy| (strategy.deadline, strategy.soak));
     if !installation.has(wanted) {
-        (State::Waiting, None)
+        (ClusterState::Waiting, None)
     } else if !installation.references.iter().all(Reference::is_applied) {
-        until(deadline, State::UnderWay, State::TimedOut)
+        until(deadline, ClusterState::UnderWay, ClusterState::TimedOut)
     } else if soak.is_none() {
-        (State::Done, None)
+        (ClusterState::Done, None)
     } else if installation.condition(PROGRESSING).is_some_and(|condition| condition.reason == COMPLETED) {
-        until(soak, State::Soaking, State::Done)
+        until(soak, ClusterState::Soaking, ClusterState::Done)
     } else {
-        (State::Soaking, None)
+        (ClusterState::Soaking, None)
     }
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use hubside_core::{
-    client::Patch,
     condition::{self, Condition},
     object::Object,
 };
@@ -12,11 +11,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{AddonConfigs, AddonStatus, PROGRESSING},
+    api::{Addon, AddonStatus, PROGRESSING},
     rollout::{
         addon::Rollout,
         configs,
-        pacer::{Pacer, State},
+        pacer::{ClusterState, Pacer},
         progress::COMPLETED,
     },
 };
@@ -24,17 +23,13 @@ use crate::{
 #[derive(Debug)]
 pub(super) struct AddonUpdate {
     /// The add-on that this was decided on.
-    pub(super) of: Arc<Object<AddonConfigs>>,
+    pub(super) of: Arc<Object<Addon>>,
     status: AddonStatus,
     /// Whether only the numbers in a message change.
     pub(super) only_counts: bool,
 }
 
-pub(super) fn decide(
-    of: &Arc<Object<AddonConfigs>>,
-    rollout: &Rollout,
-    now: Timestamp,
-) -> Option<AddonUpdate> {
+pub(super) fn decide(of: &Arc<Object<Addon>>, rollout: &Rollout, now: Timestamp) -> Option<AddonUpdate> {
     let addon = of.view.as_ref().ok()?;
     let mut status = configs::listed(addon);
     for (progression, placement) in status.progressions.iter_mut().zip(&rollout.placements) {
@@ -54,8 +49,8 @@ pub(super) fn decide(
 }
 
 fn progressing(pacer: &Pacer) -> Condition {
-    let (won, timeouts) = (pacer.counts.total(), pacer.counts.of(&[State::TimedOut]));
-    let reached = pacer.counts.of(&[State::UnderWay, State::Soaking, State::Done]);
+    let (won, timeouts) = (pacer.counts.total(), pacer.counts.of(&[ClusterState::TimedOut]));
+    let reached = pacer.counts.of(&[ClusterState::UnderWay, ClusterState::Soaking, ClusterState::Done]);
     let counts = format!("selected clusters {}. configured addons {reached}/{won}", pacer.selected);
     let (status, reason, message) = match &pacer.strategy {
         _ if pacer.is_completed() => {
@@ -92,16 +87,15 @@ impl AddonUpdate {
         }
     }
 
-    /// A merge patch. The `resourceVersion` keeps a hash that the add-on's own manager has just written.
-    pub(super) fn patch(&self, is_v1alpha1: bool) -> Patch {
+    /// A merge patch. Its precondition keeps a hash that the add-on's own manager has just written.
+    pub(super) fn patch(&self, is_v1alpha1: bool) -> Value {
         let defaults = if is_v1alpha1 { "defaultconfigReferences" } else { "defaultConfigReferences" };
-        let body = json!({
+        json!({
             "status": {
                 defaults: absent_if_empty(&self.status.defaults),
                 "installProgressions": absent_if_empty(&self.status.progressions),
             },
-        });
-        Patch::merge(&self.of, body).status()
+        })
     }
 }
 

@@ -5,9 +5,7 @@ use std::borrow::Cow;
 use serde_json::Map;
 use smol_str::SmolStr;
 
-use crate::api::{
-    AddonConfigs, AddonReference, AddonStatus, Config, InstallationStatus, ListedPlacement, Progression,
-};
+use crate::api::{Addon, AddonReference, AddonStatus, Config, Installation, ListedPlacement, Progression};
 
 /// Each kind that `upper` names replaces all of that kind in `lower`. Sorted by kind, without repeats.
 fn overridden(lower: &[Config], upper: &[Config]) -> Vec<Config> {
@@ -23,7 +21,7 @@ fn overridden(lower: &[Config], upper: &[Config]) -> Vec<Config> {
 }
 
 /// The list that an installation should have. Its own configs keep the hashes that its own status holds.
-pub(super) fn wanted<'a>(inherited: &'a [Config], installation: &InstallationStatus) -> Cow<'a, [Config]> {
+pub(super) fn wanted<'a>(inherited: &'a [Config], installation: &Installation) -> Cow<'a, [Config]> {
     if installation.own_configs.is_empty() {
         return Cow::Borrowed(inherited);
     }
@@ -45,7 +43,7 @@ pub(super) fn inherited(entries: &[AddonReference]) -> Vec<Config> {
 
 /// The add-on's status with the entries that its spec calls for. Installations inherit from this and not
 /// from the stored status, which lacks a new placement until our write has landed.
-pub(super) fn listed(addon: &AddonConfigs) -> AddonStatus {
+pub(super) fn listed(addon: &Addon) -> AddonStatus {
     let old = &addon.status;
     let progression = |placement: &ListedPlacement| {
         let key = placement.key();
@@ -68,7 +66,7 @@ pub(super) fn listed(addon: &AddonConfigs) -> AddonStatus {
             .iter()
             .map(|config| entry(&old.defaults, config, SmolStr::default))
             .collect(),
-        progressions: addon.placements.iter().flatten().map(progression).collect(),
+        progressions: addon.listed.iter().map(progression).collect(),
     }
 }
 

@@ -11,7 +11,7 @@ use crate::rollout::strategy::{Stage, Strategy, Type};
 /// Where a cluster is in a rollout.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum State {
+pub(super) enum ClusterState {
     Done,
     Soaking,
     UnderWay,
@@ -21,7 +21,7 @@ pub(super) enum State {
     NotInstalled,
 }
 
-impl State {
+impl ClusterState {
     pub(super) const ALL: [Self; 6] =
         [Self::Done, Self::Soaking, Self::UnderWay, Self::TimedOut, Self::Waiting, Self::NotInstalled];
 
@@ -39,21 +39,21 @@ impl State {
 
 /// Clusters by state.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Counts([usize; State::ALL.len()]);
+pub(super) struct Counts([usize; ClusterState::ALL.len()]);
 
 impl Counts {
-    pub(super) fn of(&self, states: &[State]) -> usize {
+    pub(super) fn of(&self, states: &[ClusterState]) -> usize {
         states.iter().map(|state| self.0[*state as usize]).sum()
     }
 
     pub(super) fn total(&self) -> usize {
-        self.of(&State::ALL)
+        self.of(&ClusterState::ALL)
     }
 }
 
 impl Serialize for Counts {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(State::ALL.map(|state| (state.name(), self.of(&[state]))))
+        serializer.collect_map(ClusterState::ALL.map(|state| (state.name(), self.of(&[state]))))
     }
 }
 
@@ -61,7 +61,7 @@ impl Serialize for Counts {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Entry {
     pub(super) stage: Stage,
-    pub(super) state: State,
+    pub(super) state: ClusterState,
     /// A write of ours may have put it under way or soaking, although the cache does not show that yet.
     pub(super) keeps_place: bool,
 }
@@ -89,7 +89,7 @@ struct Clusters {
 
 impl Clusters {
     fn active(&self) -> usize {
-        self.counts.of(&[State::UnderWay, State::Soaking]) + self.unsettled
+        self.counts.of(&[ClusterState::UnderWay, ClusterState::Soaking]) + self.unsettled
     }
 }
 
@@ -139,7 +139,7 @@ impl Pacer {
         self.counts.0[entry.state as usize] += 1;
         self.edit(&entry.stage, |clusters| {
             clusters.counts.0[entry.state as usize] += 1;
-            if entry.state == State::Waiting {
+            if entry.state == ClusterState::Waiting {
                 clusters.queued.insert(entry.turn(cluster));
             } else {
                 clusters.unsettled += usize::from(entry.keeps_place);
@@ -151,7 +151,7 @@ impl Pacer {
         self.counts.0[entry.state as usize] -= 1;
         self.edit(&entry.stage, |clusters| {
             clusters.counts.0[entry.state as usize] -= 1;
-            if entry.state == State::Waiting {
+            if entry.state == ClusterState::Waiting {
                 clusters.queued.remove(&entry.turn(cluster));
                 clusters.admitted.remove(&entry.turn(cluster));
             } else {
@@ -163,8 +163,9 @@ impl Pacer {
     fn edit(&mut self, stage: &Stage, change: impl FnOnce(&mut Clusters)) {
         let clusters = self.stages.entry(stage.clone()).or_default();
         change(clusters);
-        let left = clusters.active() + clusters.counts.of(&[State::Waiting, State::NotInstalled]);
-        let timed_out = clusters.counts.of(&[State::TimedOut]);
+        let left =
+            clusters.active() + clusters.counts.of(&[ClusterState::Waiting, ClusterState::NotInstalled]);
+        let timed_out = clusters.counts.of(&[ClusterState::TimedOut]);
         for (stages, count) in [(&mut self.unfinished, left), (&mut self.with_timeouts, timed_out)] {
             if count > 0 {
                 stages.insert(stage.clone());
@@ -240,14 +241,14 @@ impl Pacer {
                 Stage::Group(_) => strategy.max_failures.of(self.selected_in(stage)),
                 Stage::Rest => strategy.max_failures.of(self.selected),
             };
-            (self.stages.get(stage)?.counts.of(&[State::TimedOut]) > tolerated)
+            (self.stages.get(stage)?.counts.of(&[ClusterState::TimedOut]) > tolerated)
                 .then_some(Halt { stage, tolerated })
         })
     }
 
     pub(super) fn is_completed(&self) -> bool {
         let total = self.counts.total();
-        total > 0 && self.counts.of(&[State::Done]) == total
+        total > 0 && self.counts.of(&[ClusterState::Done]) == total
     }
 
     fn selected_in(&self, stage: &Stage) -> usize {

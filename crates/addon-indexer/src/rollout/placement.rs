@@ -27,7 +27,7 @@ pub(super) struct PlacementRollout {
     pub(super) pacer: Pacer,
     /// Its clusters whose deadline or soak time is running.
     pub(super) timers: BTreeSet<(Timestamp, SmolStr)>,
-    /// The latest clock of its clusters.
+    /// The latest `progressing_since` of its clusters.
     pub(super) last_moved: Option<Timestamp>,
     selected: BTreeMap<SmolStr, Group>,
     /// The selected clusters that have left its decisions, and when they did. Decisions are written one
@@ -85,10 +85,6 @@ impl PlacementRollout {
             self.set_group(cluster, None);
         }
         released
-    }
-
-    pub(super) fn restart_grace(&mut self, now: Instant) {
-        self.departed.values_mut().for_each(|since| *since = now);
     }
 
     pub(super) fn clusters(&self) -> impl Iterator<Item = &SmolStr> {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use smol_str::{SmolStr, format_smolstr};
 
-use crate::api::{ConditionView, InstallationStatus, PROGRESSING, Reference, Work};
+use crate::api::{ConditionView, Installation, PROGRESSING, Reference, Work};
 
 pub(super) const COMPLETED: &str = "Completed";
 
 /// `references` are the entries that the installation has, or is being handed.
 pub(super) fn decide(
-    installation: &InstallationStatus,
+    installation: &Installation,
     references: &[Reference],
     works: &[&Work],
 ) -> ConditionView {
@@ -21,7 +21,7 @@ pub(super) fn decide(
             format_smolstr!("Configuration with gvr {group}/{resource} is not supported for this addon");
         return progressing("False", "ConfigurationUnsupported".into(), message);
     }
-    let hosted = installation.hosting_cluster.as_ref().map(|_| "HostingManifestApplied");
+    let hosted = installation.hosting_cluster().map(|_| "HostingManifestApplied");
     let mut needed = ["ManifestApplied"].into_iter().chain(hosted);
     if let Some(absent) = needed.find(|r#type| installation.condition(r#type).is_none()) {
         let message = format_smolstr!("Waiting for ManagedClusterAddOn {absent} condition");

@@ -7,57 +7,54 @@ use std::{
 
 use anyhow::Context;
 use hubside_core::{
-    client::{Client, Error},
+    client::{Error, Patch},
     controller::Controller,
-    object::{Key, Kind},
+    object::Key,
     queue::Next,
     write::{Outcome, Why, Writer},
 };
 use smol_str::SmolStr;
 
 use crate::{
-    api::{self, Now},
-    index::caches::Caches,
+    api::is_v1alpha1,
+    confirm::{Check, Confirmer, Scope, Verdict},
+    grace::{Grace, Now},
+    index::{caches::Caches, fleet::Fleet},
     metrics::{ADDON_STATUS, HAND_OUT, PROGRESS},
     rollout::{
         addon_status::{self, AddonUpdate},
-        confirm::{self, Basis, Confirmer, InstallationList},
-        stores::Objects,
+        strategy::Type,
         tracker::{Tracked, Tracker},
         update::{Update, Urgency},
     },
+    sent::Sent,
 };
 
-/// How long a write may take to show in the cache before we make it again.
-const EVENT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A confirmation that takes longer may have sat out an outage, in which no decision could be written.
-const SLOW_CONFIRMATION: Duration = Duration::from_secs(3);
+/// When to look again at an object whose write the watch may never show.
+const LOOK_AGAIN: Duration = Duration::from_secs(10);
 
 /// Starts the controller. Pass the changes of `caches` to [`Tracker::on_change`].
 pub(crate) fn start(
     controller: &mut Controller,
     caches: Arc<Caches>,
+    grace: Arc<Grace>,
+    confirmer: Arc<Confirmer>,
     writer: Writer,
-    grace: Duration,
     workers: usize,
 ) -> Arc<Tracker> {
-    if caches.lifecycle.accepts(None) && !writer.is_dry_run() {
+    if caches.settings.lifecycle.accepts(None) && !writer.is_dry_run() {
         tracing::warn!(
             "--rollout without --lifecycle: if OCM's add-on manager is running, both will write the same \
              status, and a rollout can overrun its window"
         );
     }
     let tracker = Tracker::start(controller, caches, writer, grace);
-    let reconciler = Arc::new(Reconciler {
-        tracker: Arc::clone(&tracker),
-        client: controller.client(),
-        last_list: None.into(),
-    });
+    let reconciler = Arc::new(Reconciler { tracker: Arc::clone(&tracker), confirmer });
     let (half, few) = (workers.div_ceil(2), workers.div_ceil(4));
 
     let (seeder, this) = (Arc::clone(&tracker), Arc::clone(&reconciler));
     let reconcile = move |addon| Arc::clone(&this).addon(addon);
-    controller.work(&tracker.addon_queue, few, move || seeder.begin_leading(), reconcile);
+    controller.work(&tracker.addon_queue, few, move || seeder.seed_addons(), reconcile);
     let queues: [(_, _, &[Urgency]); 3] = [
         (&tracker.hand_out_queue, half, &[Urgency::HandOut]),
         (&tracker.progress_queue, half, &[Urgency::Progress]),
@@ -74,43 +71,47 @@ pub(crate) fn start(
 
 struct Reconciler {
     tracker: Arc<Tracker>,
-    client: Client,
-    last_list: tokio::sync::Mutex<Option<InstallationList>>,
+    confirmer: Arc<Confirmer>,
 }
 
 enum Step<U> {
     Write(U),
     /// A hand-out is due, but the caches have not been confirmed.
-    Confirm,
+    Confirm(Vec<Check>),
     Rest(Next),
 }
 
 impl Reconciler {
     async fn installation(self: Arc<Self>, key: Key, hands_out: bool) -> anyhow::Result<Next> {
-        let Tracker { installations, writer, hand_out_queue, .. } = &*self.tracker;
+        let Tracker { caches, writer, hand_out_queue, .. } = &*self.tracker;
         let mut is_confirmed = writer.is_dry_run();
         let update = loop {
-            let step = self.tracker.with(&key.name, |tracked, objects, now| {
-                self.installation_step(tracked, &key, is_confirmed, objects, now)
+            let step = self.tracker.with(&key.name, |tracked, fleet, now| {
+                self.installation_step(tracked, &key, is_confirmed, fleet, now)
             });
             match step.unwrap_or(Step::Rest(Next::Done)) {
                 Step::Write(update) => break update,
                 Step::Rest(next) => return Ok(next),
-                Step::Confirm if !hands_out => {
+                Step::Confirm(_) if !hands_out => {
                     hand_out_queue.add(key);
                     return Ok(Next::Done);
                 }
-                Step::Confirm if self.confirm(&key.name, false).await => is_confirmed = true,
-                Step::Confirm => return Ok(Next::After(confirm::GOOD_FOR)),
+                Step::Confirm(checks) => match self.confirm_hand_out(&key, checks).await {
+                    Verdict::Current => is_confirmed = true,
+                    Verdict::Asked => {}
+                    Verdict::Parked => return Ok(Next::Done),
+                    Verdict::Failed { retry_in, .. } => return Ok(Next::After(retry_in)),
+                },
             }
         };
-        let (action, now) = (update.action(), Now::read().time);
-        let patch = |kind| update.patch(is_v1alpha1(kind), now);
+        let (cache, action) = (&caches.installations, update.action());
+        let patch =
+            Patch::json(&update.of, update.patch(is_v1alpha1(cache.kind()), Now::read().time)).status();
         writer.settled(&key, &[if action == HAND_OUT { PROGRESS } else { HAND_OUT }]);
-        match writer.patch_by_version(installations, patch, Why { action, reason: &update.reason() }).await {
+        match writer.patch(cache, &patch, Why { action, reason: &update.reason() }).await {
             Outcome::DryRun => Ok(Next::Done),
             // The watch brings the newer version, also after a conflict.
-            Outcome::Written(_) | Outcome::Conflict => Ok(Next::After(EVENT_TIMEOUT)),
+            Outcome::Written(_) | Outcome::Conflict => Ok(Next::After(LOOK_AGAIN)),
             Outcome::Failed(error) => {
                 self.tracker.with(&key.name, |tracked, _, now| {
                     tracked.rollout.failed(&update, is_forbidden(&error), now);
@@ -122,122 +123,128 @@ impl Reconciler {
 
     fn installation_step(
         &self,
-        Tracked { rollout, .. }: &mut Tracked,
+        Tracked { rollout, taken_at, edited_at, .. }: &mut Tracked,
         key: &Key,
         is_confirmed: bool,
-        objects: &Objects,
+        fleet: &Fleet,
         now: Now,
     ) -> Step<Update> {
-        let cluster = &key.namespace;
-        let seen = objects.installations.get(key);
-        let awaited = seen.and_then(|seen| rollout.awaited_until(cluster, &seen.resource_version));
-        if let Some(until) = awaited.filter(|until| *until > now.instant) {
-            return Step::Rest(Next::After(until - now.instant));
+        if let Some(wait) = fleet.installation(key).and_then(|seen| rollout.awaits(seen, now)) {
+            return Step::Rest(Next::After(wait));
         }
-        match rollout.update(cluster, objects) {
+        match rollout.update(&key.namespace, fleet) {
             None => {
-                rollout.abandon_write(cluster, objects, now);
+                rollout.abandon_write(&key.namespace, fleet, now);
                 Step::Rest(Next::Done)
             }
-            Some(update) if update.hand_out.is_some() && !is_confirmed => Step::Confirm,
+            Some(update) if update.hand_out.is_some() && !is_confirmed => {
+                // Under a paced strategy, a turn depends on the other installations.
+                let mut strategies = rollout.placements.iter().flat_map(|listed| &listed.pacer.strategy);
+                let is_paced = strategies.any(|strategy| strategy.r#type != Type::All);
+                let since = self.tracker.grace.led_since().unwrap_or(now.instant).max(*taken_at);
+                let installations = is_paced.then_some(Check { scope: Scope::Installations, since });
+                let selection = Check { scope: Scope::Selection, since: *edited_at };
+                Step::Confirm(installations.into_iter().chain([selection]).collect())
+            }
             Some(update) => {
                 if !self.tracker.writer.is_dry_run() {
-                    rollout.sending(&update, EVENT_TIMEOUT, objects, now);
+                    rollout.sending(&update, fleet, now);
                 }
                 Step::Write(update)
             }
         }
     }
 
+    async fn confirm_hand_out(&self, key: &Key, checks: Vec<Check>) -> Verdict {
+        for check in checks {
+            let (queue, parked) = (self.tracker.hand_out_queue.clone(), key.clone());
+            let verdict = self.confirmer.check(&key.name, check, move || queue.add(parked)).await;
+            if verdict != Verdict::Current {
+                return verdict;
+            }
+        }
+        Verdict::Current
+    }
+
     async fn addon(self: Arc<Self>, name: SmolStr) -> anyhow::Result<Next> {
-        self.release_departed(&name).await;
-        let Tracker { addons, writer, .. } = &*self.tracker;
-        let step = self.tracker.with(&name, |tracked, objects, now| self.addon_step(tracked, objects, now));
-        let update = match step {
-            Some(Step::Write(update)) => update,
-            Some(Step::Rest(next)) => return Ok(next),
-            Some(Step::Confirm) | None => return Ok(Next::Done),
-        };
-        let why = Why { action: ADDON_STATUS, reason: &update.reason() };
-        match writer.patch_by_version(addons, |kind| update.patch(is_v1alpha1(kind)), why).await {
+        let Tracker { caches, writer, addon_queue, .. } = &*self.tracker;
+        // Set apart from the result, so that the grace periods also end while the status cannot be written.
+        if let Some(delay) = self.release_departed(&name).await {
+            addon_queue.add_after(name.clone(), delay);
+        }
+        let update =
+            match self.tracker.with(&name, |tracked, fleet, now| self.addon_step(tracked, fleet, now)) {
+                Some(Step::Write(update)) => update,
+                Some(Step::Rest(next)) => return Ok(next),
+                Some(Step::Confirm(_)) | None => return Ok(Next::Done),
+            };
+        let patch = Patch::merge(&update.of, update.patch(is_v1alpha1(caches.addons.kind()))).status();
+        match writer
+            .patch(&caches.addons, &patch, Why { action: ADDON_STATUS, reason: &update.reason() })
+            .await
+        {
             Outcome::DryRun => Ok(Next::Done),
-            Outcome::Written(_) | Outcome::Conflict => Ok(Next::After(EVENT_TIMEOUT)),
+            Outcome::Written(_) | Outcome::Conflict => Ok(Next::After(LOOK_AGAIN)),
             Outcome::Failed(error) => {
-                // A forbidden write is not tried again before the wait for its event is over.
-                if !is_forbidden(&error) {
-                    self.tracker.with(&name, |tracked, _, _| tracked.status_sent = None);
-                }
+                self.tracker.with(&name, |tracked, _, now| {
+                    if let Some(sent) = &mut tracked.status_sent {
+                        sent.failed(is_forbidden(&error), now.instant);
+                    }
+                });
                 Err(error).context("cannot write the add-on's status")
             }
         }
     }
 
-    fn addon_step(&self, tracked: &mut Tracked, objects: &Objects, now: Now) -> Step<AddonUpdate> {
-        let (Tracker { addon_queue, writer, grace, .. }, rollout) = (&*self.tracker, &tracked.rollout);
-        // Set apart from the result, so that the timers also run while the status cannot be written.
-        if let Some(delay) = rollout.next_timer(now).into_iter().chain(rollout.grace_left(*grace, now)).min()
-        {
+    fn addon_step(&self, tracked: &mut Tracked, fleet: &Fleet, now: Now) -> Step<AddonUpdate> {
+        let (Tracker { addon_queue, writer, .. }, rollout) = (&*self.tracker, &tracked.rollout);
+        if let Some(delay) = rollout.next_timer(now) {
             addon_queue.add_after(rollout.addon.clone(), delay);
         }
         let update =
-            objects.addon(&rollout.addon).and_then(|addon| addon_status::decide(addon, rollout, now.time));
+            fleet.addon(&rollout.addon).and_then(|addon| addon_status::decide(addon, rollout, now.time));
         let Some(update) = update else {
             writer.settled(&Key::named(rollout.addon.clone()), &[ADDON_STATUS]);
             return Step::Rest(Next::Done);
         };
-        if let Some((version, at)) = &tracked.status_sent {
-            let pause = match (*version == update.of.resource_version, update.only_counts) {
-                (true, _) => EVENT_TIMEOUT,
-                (false, true) => rollout.message_delay(),
-                (false, false) => Duration::ZERO,
-            };
-            if *at + pause > now.instant {
-                return Step::Rest(Next::After(*at + pause - now.instant));
-            }
+        let (version, earlier) = (&update.of.resource_version, tracked.status_sent.as_ref());
+        let pause = earlier.and_then(|sent| match (sent.is_on(version), update.only_counts) {
+            (false, true) => rollout.message_delay().checked_sub(now.instant - sent.at),
+            _ => sent.wait(version, now.instant),
+        });
+        if let Some(pause) = pause {
+            return Step::Rest(Next::After(pause));
         }
         if !writer.is_dry_run() {
-            tracked.status_sent = Some((update.of.resource_version.clone(), now.instant));
+            tracked.status_sent = Some(Sent::new(version, earlier, now.instant));
         }
         Step::Write(update)
     }
 
     /// Lets go of the clusters whose grace period is over, if the hub confirms that they have not returned.
-    async fn release_departed(&self, addon: &SmolStr) {
-        let grace = self.tracker.grace;
-        let left = self.tracker.with(addon, |tracked, _, now| tracked.rollout.grace_left(grace, now));
-        if left.flatten() != Some(Duration::ZERO) {
-            return;
-        }
-        let asked = Instant::now();
-        let is_confirmed = self.confirm(addon, true).await;
-        self.tracker.with(addon, |Tracked { rollout, .. }, objects, now| {
-            if is_confirmed && asked.elapsed() < grace.max(SLOW_CONFIRMATION) {
-                rollout.release_departed(grace, objects, now);
-            } else {
-                // At least a pause, as with no grace period we would ask again at once.
-                let pause = confirm::GOOD_FOR.saturating_sub(grace);
-                rollout.restart_grace(Now { instant: now.instant + pause, ..now });
+    /// Returns when to try again.
+    async fn release_departed(&self, addon: &SmolStr) -> Option<Duration> {
+        let Tracker { grace, addon_queue, .. } = &*self.tracker;
+        loop {
+            let first = self.tracker.with(addon, |tracked, _, _| tracked.rollout.first_departure())??;
+            let left = grace.left(addon, first, Instant::now());
+            if !left.is_zero() {
+                return Some(left);
             }
-        });
-    }
-
-    /// One worker asks, and the others of that add-on wait for its answer.
-    async fn confirm(&self, addon: &SmolStr, afresh: bool) -> bool {
-        let Tracker { caches, addons, installations, .. } = &*self.tracker;
-        let found = self
-            .tracker
-            .with(addon, |tracked, _, _| (Arc::clone(&tracked.confirmation), Basis::of(&tracked.rollout)));
-        let Some((state, basis)) = found else { return false };
-        let confirmer =
-            Confirmer { client: &self.client, caches, addons, installations, last_list: &self.last_list };
-        confirmer.confirm(&mut *state.lock().await, basis, afresh).await
+            let check = Check { scope: Scope::Selection, since: grace.earliest_end(addon, first)? };
+            let (queue, parked) = (addon_queue.clone(), addon.clone());
+            match self.confirmer.check(addon, check, move || queue.add(parked)).await {
+                Verdict::Current => self.tracker.with(addon, |tracked, fleet, now| {
+                    tracked.rollout.release_departed(grace, check.since, fleet, now);
+                })?,
+                Verdict::Asked => {}
+                Verdict::Parked => return None,
+                Verdict::Failed { retry_in, .. } => return Some(retry_in),
+            }
+        }
     }
 }
 
 fn is_forbidden(error: &Error) -> bool {
     matches!(error, Error::Refused { code: 403, .. })
-}
-
-fn is_v1alpha1(kind: Kind) -> bool {
-    kind == api::older(kind)
 }

@@ -13,12 +13,13 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{AddonConfigs, Config, Now, PROGRESSING},
+    api::{Addon, Config, PROGRESSING},
+    grace::Now,
+    index::fleet::Fleet,
     rollout::{
         addon::Rollout,
-        pacer::{Counts, State},
+        pacer::{ClusterState, Counts},
         placement::PlacementRollout,
-        stores::Objects,
         strategy::Type,
         update::describe,
     },
@@ -56,12 +57,13 @@ impl Phase {
 
     pub(super) fn of(
         placement: &PlacementRollout,
-        addon: Option<&Arc<Object<AddonConfigs>>>,
+        addon: Option<&Arc<Object<Addon>>>,
         now: Timestamp,
     ) -> Self {
         let pacer = &placement.pacer;
         let total = pacer.counts.total();
-        let only_timeouts_remain = total > 0 && pacer.counts.of(&[State::Done, State::TimedOut]) == total;
+        let only_timeouts_remain =
+            total > 0 && pacer.counts.of(&[ClusterState::Done, ClusterState::TimedOut]) == total;
         if pacer.is_completed() {
             Self::Completed
         } else if pacer.strategy.is_err() || pacer.halt().is_some() || only_timeouts_remain {
@@ -82,7 +84,7 @@ impl Phase {
 /// The time since a cluster's clock last moved, or since the placement's condition said that it had begun.
 fn idle_for(
     placement: &PlacementRollout,
-    addon: Option<&Arc<Object<AddonConfigs>>>,
+    addon: Option<&Arc<Object<Addon>>>,
     now: Timestamp,
 ) -> Option<Duration> {
     let began = match &placement.key {
@@ -98,7 +100,7 @@ fn idle_for(
 }
 
 #[derive(Debug, PartialEq, Serialize)]
-pub(crate) struct Report {
+pub(crate) struct RolloutReport {
     pub(crate) addon: SmolStr,
     pub(crate) state: Phase,
     /// Whether an instance with this `--lifecycle` writes its status.
@@ -130,7 +132,7 @@ impl PlacementReport {
 
     /// Done, soaking, under way, timed out, waiting, and not installed.
     pub(crate) fn counts(&self) -> [usize; 6] {
-        State::ALL.map(|state| self.counts.of(&[state]))
+        ClusterState::ALL.map(|state| self.counts.of(&[state]))
     }
 }
 
@@ -146,49 +148,46 @@ pub(crate) enum NoReport {
 /// One add-on's rollout at one moment, to ask questions of.
 pub(crate) struct Snapshot<'a> {
     rollout: &'a Rollout,
-    addon: &'a Arc<Object<AddonConfigs>>,
-    view: &'a AddonConfigs,
-    objects: &'a Objects<'a>,
+    addon: &'a Arc<Object<Addon>>,
+    view: &'a Addon,
+    fleet: &'a Fleet<'a>,
     now: Timestamp,
 }
 
 /// Works a rollout out from the objects alone, whoever manages the add-on.
 pub(crate) fn of_objects<T>(
-    objects: &Objects,
+    fleet: &Fleet,
     addon: &SmolStr,
     now: Timestamp,
     ask: impl FnOnce(&Snapshot) -> T,
 ) -> Result<T, NoReport> {
-    let (_, view) = readable(objects, addon)?;
-    of_rollout(&Rollout::new(addon, view, objects, Now { time: now, ..Now::read() }), objects, now, ask)
+    let (_, view) = readable(fleet, addon)?;
+    of_rollout(&Rollout::new(addon, view, fleet, Now { time: now, ..Now::read() }), fleet, now, ask)
 }
 
 pub(super) fn of_rollout<T>(
     rollout: &Rollout,
-    objects: &Objects,
+    fleet: &Fleet,
     now: Timestamp,
     ask: impl FnOnce(&Snapshot) -> T,
 ) -> Result<T, NoReport> {
-    let (addon, view) = readable(objects, &rollout.addon)?;
-    Ok(ask(&Snapshot { rollout, addon, view, objects, now }))
+    let (addon, view) = readable(fleet, &rollout.addon)?;
+    Ok(ask(&Snapshot { rollout, addon, view, fleet, now }))
 }
 
-fn readable<'a>(
-    objects: &'a Objects,
-    addon: &SmolStr,
-) -> Result<(&'a Arc<Object<AddonConfigs>>, &'a AddonConfigs), NoReport> {
-    let object = objects.addon(addon).ok_or_else(|| NoReport::Unknown(addon.clone()))?;
+fn readable<'a>(fleet: &'a Fleet, addon: &SmolStr) -> Result<(&'a Arc<Object<Addon>>, &'a Addon), NoReport> {
+    let object = fleet.addon(addon).ok_or_else(|| NoReport::Unknown(addon.clone()))?;
     let view = object.view.as_ref().map_err(|cause| NoReport::Unreadable(addon.clone(), cause.clone()))?;
     Ok((object, view))
 }
 
 /// The question whose answer is the whole report.
-pub(crate) fn whole(snapshot: &Snapshot) -> Report {
+pub(crate) fn whole(snapshot: &Snapshot) -> RolloutReport {
     snapshot.report()
 }
 
 impl Snapshot<'_> {
-    pub(crate) fn report(&self) -> Report {
+    pub(crate) fn report(&self) -> RolloutReport {
         let placement = |(index, placement): (usize, &PlacementRollout)| {
             let state = Phase::of(placement, Some(self.addon), self.now);
             PlacementReport {
@@ -202,11 +201,10 @@ impl Snapshot<'_> {
             }
         };
         let placements: Vec<_> = self.rollout.placements.iter().enumerate().map(placement).collect();
-        let lifecycle = self.objects.fleet.lifecycle;
-        Report {
+        RolloutReport {
             addon: self.rollout.addon.clone(),
             state: placements.iter().map(|placement| placement.state).max().unwrap_or(Phase::Empty),
-            managed: !self.addon.deleting && lifecycle.accepts(self.view.lifecycle.as_deref()),
+            managed: !self.addon.deleting && self.fleet.settings.lifecycle.manages(self.view),
             placements,
             waves: None,
             warnings: self.warnings(),
@@ -214,7 +212,7 @@ impl Snapshot<'_> {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let (addon, fleet) = (&self.rollout.addon, self.objects.fleet);
+        let (addon, fleet) = (&self.rollout.addon, self.fleet);
         let mut warnings = Vec::from_iter(self.addon.deleting.then(|| format!("{addon} is being deleted")));
         for (placement, key) in self.rollout.placements.iter().filter_map(|p| Some((p, p.key.as_ref()?))) {
             if fleet.placement(key).is_none() {
@@ -228,7 +226,7 @@ impl Snapshot<'_> {
             let decisions = fleet.unreadable_decisions(&key.namespace);
             warnings.extend(decisions.filter_map(|decision| unreadable("decision", decision)));
         }
-        let installations = self.objects.installations_of(addon);
+        let installations = self.fleet.installations_of(addon);
         warnings.extend(installations.filter_map(|installation| unreadable("installation", installation)));
         warnings.sort();
         warnings.dedup();

@@ -12,14 +12,14 @@ use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use crate::{
-    api::{Now, lifecycle::Lifecycle},
-    index::fleet,
+    grace::{Grace, Now},
+    index::fleet::{Fleet, Stores},
     rollout::{
         addon::Rollout,
         addon_status,
-        report::{self, Report},
-        stores::{Objects, Stores},
+        report::{self, RolloutReport},
     },
+    settings::Settings,
 };
 
 const ADDON: SmolStr = SmolStr::new_static("mesh");
@@ -28,7 +28,6 @@ const HOUR: Duration = Duration::from_hours(1);
 
 /// Clusters are single letters, and a string of letters is a list of them.
 struct Hub {
-    fleet: fleet::Stores,
     stores: Stores,
     addon: Value,
     /// The truth. The store lacks the changes that wait in `unseen`.
@@ -53,7 +52,6 @@ impl Hub {
     /// An add-on whose hash `1` all clusters applied long ago. A group is `abc` or `name:abc`.
     fn steady(groups: &[&str], strategy: &Value) -> Self {
         let mut hub = Self {
-            fleet: fleet::Stores::default(),
             stores: Stores::default(),
             addon: ocm::ADDON.named(&ADDON),
             installations: BTreeMap::new(),
@@ -82,20 +80,20 @@ impl Hub {
         object.with(json!({ "metadata": { "resourceVersion": self.revision.to_string() } }))
     }
 
-    fn read<T>(&self, read: impl FnOnce(&Objects) -> T) -> T {
-        read(&self.stores.objects(&self.fleet.fleet(&Lifecycle::default())))
+    fn read<T>(&self, read: impl FnOnce(&Fleet) -> T) -> T {
+        read(&self.stores.fleet(&Settings::default()))
     }
 
-    fn with<T>(&mut self, visit: impl FnOnce(&mut Rollout, &Objects, Now) -> T) -> T {
+    fn with<T>(&mut self, visit: impl FnOnce(&mut Rollout, &Fleet, Now) -> T) -> T {
         let (mut rollout, now) = (self.rollout.take().unwrap_or_else(|| self.restarted()), self.now);
-        let result = self.read(|objects| visit(&mut rollout, objects, now));
+        let result = self.read(|fleet| visit(&mut rollout, fleet, now));
         self.rollout = Some(rollout);
         result
     }
 
     fn restarted(&self) -> Rollout {
-        self.read(|objects| {
-            Rollout::new(&ADDON, objects.addon(&ADDON).unwrap().view.as_ref().unwrap(), objects, self.now)
+        self.read(|fleet| {
+            Rollout::new(&ADDON, fleet.addon(&ADDON).unwrap().view.as_ref().unwrap(), fleet, self.now)
         })
     }
 
@@ -103,7 +101,7 @@ impl Hub {
         self.addon = self.stamp(self.addon.clone().with(patch.clone()));
         let addon = Object::from_value(&self.addon).unwrap();
         self.stores.addons.apply(addon.clone());
-        self.with(|rollout, objects, now| rollout.configure(addon.view.as_ref().unwrap(), objects, now));
+        self.with(|rollout, fleet, now| rollout.configure(addon.view.as_ref().unwrap(), fleet, now));
     }
 
     fn decide(&mut self, placement: &str, index: usize, group: &str) {
@@ -111,9 +109,9 @@ impl Hub {
         let decision = ocm::decision(placement, index, &clusters(letters).collect::<Vec<_>>())
             .with_label("cluster.open-cluster-management.io/decision-group-index", &index.to_string())
             .with_label("cluster.open-cluster-management.io/decision-group-name", name);
-        self.fleet.placements.apply(Object::from_value(&ocm::placement(placement)).unwrap());
-        self.fleet.decisions.apply(Object::from_value(&decision).unwrap());
-        self.with(|rollout, objects, now| rollout.reselect(&Key::parse(placement), objects, now));
+        self.stores.placements.apply(Object::from_value(&ocm::placement(placement)).unwrap());
+        self.stores.decisions.apply(Object::from_value(&decision).unwrap());
+        self.with(|rollout, fleet, now| rollout.reselect(&Key::parse(placement), fleet, now));
     }
 
     fn put(&mut self, cluster: &SmolStr, installation: Value) {
@@ -130,7 +128,7 @@ impl Hub {
             let installation = Object::from_value(&installation).unwrap();
             let cluster = installation.key.namespace.clone();
             self.stores.installations.apply(installation);
-            self.with(|rollout, objects, now| rollout.refresh_each([cluster], objects, now));
+            self.with(|rollout, fleet, now| rollout.refresh_each([cluster], fleet, now));
         }
     }
 
@@ -177,26 +175,26 @@ impl Hub {
 
     fn pass(&mut self, time: Duration) {
         self.now = Now { instant: self.now.instant + time, time: self.now.time + time };
-        self.with(|rollout, objects, now| {
-            rollout.tick(objects, now);
-            rollout.release_departed(GRACE, objects, now);
+        self.with(|rollout, fleet, now| {
+            rollout.tick(fleet, now);
+            rollout.release_departed(&Grace::new(GRACE), now.instant, fleet, now);
         });
         self.settle();
     }
 
     /// Makes the write that the installation needs, as the reconciler would. Returns whether there was one.
     fn write(&mut self, cluster: &SmolStr) -> bool {
-        let patch = self.with(|rollout, objects, now| {
-            let update = rollout.update(cluster, objects)?;
-            rollout.awaited_until(cluster, &update.of.resource_version).is_none().then(|| {
-                rollout.sending(&update, HOUR, objects, now);
-                update.patch(true, now.time).body()
+        let patch = self.with(|rollout, fleet, now| {
+            let update = rollout.update(cluster, fleet)?;
+            rollout.sent_on(&update.of).is_none().then(|| {
+                rollout.sending(&update, fleet, now);
+                (update.of.resource_version.clone(), update.patch(true, now.time))
             })
         });
-        let Some(patch) = patch else { return false };
+        let Some((version, patch)) = patch else { return false };
         let mut installation = self.installations[cluster].clone();
-        if patch[0]["value"] == installation["metadata"]["resourceVersion"] {
-            let patch: json_patch::Patch = serde_json::from_value(patch).unwrap();
+        if installation["metadata"]["resourceVersion"] == version.as_str() {
+            let patch: json_patch::Patch = serde_json::from_value(patch.into()).unwrap();
             json_patch::patch(&mut installation, &patch).unwrap();
             self.put(cluster, installation);
         }
@@ -204,9 +202,9 @@ impl Hub {
     }
 
     fn write_addon(&mut self) -> bool {
-        let update = self
-            .with(|rollout, objects, now| addon_status::decide(objects.addon(&ADDON)?, rollout, now.time));
-        update.map(|update| self.edit_addon(&update.patch(true).body())).is_some()
+        let update =
+            self.with(|rollout, fleet, now| addon_status::decide(fleet.addon(&ADDON)?, rollout, now.time));
+        update.map(|update| self.edit_addon(&update.patch(true))).is_some()
     }
 
     /// Writes until nothing is left to write, and returns how many writes that took.
@@ -245,8 +243,8 @@ impl Hub {
         self.progression(index)["conditions"][0]["message"].as_str().unwrap()
     }
 
-    fn report(&self) -> Report {
-        self.read(|objects| report::of_objects(objects, &ADDON, self.now.time, report::whole).unwrap())
+    fn report(&self) -> RolloutReport {
+        self.read(|fleet| report::of_objects(fleet, &ADDON, self.now.time, report::whole).unwrap())
     }
 
     fn verdict(&self) -> String {

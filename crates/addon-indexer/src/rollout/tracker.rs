@@ -2,18 +2,16 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Arc, Once,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Once},
     time::{Duration, Instant},
 };
 
 use hubside_core::{
-    cache::{Cache, Change},
+    cache::Change,
     controller::Controller,
     metrics::set_count,
     object::{Key, Object},
+    ocm,
     queue::Queue,
     write::Writer,
 };
@@ -21,20 +19,20 @@ use parking_lot::Mutex;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{self, ADDON_LABEL, AddonConfigs, CONFIGURED, InstallationStatus, Now, PROGRESSING, Work},
+    api::{Addon, CONFIGURED, Installation, PROGRESSING, Work},
+    grace::{Grace, Now},
     index::{
-        caches::{Caches, Event},
-        fleet::placement_of,
+        caches::Caches,
+        fleet::{Event, Fleet, differs, installation_of, placement_of},
     },
     metrics::{ADDON_STATUS, HAND_OUT, METRICS, PROGRESS},
     rollout::{
         addon::Rollout,
-        confirm::Confirmation,
-        pacer::State,
+        pacer::ClusterState,
         report::{self, NoReport, Phase, Snapshot},
-        stores::{self, Objects, Stores},
         update::Urgency,
     },
+    sent::Sent,
 };
 
 /// How long we leave another writer's change to our fields, so that two managers do not fight at full speed.
@@ -43,9 +41,6 @@ const WARN_EVERY: Duration = Duration::from_mins(10);
 
 pub(crate) struct Tracker {
     pub(super) caches: Arc<Caches>,
-    pub(super) addons: Cache<AddonConfigs>,
-    pub(super) installations: Cache<InstallationStatus>,
-    works: Cache<Work>,
     /// Add-ons: their status, and their timers.
     pub(super) addon_queue: Queue<SmolStr>,
     /// Installations whose turn it is. Their workers may wait for a confirmation, and progress must not.
@@ -56,18 +51,20 @@ pub(crate) struct Tracker {
     /// these, which must not hold up the clusters whose turn it is.
     pub(super) waiting_queue: Queue<Key>,
     pub(super) writer: Writer,
-    pub(super) grace: Duration,
+    pub(super) grace: Arc<Grace>,
     tracked: Mutex<BTreeMap<SmolStr, Tracked>>,
     /// Completed once all kinds are listed: on half-filled caches the wrong placement would win.
     started: Once,
-    leading: AtomicBool,
 }
 
 pub(super) struct Tracked {
     pub(super) rollout: Rollout,
-    pub(super) confirmation: Arc<tokio::sync::Mutex<Confirmation>>,
-    /// The `resourceVersion` that our last write of the add-on's status was decided on, and its time.
-    pub(super) status_sent: Option<(SmolStr, Instant)>,
+    /// When the add-on became ours. Only a later list shows the last hand-outs of the manager before us.
+    pub(super) taken_at: Instant,
+    /// When its spec last changed. An earlier confirmation may be of other placements.
+    pub(super) edited_at: Instant,
+    /// Our last write of the add-on's status.
+    pub(super) status_sent: Option<Sent>,
     warned_at: Option<Instant>,
 }
 
@@ -76,14 +73,10 @@ impl Tracker {
         controller: &mut Controller,
         caches: Arc<Caches>,
         writer: Writer,
-        grace: Duration,
+        grace: Arc<Grace>,
     ) -> Arc<Self> {
-        let stores = Stores::default();
         let tracker = Arc::new(Self {
             caches,
-            addons: Cache::new(stores::watch_stored(api::ADDON), stores.addons),
-            installations: Cache::new(stores::watch_stored(api::INSTALLATION), stores.installations),
-            works: Cache::new(stores::watch_works(ADDON_LABEL.to_owned()), stores.works),
             addon_queue: Queue::new("rollout"),
             hand_out_queue: Queue::grouped("hand-out", |key| key.name.clone()),
             progress_queue: Queue::grouped("progress", |key| key.name.clone()),
@@ -92,15 +85,7 @@ impl Tracker {
             grace,
             tracked: Mutex::default(),
             started: Once::new(),
-            leading: AtomicBool::new(false),
         });
-        let this = Arc::clone(&tracker);
-        controller.watch(&tracker.addons, move |change| this.on_addon(change));
-        let this = Arc::clone(&tracker);
-        controller.watch(&tracker.installations, move |change| this.on_installation(change));
-        let this = Arc::clone(&tracker);
-        controller.watch(&tracker.works, move |change| this.on_work(change));
-
         let (this, readiness) = (Arc::clone(&tracker), controller.admin().readiness().clone());
         controller.spawn(async move {
             readiness.ready().await;
@@ -111,23 +96,30 @@ impl Tracker {
         tracker
     }
 
-    /// Follows a change to the caches that we share with the installing controller.
     pub(crate) fn on_change(&self, event: Event) {
-        let placements: Vec<Key> = match event {
-            Event::Placement(change) if differs(change) => vec![change.key()],
-            Event::Decision(change) if differs(change) => {
-                change.objects().filter_map(|decision| placement_of(decision)).collect()
+        match event {
+            Event::Addon(change) => self.on_addon(change),
+            Event::Installation(change) => self.on_installation(change),
+            Event::Work(change) if differs(change, |view| view) => self.on_work(change),
+            Event::Placement(change) if differs(change, |view| view) => self.on_selection(&[change.key()]),
+            Event::Decision(change) if differs(change, |view| view) => {
+                self.on_selection(
+                    &change.objects().filter_map(|found| placement_of(found)).collect::<Vec<_>>(),
+                );
             }
-            _ => return,
-        };
+            _ => {}
+        }
+    }
+
+    fn on_selection(&self, placements: &[Key]) {
         for addon in self.names() {
-            self.with(&addon, |Tracked { rollout, .. }, objects, now| {
-                for placement in &placements {
+            self.with(&addon, |Tracked { rollout, .. }, fleet, now| {
+                for placement in placements {
                     if rollout.lists(placement) {
-                        rollout.reselect(placement, objects, now);
+                        rollout.reselect(placement, fleet, now);
                         // The Placement may hold the size of the window.
-                        if let Some(view) = objects.addon(&addon).and_then(|addon| addon.view.as_ref().ok()) {
-                            rollout.configure(view, objects, now);
+                        if let Some(view) = fleet.addon_view(&addon) {
+                            rollout.configure(view, fleet, now);
                         }
                         self.addon_queue.add(addon.clone());
                     }
@@ -136,176 +128,161 @@ impl Tracker {
         }
     }
 
-    fn on_addon(&self, change: &Change<AddonConfigs>) {
+    fn on_addon(&self, change: &Change<Addon>) {
         if !self.started.is_completed() {
             return;
         }
         let name = change.key().name;
-        let conditions = |addon: &Object<AddonConfigs>| {
+        let conditions = |addon: &Object<Addon>| {
             let progressions = addon.view.iter().flat_map(|view| &view.status.progressions);
             progressions.map(|progression| progression.conditions.clone()).collect::<Vec<_>>()
         };
         if let (Some(old), Some(new)) = (&change.old, &change.new) {
-            self.with(&name, |tracked, _, now| {
-                let is_ours = tracked.status_sent.as_ref().is_some_and(|(on, _)| *on == old.resource_version);
-                if !is_ours && conditions(old) != conditions(new) && self.is_managed(new) {
-                    self.note_foreign_write(tracked, api::ADDON.name, now);
+            self.with(&name, |tracked, fleet, now| {
+                if differs(change, |addon| addon.generation) {
+                    tracked.edited_at = now.instant;
+                }
+                let is_ours =
+                    tracked.status_sent.as_ref().is_some_and(|sent| sent.is_on(&old.resource_version));
+                if !is_ours && conditions(old) != conditions(new) && fleet.management(&name).writes() {
+                    self.note_foreign_write(tracked, ocm::ADDON.name, now);
                 }
             });
         }
-        self.track(&name, change.new.as_deref());
+        self.track(&name);
     }
 
-    fn on_installation(&self, change: &Change<InstallationStatus>) {
+    fn on_installation(&self, change: &Change<Installation>) {
         let key = change.key();
-        self.with(&key.name, |tracked, objects, now| {
+        self.with(&key.name, |tracked, fleet, now| {
             let cluster = &key.namespace;
-            let is_foreign = change.old.as_ref().zip(change.new.as_ref()).is_some_and(|(old, new)| {
-                tracked.rollout.awaited_until(cluster, &old.resource_version).is_none()
-                    && overwrites(old, new)
-            });
-            tracked.rollout.refresh_each([cluster.clone()], objects, now);
+            let is_foreign = change
+                .old
+                .as_ref()
+                .zip(change.new.as_ref())
+                .is_some_and(|(old, new)| tracked.rollout.sent_on(old).is_none() && overwrites(old, new));
+            tracked.rollout.refresh_each([cluster.clone()], fleet, now);
             if is_foreign {
-                self.note_foreign_write(tracked, api::INSTALLATION.name, now);
-                self.queue_changed(&mut tracked.rollout, objects, now, Some(cluster));
+                self.note_foreign_write(tracked, ocm::INSTALLATION.name, now);
+                self.queue_changed(&mut tracked.rollout, fleet, now, Some(cluster));
             }
-            if differs(change) {
+            if differs(change, |view| view) {
                 self.addon_queue.add(key.name.clone());
             }
         });
     }
 
     fn on_work(&self, change: &Change<Work>) {
-        for key in
-            change.objects().filter(|_| differs(change)).filter_map(|work| stores::installation_of(work))
-        {
-            self.with(&key.name, |tracked, objects, now| {
-                tracked.rollout.refresh_each([key.namespace.clone()], objects, now);
+        for key in change.objects().filter_map(|work| installation_of(work)) {
+            self.with(&key.name, |tracked, fleet, now| {
+                tracked.rollout.refresh_each([key.namespace.clone()], fleet, now);
             });
         }
     }
 
-    fn is_managed(&self, addon: &Object<AddonConfigs>) -> bool {
-        let lifecycle = &self.caches.lifecycle;
-        !addon.deleting && addon.view.as_ref().is_ok_and(|view| lifecycle.accepts(view.lifecycle.as_deref()))
+    fn is_managed(&self, addon: &SmolStr) -> bool {
+        self.caches.read(|fleet| fleet.management(addon).writes())
+    }
+
+    fn is_leading(&self) -> bool {
+        self.grace.led_since().is_some()
     }
 
     fn track_all(&self) {
-        self.started.call_once(|| {
-            for key in self.addons.keys() {
-                self.track(&key.name, self.addons.get(&key).as_deref());
-            }
-        });
+        self.started.call_once(|| self.caches.addons.keys().iter().for_each(|key| self.track(&key.name)));
     }
 
     /// Starts, updates or ends an add-on's rollout.
-    fn track(&self, name: &SmolStr, addon: Option<&Object<AddonConfigs>>) {
-        let Some(view) =
-            addon.filter(|addon| self.is_managed(addon)).and_then(|addon| addon.view.as_ref().ok())
-        else {
+    fn track(&self, name: &SmolStr) {
+        let addon = self.caches.addons.get(&Key::named(name.clone())).filter(|_| self.is_managed(name));
+        let Some(view) = addon.as_ref().and_then(|addon| addon.view.as_ref().ok()) else {
             if self.tracked.lock().remove(name).is_some() {
                 self.writer.settled(&Key::named(name.clone()), &[ADDON_STATUS]);
-                self.installations_of(name)
-                    .iter()
-                    .for_each(|key| self.writer.settled(key, &[HAND_OUT, PROGRESS]));
+                self.caches.read(|fleet| {
+                    let installations = fleet.installations_of(name);
+                    installations.for_each(|found| self.writer.settled(&found.key, &[HAND_OUT, PROGRESS]));
+                });
             }
             return;
         };
-        self.read(|objects| {
+        self.caches.read(|fleet| {
+            let now = Now::read();
             self.tracked.lock().entry(name.clone()).or_insert_with(|| Tracked {
-                rollout: Rollout::new(name, view, objects, Now::read()),
-                confirmation: Arc::new(Confirmation::new().into()),
+                rollout: Rollout::new(name, view, fleet, now),
+                taken_at: now.instant,
+                edited_at: now.instant,
                 status_sent: None,
                 warned_at: None,
             });
         });
-        self.with(name, |tracked, objects, now| tracked.rollout.configure(view, objects, now));
+        self.with(name, |tracked, fleet, now| tracked.rollout.configure(view, fleet, now));
         self.addon_queue.add(name.clone());
     }
 
-    /// Called once this replica leads. Returns the managed add-ons.
-    pub(super) fn begin_leading(&self) -> Vec<SmolStr> {
+    /// The managed add-ons.
+    pub(super) fn seed_addons(&self) -> Vec<SmolStr> {
         self.track_all();
-        if !self.leading.swap(true, Ordering::Relaxed) {
-            // A standby cannot tell whether the hub was away for part of a grace period.
-            self.tracked.lock().values_mut().for_each(|tracked| tracked.rollout.restart_grace(Now::read()));
-        }
         self.names()
     }
 
     /// The installations that now need a write of one of these `urgencies`.
     pub(super) fn seed(&self, urgencies: &[Urgency]) -> Vec<Key> {
         let of_addon = |addon: &SmolStr| {
-            self.with(addon, |tracked, objects, _| {
-                let updates = objects.clusters_with(addon).filter_map(|c| tracked.rollout.update(c, objects));
+            self.with(addon, |tracked, fleet, _| {
+                let updates = fleet.clusters_with(addon).filter_map(|c| tracked.rollout.update(c, fleet));
                 let updates = updates.filter(|update| urgencies.contains(&update.urgency()));
                 updates.map(|update| update.of.key.clone()).collect::<Vec<_>>()
             })
         };
-        self.begin_leading().iter().filter_map(of_addon).flatten().collect()
+        self.seed_addons().iter().filter_map(of_addon).flatten().collect()
     }
 
     /// Asks about the rollout that we follow, which also knows grace periods and unanswered writes. That of
     /// another manager's add-on is worked out from the objects.
     pub(crate) fn ask<T>(&self, addon: &SmolStr, ask: impl Fn(&Snapshot) -> T) -> Result<T, NoReport> {
-        self.with(addon, |tracked, objects, now| {
-            report::of_rollout(&tracked.rollout, objects, now.time, &ask)
-        })
-        .unwrap_or_else(|| self.read(|objects| report::of_objects(objects, addon, Now::read().time, &ask)))
+        self.with(addon, |tracked, fleet, now| report::of_rollout(&tracked.rollout, fleet, now.time, &ask))
+            .unwrap_or_else(|| {
+                self.caches.read(|fleet| report::of_objects(fleet, addon, Now::read().time, &ask))
+            })
     }
 
     fn names(&self) -> Vec<SmolStr> {
         self.tracked.lock().keys().cloned().collect()
     }
 
-    fn installations_of(&self, addon: &SmolStr) -> Vec<Key> {
-        self.read(|objects| {
-            objects.clusters_with(addon).map(|c| Key::new(c.clone(), addon.clone())).collect()
-        })
-    }
-
-    pub(super) fn read<T>(&self, read: impl FnOnce(&Objects) -> T) -> T {
-        self.caches.read(|fleet| {
-            let (addons, installations, works) =
-                (self.addons.read(), self.installations.read(), self.works.read());
-            read(&Objects { fleet, addons: &addons, installations: &installations, works: &works })
-        })
-    }
-
     /// Brings a managed add-on's rollout up to the present, visits it, and queues the writes that follow.
     pub(super) fn with<T>(
         &self,
         addon: &str,
-        visit: impl FnOnce(&mut Tracked, &Objects, Now) -> T,
+        visit: impl FnOnce(&mut Tracked, &Fleet, Now) -> T,
     ) -> Option<T> {
-        self.read(|objects| {
+        self.caches.read(|fleet| {
             let (mut all, now) = (self.tracked.lock(), Now::read());
             let tracked = all.get_mut(addon)?;
-            tracked.rollout.tick(objects, now);
-            if !self.leading.load(Ordering::Relaxed) {
+            tracked.rollout.tick(fleet, now);
+            if !self.is_leading() {
                 // The leader asks the hub first.
-                tracked.rollout.release_departed(self.grace, objects, now);
+                tracked.rollout.release_departed(&self.grace, now.instant, fleet, now);
             }
-            let result = visit(tracked, objects, now);
-            self.queue_changed(&mut tracked.rollout, objects, now, None);
+            let result = visit(tracked, fleet, now);
+            self.queue_changed(&mut tracked.rollout, fleet, now, None);
             Some(result)
         })
     }
 
-    fn queue_changed(&self, rollout: &mut Rollout, objects: &Objects, now: Now, delayed: Option<&SmolStr>) {
+    fn queue_changed(&self, rollout: &mut Rollout, fleet: &Fleet, now: Now, delayed: Option<&SmolStr>) {
         let changed = rollout.take_changed();
-        if !self.leading.load(Ordering::Relaxed) {
+        if !self.is_leading() {
             return;
         }
         METRICS.evaluations.inc_by(changed.len() as u64);
         let mut waiting = Vec::new();
         for cluster in changed {
             let key = rollout.key(&cluster);
-            match rollout.update(&cluster, objects) {
+            match rollout.update(&cluster, fleet) {
                 None => self.writer.settled(&key, &[HAND_OUT, PROGRESS]),
                 // The write's event queues it again, and so does the end of the wait.
-                Some(update)
-                    if rollout.awaited_until(&cluster, &update.of.resource_version) > Some(now.instant) => {}
+                Some(update) if rollout.awaits(&update.of, now).is_some() => {}
                 Some(_) if delayed == Some(&cluster) => self.progress_queue.add_after(key, REPAIR_AFTER),
                 Some(update) => match update.urgency() {
                     Urgency::HandOut => self.hand_out_queue.add(key),
@@ -321,7 +298,7 @@ impl Tracker {
 
     fn note_foreign_write(&self, tracked: &mut Tracked, kind: &str, now: Now) {
         // To a standby and to a dry run, every write is another's.
-        if !self.leading.load(Ordering::Relaxed) || self.writer.is_dry_run() {
+        if !self.is_leading() || self.writer.is_dry_run() {
             return;
         }
         METRICS.foreign_writes.with_label_values(&[kind]).inc();
@@ -337,12 +314,12 @@ impl Tracker {
     }
 
     fn set_gauges(&self) {
-        let (mut phases, mut clusters) = (Vec::new(), [0; State::ALL.len()]);
+        let (mut phases, mut clusters) = (Vec::new(), [0; ClusterState::ALL.len()]);
         for addon in self.names() {
-            self.with(&addon, |Tracked { rollout, .. }, objects, now| {
+            self.with(&addon, |Tracked { rollout, .. }, fleet, now| {
                 for placement in &rollout.placements {
-                    phases.push(Phase::of(placement, objects.addon(&addon), now.time));
-                    for (count, state) in clusters.iter_mut().zip(State::ALL) {
+                    phases.push(Phase::of(placement, fleet.addon(&addon), now.time));
+                    for (count, state) in clusters.iter_mut().zip(ClusterState::ALL) {
                         *count += placement.pacer.counts.of(&[state]);
                     }
                 }
@@ -352,22 +329,17 @@ impl Tracker {
             let count = phases.iter().filter(|found| **found == phase).count();
             set_count(&METRICS.rollouts.with_label_values(&[phase.name()]), count);
         }
-        for (count, state) in clusters.into_iter().zip(State::ALL) {
+        for (count, state) in clusters.into_iter().zip(ClusterState::ALL) {
             set_count(&METRICS.rollout_clusters.with_label_values(&[state.name()]), count);
         }
-        for kind in [api::ADDON, api::INSTALLATION] {
+        for kind in [ocm::ADDON, ocm::INSTALLATION] {
             METRICS.foreign_writes.with_label_values(&[kind.name]);
         }
     }
 }
 
-/// Whether anything that we read has changed. A health report, say, changes nothing.
-fn differs<V: PartialEq>(change: &Change<V>) -> bool {
-    change.old.as_ref().map(|old| &old.view) != change.new.as_ref().map(|new| &new.view)
-}
-
 /// Whether a change touched the conditions that only an add-on's manager writes.
-fn overwrites(old: &Object<InstallationStatus>, new: &Object<InstallationStatus>) -> bool {
+fn overwrites(old: &Object<Installation>, new: &Object<Installation>) -> bool {
     let (Ok(old), Ok(new)) = (&old.view, &new.view) else { return false };
     [CONFIGURED, PROGRESSING].into_iter().any(|r#type| old.condition(r#type) != new.condition(r#type))
 }

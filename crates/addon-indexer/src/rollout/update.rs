@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use hubside_core::client::Patch;
 use hubside_core::object::Object;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use crate::{
-    api::{CONFIGURED, ConditionView, Config, InstallationStatus, Reference, Work},
+    api::{CONFIGURED, ConditionView, Config, Installation, Reference, Work},
     metrics::{HAND_OUT, PROGRESS},
     rollout::progress::{self, COMPLETED},
 };
@@ -31,7 +30,7 @@ pub(super) enum Offer<'a> {
 #[derive(Debug)]
 pub(super) struct Update {
     /// The installation that this was decided on.
-    pub(super) of: Arc<Object<InstallationStatus>>,
+    pub(super) of: Arc<Object<Installation>>,
     /// The new list of configs, if it changes.
     pub(super) hand_out: Option<Vec<Config>>,
     references: Vec<Reference>,
@@ -51,7 +50,7 @@ pub(super) enum Urgency {
     Message,
 }
 
-pub(super) fn decide(of: &Arc<Object<InstallationStatus>>, offer: Offer, works: &[&Work]) -> Option<Update> {
+pub(super) fn decide(of: &Arc<Object<Installation>>, offer: Offer, works: &[&Work]) -> Option<Update> {
     let old = of.view.as_ref().ok()?;
     let (configured, hand_out) = match offer {
         Offer::Nothing => (None, None),
@@ -66,9 +65,9 @@ pub(super) fn decide(of: &Arc<Object<InstallationStatus>>, offer: Offer, works: 
         }
     }
     // The deadline counts from a hand-out and the soak from completion, also if the status stays the same.
-    let resets_clock = references != *old.references || old.clock.is_none();
+    let restarts_timers = references != *old.references || old.progressing_since.is_none();
     let wanted =
-        configured.map(|condition| (condition, false)).into_iter().chain([(progressing, resets_clock)]);
+        configured.map(|condition| (condition, false)).into_iter().chain([(progressing, restarts_timers)]);
     let changes = wanted.filter_map(|(new, resets)| {
         let found = old.condition(&new.r#type);
         let moves = resets || found.is_none_or(|found| found.status != new.status);
@@ -94,7 +93,7 @@ fn configured(has_configs: bool) -> ConditionView {
 }
 
 /// The entries after a hand-out.
-fn handed(old: &InstallationStatus, wanted: &[Config]) -> Vec<Reference> {
+fn handed(old: &Installation, wanted: &[Config]) -> Vec<Reference> {
     // What remains would count as applied, and the removal would run through all clusters without a wait.
     let only_removes = wanted.len() < old.references.len() && has_each(old, wanted);
     let entry = |config: &Config| {
@@ -108,7 +107,7 @@ fn handed(old: &InstallationStatus, wanted: &[Config]) -> Vec<Reference> {
     wanted.iter().map(entry).collect()
 }
 
-fn has_each(installation: &InstallationStatus, configs: &[Config]) -> bool {
+fn has_each(installation: &Installation, configs: &[Config]) -> bool {
     configs.iter().all(|config| installation.references.iter().any(|reference| reference.desires(config)))
 }
 
@@ -153,8 +152,8 @@ impl Update {
     }
 
     /// A JSON patch that touches only our fields, so that the view need not hold those of other writers.
-    /// The `resourceVersion` makes its indexes safe. `repeats_name` is for v1alpha1.
-    pub(super) fn patch(&self, repeats_name: bool, now: Timestamp) -> Patch {
+    /// The precondition makes its indexes safe. `repeats_name` is for v1alpha1.
+    pub(super) fn patch(&self, repeats_name: bool, now: Timestamp) -> Vec<Value> {
         let mut steps = Steps::default();
         if let Ok(old) = &self.of.view {
             if !old.has_status {
@@ -163,7 +162,7 @@ impl Update {
             self.patch_references(&old.references, repeats_name, &mut steps);
             self.patch_conditions(&old.conditions, now, &mut steps);
         }
-        Patch::json(&self.of, steps.0).status()
+        steps.0
     }
 
     fn patch_references(&self, old: &[Reference], repeats_name: bool, steps: &mut Steps) {

@@ -89,7 +89,11 @@ fn each_loss_is_named_and_fails_the_check() -> Result<()> {
         ("", vec![with_config(GROUP, "addontemplates")], "never get this template add-on's agent"),
         ("--rollout", vec![with_config(GROUP, "addontemplates")], ""),
         ("", vec![with_config("", "configmaps")], "the add-on's configs"),
-        ("", vec![installation(json!({ "spec": { "configs": [{}] } }))], "its own spec.configs"),
+        (
+            "",
+            vec![installation(json!({ "spec": { "configs": [{ "resource": "configmaps" }] } }))],
+            "its own spec.configs",
+        ),
         ("--rollout", vec![annotated("values", "{}")], "erases addon.open-cluster-management.io/values"),
         ("", vec![annotated("values", "{}"), release("v1.2.0")], ""),
         ("", vec![annotated("values", "{}"), manual], ""),
@@ -176,6 +180,15 @@ fn on_a_hub_it_only_reads_and_lists_the_writes_that_follow() -> Result<()> {
     let _service = scene.start(&[])?;
     hubside_testhub::eventually_eq("nothing is left to write", &"The hand-over is safe.\n", check)?;
     scene.assert_writes(&["Create b", "Patch a"]);
+    Ok(())
+}
+
+#[test]
+fn files_without_an_addon_prove_nothing() -> Result<()> {
+    let scratch = Scratch::new()?;
+    let file = scratch.write("hub.json", ocm::installation("east", "mesh").to_string())?;
+    let message = refusal(command(BINARY).args(["handover", "-f"]).arg(file))?;
+    assert!(message.contains("the files hold no add-on"), "{message}");
     Ok(())
 }
 

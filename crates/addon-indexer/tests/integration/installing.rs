@@ -37,7 +37,7 @@ fn installations_follow_the_decision_with_one_write_each_and_a_reason() -> Resul
     assert_eq!(service.count("hubside_addon_writes_total", &deletes)?, 1);
 
     let watches = scene.proxy.calls(&Calls::to(INSTALLATIONS).verb(Verb::Watch));
-    assert!(watches[0].uri.contains("/v1beta1/"), "{}", watches[0].uri);
+    assert!(watches[0].uri.contains("/v1alpha1/"), "{}", watches[0].uri);
     assert!(service.terminate()?.success());
     Ok(())
 }

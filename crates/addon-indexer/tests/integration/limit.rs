@@ -74,7 +74,7 @@ fn a_standby_takes_over_the_count_although_its_cache_lacks_the_record() -> Resul
     scene.expect_on("cd")?;
     scene.choose("d")?;
     leader.terminate()?;
-    expect_held(&standby, 3)?;
+    standby.wait_for_log("our copy of ManagedClusterAddOn")?;
     scene.proxy.heal();
     expect_held(&standby, 1)?;
     assert_eq!(scene.installed()?, "cd");

@@ -16,5 +16,6 @@ mod rollout;
 mod rollout_command;
 mod scene;
 mod shards;
+mod slow;
 mod stale;
 mod unreliable;

@@ -25,16 +25,17 @@ fn expect_removal_after(scene: &Scene, earliest: Instant) -> Result<()> {
 }
 
 #[test]
-fn a_confirmation_that_hangs_restarts_the_grace_period() -> Result<()> {
+fn a_hub_that_freezes_during_the_confirmation_gets_more_time() -> Result<()> {
     let (scene, _service) = Scene::rolled_out("hang", "a", &[FLAG])?;
-    let reads = || Calls::to("clustermanagementaddons").verb(Verb::Get);
+    let reads = || Calls::to("clustermanagementaddons").verb(Verb::List);
     scene.proxy.inject(reads(), Fault::Hang);
     scene.choose("")?;
     eventually("the confirmation hangs", || Ok(!scene.proxy.calls(&reads()).is_empty()))?;
-    sleep(GRACE);
+    scene.proxy.inject(Calls::all().verb(Verb::Get), Fault::Hang);
+    sleep(2 * GRACE);
     let back = Instant::now();
     scene.proxy.heal();
-    expect_removal_after(&scene, back + GRACE)
+    expect_removal_after(&scene, back + GRACE / 3)
 }
 
 #[test]

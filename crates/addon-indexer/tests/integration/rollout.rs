@@ -213,9 +213,10 @@ fn one_plain_list_confirms_the_installations_of_all_addons() -> Result<()> {
     scene.expect_given("1", "a")?;
     other.expect_given("1", "a")?;
 
-    let mut lists = scene.proxy.calls(&Calls::to(INSTALLATIONS).verb(Verb::List));
-    lists.retain(|list| !list.uri.contains("resourceVersion=0"));
-    assert!(matches!(&lists[..], [list] if list.uri.ends_with("fieldSelector=")), "{lists:?}");
+    // The first fills the one cache, which both controllers share.
+    let lists = scene.whole_lists();
+    assert!(matches!(&lists[..], [_, list] if !list.uri.contains("metadata.name")), "{lists:?}");
+    assert_eq!(scene.proxy.open_watches(INSTALLATIONS), 1);
     Ok(())
 }
 

@@ -133,6 +133,13 @@ impl Scene {
         counts
     }
 
+    /// The first page of each list of the installations in all namespaces.
+    pub(crate) fn whole_lists(&self) -> Vec<Call> {
+        let mut lists = self.proxy.calls(&Calls::to(INSTALLATIONS).verb(Verb::List));
+        lists.retain(|list| !list.uri.contains("continue=") && !list.uri.contains("/namespaces/"));
+        lists
+    }
+
     pub(crate) fn deletes(&self) -> usize {
         self.proxy.calls(&Calls::to(INSTALLATIONS).verb(Verb::Delete)).len()
     }

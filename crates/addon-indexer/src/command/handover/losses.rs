@@ -6,23 +6,16 @@ use hubside_core::object::{Key, Object};
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use super::{
-    objects::{AddonDetails, InstallationDetails, Objects},
-    version::Ocm,
-};
+use super::{registration::Registration, version::Ocm};
 use crate::{
     api::{
-        Addon, Annotation, Strategy,
-        lifecycle::{self, Management},
+        ADDON_GROUP, Addon, Annotation, DEFAULT_NAMESPACE, HOSTING_CLUSTER, INSTALL_NAMESPACE, Installation,
+        STOCK, Strategy,
     },
-    index::fleet::Fleet,
+    index::fleet::{Fleet, Stores},
     install::plan::{Plan, Write},
+    settings::Management,
 };
-
-const HOSTING_CLUSTER: &str = "addon.open-cluster-management.io/hosting-cluster-name";
-/// How v1beta1 shows `spec.installNamespace`.
-const INSTALL_NAMESPACE: &str = "addon.open-cluster-management.io/v1alpha1-install-namespace";
-const DEFAULT_NAMESPACE: &str = "open-cluster-management-agent-addon";
 
 #[derive(Serialize)]
 pub(super) struct Finding {
@@ -44,14 +37,13 @@ impl Finding {
 }
 
 /// What only the stock manager does: template add-ons and token registration.
-pub(super) fn without_stock_manager(objects: &Objects) -> Vec<Finding> {
-    let templates = objects.addons.iter().filter(|addon| addon.view.iter().any(AddonDetails::is_template));
+pub(super) fn without_stock_manager(stores: &Stores, registrations: &[Object<Registration>]) -> Vec<Finding> {
+    let templates = stores.addons.objects().filter(|addon| addon.view.iter().any(is_template));
     let mut findings: Vec<_> = templates
         .map(|addon| Finding::about(&addon.key, "only the stock manager deploys a template add-on's agent"))
         .collect();
     let mut tokens = BTreeMap::<_, Vec<_>>::new();
-    for installation in
-        objects.installations.iter().filter(|object| object.view.iter().any(InstallationDetails::uses_token))
+    for installation in registrations.iter().filter(|object| object.view.iter().any(Registration::uses_token))
     {
         tokens.entry(&installation.key.name).or_default().push(&installation.key.namespace);
     }
@@ -62,24 +54,31 @@ pub(super) fn without_stock_manager(objects: &Objects) -> Vec<Finding> {
         );
         Finding::new(addon, clusters.first().copied(), reason)
     }));
-    findings.extend(of_unreadable(&objects.addons).chain(of_unreadable(&objects.installations)));
+    findings.extend(
+        of_unreadable(stores.addons.objects().map(AsRef::as_ref)).chain(of_unreadable(registrations.iter())),
+    );
     findings
 }
 
+/// Whether the stock manager renders its agent from an `AddOnTemplate`.
+fn is_template(addon: &Addon) -> bool {
+    addon.supported_kinds.iter().any(|kind| kind.group == ADDON_GROUP && kind.resource == "addontemplates")
+}
+
 /// What stops when the stock manager lets go and the instance lacks `--rollout`.
-pub(super) fn without_rollout(objects: &Objects, fleet: &Fleet, name: &SmolStr) -> Vec<Finding> {
-    let details = objects.addons.iter().filter(|addon| addon.key.name == *name);
-    let reason = if details.flat_map(|addon| &addon.view).any(AddonDetails::is_template) {
-        Some("without --rollout, a new cluster would never get this template add-on's agent")
-    } else {
-        let declares_configs =
-            fleet.addon(name).iter().flat_map(|addon| &addon.view).any(|view| view.declares_configs);
-        declares_configs.then_some("without --rollout, nothing would roll out the add-on's configs")
-    };
-    let own = objects
-        .installations
-        .iter()
-        .filter(|object| object.view.iter().any(InstallationDetails::has_own_configs));
+pub(super) fn without_rollout(fleet: &Fleet, name: &SmolStr) -> Vec<Finding> {
+    let reason = fleet.addon_view(name).and_then(|addon| {
+        if is_template(addon) {
+            Some("without --rollout, a new cluster would never get this template add-on's agent")
+        } else {
+            addon
+                .declares_configs()
+                .then_some("without --rollout, nothing would roll out the add-on's configs")
+        }
+    });
+    let own = fleet
+        .installations_of(name)
+        .filter(|object| object.view.iter().any(|view| !view.own_configs.is_empty()));
     let own = own.map(|object| {
         Finding::about(&object.key, "without --rollout, nothing would roll out its own spec.configs")
     });
@@ -88,7 +87,7 @@ pub(super) fn without_rollout(objects: &Objects, fleet: &Fleet, name: &SmolStr) 
 
 /// OCM 0.14 and 0.15 set every lifecycle but `self` back to `addon-manager`.
 pub(super) fn of_version(ocm: Ocm, fleet: &Fleet, name: &SmolStr) -> Option<Finding> {
-    let is_reset = |addon: &Addon| matches!(addon.lifecycle.as_deref(), Some(lifecycle::STOCK | "self"));
+    let is_reset = |addon: &Addon| matches!(addon.lifecycle.as_deref(), Some(STOCK | "self"));
     let reason = match ocm {
         Ocm::Release { major: 0, minor: minor @ (14 | 15) } => {
             format!("OCM 0.{minor} undoes the lifecycle annotation at once; 0.16 or later is needed")
@@ -105,18 +104,14 @@ pub(super) fn of_version(ocm: Ocm, fleet: &Fleet, name: &SmolStr) -> Option<Find
 }
 
 /// The stock annotation sync ignores the lifecycle, and erases each prefixed annotation that the cluster lacks.
-pub(super) fn to_annotation_sync(objects: &Objects, fleet: &Fleet, name: &SmolStr) -> Vec<Finding> {
-    if Management::of(fleet.addon(name), fleet.lifecycle) != Management::Placed {
+pub(super) fn to_annotation_sync(fleet: &Fleet, name: &SmolStr) -> Vec<Finding> {
+    if fleet.management(name) != Management::Placed {
         return Vec::new();
     }
-    let at_risk = |details: &Object<InstallationDetails>| {
+    let at_risk = |details: &Object<Installation>| {
         let cluster = &fleet.cluster(&details.key.namespace)?.view.as_ref().ok()?.annotations;
-        let annotations =
-            annotations_of(fleet, &details.key).iter().map(|own| (own.key.as_str(), own.value.as_str()));
-        let mut own: BTreeMap<_, _> = annotations.collect();
-        own.extend(
-            details.view.as_ref().ok()?.install_namespace().map(|value| (INSTALL_NAMESPACE, value.as_str())),
-        );
+        let annotations = annotations_of(fleet, &details.key).iter();
+        let mut own: BTreeMap<_, _> = annotations.map(|own| (own.key.as_str(), own.value.as_str())).collect();
         own.retain(|&key, &mut value| {
             let is_default = key == INSTALL_NAMESPACE && ["", DEFAULT_NAMESPACE].contains(&value);
             !is_default && cluster.iter().all(|annotation| annotation.key != key)
@@ -130,7 +125,7 @@ pub(super) fn to_annotation_sync(objects: &Objects, fleet: &Fleet, name: &SmolSt
             Finding::about(&details.key, reason)
         })
     };
-    objects.installations.iter().filter_map(at_risk).collect()
+    fleet.installations_of(name).filter_map(at_risk).collect()
 }
 
 /// The writes of ours that take something away, or that move an agent.
@@ -159,8 +154,10 @@ pub(super) fn of_placements(fleet: &Fleet, name: &SmolStr, addon: &Addon) -> Opt
     ))
 }
 
-pub(super) fn of_unreadable<V>(objects: &[Object<V>]) -> impl Iterator<Item = Finding> {
-    objects.iter().filter_map(|object| {
+pub(super) fn of_unreadable<'a, V: 'a>(
+    objects: impl Iterator<Item = &'a Object<V>>,
+) -> impl Iterator<Item = Finding> {
+    objects.filter_map(|object| {
         let cause = object.view.as_ref().err()?;
         Some(Finding::about(&object.key, format!("cannot tell, because it is unreadable: {cause}")))
     })

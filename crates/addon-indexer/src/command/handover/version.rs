@@ -4,20 +4,10 @@ use hubside_core::{
     cache::Watch,
     client::Error,
     object::{Kind, View, or_default},
+    ocm,
     source::Source,
 };
 use serde::Deserialize;
-
-use super::objects::Objects;
-use crate::api;
-
-const CLUSTER_MANAGER: Kind = Kind {
-    group: "operator.open-cluster-management.io",
-    version: "v1",
-    name: "ClusterManager",
-    plural: "clustermanagers",
-    namespaced: false,
-};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Ocm {
@@ -54,11 +44,17 @@ struct Spec {
 }
 
 impl View for ClusterManager {
-    const KIND: Kind = CLUSTER_MANAGER;
+    const KIND: Kind = Kind {
+        group: "operator.open-cluster-management.io",
+        version: "v1",
+        name: "ClusterManager",
+        plural: "clustermanagers",
+        namespaced: false,
+    };
 }
 
-pub(super) async fn detect(source: &Source, objects: &Objects) -> anyhow::Result<Ocm> {
-    let managers = match source.list::<ClusterManager>(&Watch::new(CLUSTER_MANAGER).optional()).await {
+pub(super) async fn detect(source: &Source) -> anyhow::Result<Ocm> {
+    let managers = match source.list::<ClusterManager>(&Watch::of::<ClusterManager>().optional()).await {
         // The service's own role may not list these, and the other signs will do.
         Err(error) if matches!(error.downcast_ref(), Some(Error::Refused { code: 403, .. })) => Vec::new(),
         managers => managers?,
@@ -66,14 +62,13 @@ pub(super) async fn detect(source: &Source, objects: &Objects) -> anyhow::Result
     let release =
         managers.iter().flat_map(|manager| &manager.view).find_map(|manager| release_of(&manager.spec.image));
     let served = match source {
-        Source::Hub(client) => match client.discover(api::ADDON, &[]).await {
+        Source::Hub(client) => match client.discover(ocm::ADDON, &[]).await {
             Ok(_) => Ocm::ServesV1beta1,
             Err(Error::NotServed(_)) => Ocm::LacksV1beta1,
             Err(error) => return Err(error.into()),
         },
-        Source::Files(_) => {
-            let mut addons = objects.addons.iter().flat_map(|addon| &addon.view);
-            if addons.any(|addon| addon.api_version == api::ADDON.api_version()) {
+        Source::Files(documents) => {
+            if documents.iter().any(|document| document.value["apiVersion"] == ocm::ADDON.api_version()) {
                 Ocm::ServesV1beta1
             } else {
                 Ocm::Unknown

@@ -9,11 +9,12 @@ use std::{
 use hubside_core::{
     cache::Store,
     object::{Key, Object},
+    ocm::Decision,
 };
 use smol_str::{SmolStr, ToSmolStr};
 
 use super::{ADDONS_BY_PLACEMENT, DECISIONS_BY_PLACEMENT, Event, clusters_of, placement_of};
-use crate::api::{Addon, Decision};
+use crate::api::Addon;
 
 #[derive(Clone, Default)]
 pub(crate) struct Selections {

@@ -31,7 +31,7 @@ pub(crate) fn only_in<'a>(
 }
 
 fn value<'a>(sorted: &'a [Annotation], key: &SmolStr) -> Option<&'a SmolStr> {
-    sorted.binary_search_by(|annotation| annotation.key.cmp(key)).ok().map(|at| &sorted[at].value)
+    Annotation::find(sorted, key).map(|found| &found.value)
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! Decides which owner references an installation should carry.
 
+use hubside_core::ocm::ADDON;
 use smol_str::format_smolstr;
 
-use crate::api::{ADDON, ADDON_GROUP, Owner, Versions};
+use crate::api::{ADDON_GROUP, Owner, Versions};
 
 /// The references that `current` should become, or `None` when no write is needed or possible.
 pub(crate) fn decide(current: &[Owner], addon: &str, uid: &str, versions: Versions) -> Option<Vec<Owner>> {
@@ -31,7 +32,7 @@ pub(crate) fn decide(current: &[Owner], addon: &str, uid: &str, versions: Versio
 
 pub(crate) fn reference(addon: &str, uid: &str, versions: Versions) -> Owner {
     Owner {
-        api_version: format_smolstr!("{ADDON_GROUP}/{}", versions.in_use),
+        api_version: format_smolstr!("{ADDON_GROUP}/{}", versions.newest()),
         kind: ADDON.name.into(),
         name: addon.into(),
         uid: uid.into(),

@@ -7,10 +7,8 @@ use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
 use super::GRACE;
 use crate::{
-    api::{
-        Now,
-        removal::{Approval, RemovalRecord},
-    },
+    api::removal::{Approval, RemovalRecord},
+    grace::{Grace, Now},
     install::removals::{Limits, Removals, Stage},
 };
 
@@ -29,10 +27,14 @@ struct Leader {
     deleted: Vec<Now>,
 }
 
+fn removals(limits: Limits) -> Removals {
+    Removals::new(&"mesh".into(), limits, Grace::new(GRACE).into())
+}
+
 impl Leader {
     fn new(max: usize, window: Duration) -> Self {
-        let limits = Limits { grace: GRACE, max_removals: Some(max), window };
-        let (removals, now, stored) = (Removals::new(limits), Now::read(), "{}".into());
+        let limits = Limits { max_removals: Some(max), window };
+        let (removals, now, stored) = (removals(limits), Now::read(), "{}".into());
         Self { limits, removals, now, unwanted: BTreeSet::new(), stored, approval: None, deleted: Vec::new() }
     }
 
@@ -52,7 +54,7 @@ impl Leader {
     }
 
     fn restart(&mut self) {
-        self.removals = Removals::new(self.limits);
+        self.removals = removals(self.limits);
         self.set(self.unwanted.clone().iter().map(|cluster| cluster.parse().unwrap()), true);
         self.removals.restore(&serde_json::from_str(&self.stored).unwrap(), self.now);
     }

@@ -46,7 +46,7 @@ fn only_a_managed_and_placed_addon_is_installed_and_removed() {
     ];
     for (name, lifecycle, addon, want) in cases {
         let mut model = Model::rolled_out(&["chosen", "other", "ownerless"]);
-        model.lifecycle.value = lifecycle.map(Into::into);
+        model.settings.lifecycle.value = lifecycle.map(Into::into);
         model.apply(addon);
         model.apply(ocm::decision("ns/all", 1, &["chosen", "ownerless"]));
         model.send(ocm::INSTALLATION, Input::Delete("chosen/mesh"));
@@ -188,7 +188,7 @@ fn an_annotation_is_removed_only_if_we_copied_it_or_saw_it_leave() {
 #[test]
 fn with_copying_off_no_annotation_is_set_or_removed() {
     let mut model = Model::rolled_out(&["east"]);
-    model.policy.copy_annotations = false;
+    model.settings.copy_annotations = false;
     model.apply(ocm::cluster("east", "True").with_annotation(TIER, "gold"));
     assert_eq!(model.step("east/mesh"), Step::Idle);
     model.apply(owned("east", "mesh").with_annotation(TIER, "gold"));

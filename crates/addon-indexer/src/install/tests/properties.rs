@@ -10,12 +10,13 @@ use fastrand::Rng;
 use hubside_core::{
     cache::Store,
     object::{Key, Object},
+    ocm::PLACEMENT_LABEL,
 };
 use hubside_testhub::{Kind, With, objects, ocm};
 use serde_json::{Value, json};
 
 use super::{Input, LIFECYCLE, Model, TIER, deleting, owned};
-use crate::{api::PLACEMENT_LABEL, index::fleet::Fleet, install::plan::State};
+use crate::{index::fleet::Fleet, install::plan::PairState};
 
 const KINDS: [Kind; 5] = [ocm::ADDON, ocm::INSTALLATION, ocm::PLACEMENT, ocm::DECISION, ocm::CLUSTER];
 const ADDONS: [&str; 3] = ["logs", "mesh", "scan"];
@@ -152,7 +153,7 @@ fn assert_indexes(fleet: &Fleet, hub: &[BTreeMap<String, Value>; 5], at: &str) {
 }
 
 /// The manual's rules, applied to the JSON. `None` is a pair that needs nothing.
-fn allowed_states(hub: &[BTreeMap<String, Value>; 5], addon: &str, cluster: &str) -> Vec<Option<State>> {
+fn allowed_states(hub: &[BTreeMap<String, Value>; 5], addon: &str, cluster: &str) -> Vec<Option<PairState>> {
     let [addons, installations, placements, decisions, clusters] = hub;
     let is_deleting = |object: &Value| !object["metadata"]["deletionTimestamp"].is_null();
     let is_readable = |object: &&Value| !object["metadata"]["annotations"].is_number();
@@ -173,19 +174,19 @@ fn allowed_states(hub: &[BTreeMap<String, Value>; 5], addon: &str, cluster: &str
             })
             && has(&decision["status"]["decisions"], &json!({ "clusterName": cluster, "reason": "" }))
     });
-    let Some(installation) = installation else { return vec![wanted.then_some(State::Missing)] };
+    let Some(installation) = installation else { return vec![wanted.then_some(PairState::Missing)] };
     let [source, copy] = [clusters.get(cluster), Some(installation)].map(|object| {
         object.filter(is_readable).map(|object| !object["metadata"]["annotations"][TIER].is_null())
     });
     let is_owned = installation["metadata"]["ownerReferences"][0]["uid"] == addon["metadata"]["uid"];
     match (source.filter(|_| placed), copy) {
-        _ if is_deleting(installation) => vec![Some(State::Deleting)],
+        _ if is_deleting(installation) => vec![Some(PairState::Deleting)],
         (_, None) => vec![None],
-        _ if placed && !wanted => vec![Some(State::Unwanted)],
-        _ if !is_owned => vec![Some(State::Outdated)],
-        (Some(true), Some(false)) => vec![Some(State::Outdated)],
+        _ if placed && !wanted => vec![Some(PairState::Unwanted)],
+        _ if !is_owned => vec![Some(PairState::Outdated)],
+        (Some(true), Some(false)) => vec![Some(PairState::Outdated)],
         // That depends on whether the annotation was seen to leave the cluster.
-        (Some(false), Some(true)) => vec![Some(State::Outdated), None],
+        (Some(false), Some(true)) => vec![Some(PairState::Outdated), None],
         _ => vec![None],
     }
 }
@@ -216,5 +217,8 @@ fn indexes_and_states_equal_those_worked_out_from_the_objects() {
             }
         }
     }
-    assert_eq!(Vec::from_iter(seen), [State::Outdated, State::Missing, State::Unwanted, State::Deleting]);
+    assert_eq!(
+        Vec::from_iter(seen),
+        [PairState::Outdated, PairState::Missing, PairState::Unwanted, PairState::Deleting]
+    );
 }

@@ -7,9 +7,9 @@ use hubside_testhub::{With, ocm};
 use serde_json::json;
 
 use super::{GRACE, Input, Model, deleting, offline, owned};
-use crate::install::{
-    removals::Interruption,
-    step::{Action, Check, Scope, Step},
+use crate::{
+    confirm::{Check, Scope},
+    install::step::{Action, Step},
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ impl Model {
     }
 
     fn write(&mut self, pair: &str) -> Duration {
-        self.pending.sending(&self.stores.fleet(&self.lifecycle), &Key::parse(pair), self.now)
+        self.pending.sending(&self.stores.fleet(&self.settings), &Key::parse(pair), self.now).unwrap()
     }
 }
 
@@ -35,10 +35,10 @@ fn a_removal_waits_for_an_unbroken_grace_period_and_needs_confirming() {
     model.choose(&["b"]);
     assert_eq!(model.step("a/mesh"), Step::Wait(GRACE), "an instant of being wanted is one");
     model.now += GRACE;
-    let delete = Action::Delete { uid: "a/mesh-uid".into() };
+    let delete = Action::Delete(model.stores.installations.get(&Key::parse("a/mesh")).unwrap().clone());
     assert_eq!(
         model.step("a/mesh"),
-        Step::Act { action: delete, confirm: Some(Check { scope: Scope::Removal, since: model.now }) }
+        Step::Act { action: delete, confirm: Some(Check { scope: Scope::Selection, since: model.now }) }
     );
     assert_eq!(model.step("b/mesh"), Step::Idle);
     model.apply(deleting(owned("a", "mesh")));
@@ -57,7 +57,7 @@ fn an_installation_recreated_under_its_name_gets_its_own_grace_period() {
 #[test]
 fn an_offline_cluster_keeps_its_addon_and_gets_a_new_grace_period_when_it_returns() {
     let mut model = Model::rolled_out(&["a", "b"]);
-    model.policy.keep_offline = true;
+    model.settings.keep_offline = true;
     model.choose(&[]);
     model.now += 4 * SECOND;
     model.apply(offline("a"));
@@ -68,22 +68,10 @@ fn an_offline_cluster_keeps_its_addon_and_gets_a_new_grace_period_when_it_return
 }
 
 #[test]
-fn an_outage_always_restarts_the_grace_period_and_slow_answers_three_times() {
-    let mut model = Model::rolled_out(&["a"]);
-    model.choose(&[]);
-    let (slow, outage) = (Interruption::SlowAnswer, Interruption::Outage);
-    for (cause, seconds_left) in [(slow, 5), (slow, 5), (outage, 5), (slow, 5), (slow, 4), (outage, 5)] {
-        model.now += SECOND;
-        model.pending.interrupt(cause, model.now);
-        assert_eq!(model.step("a/mesh"), Step::Wait(seconds_left * SECOND), "{cause:?}");
-    }
-}
-
-#[test]
 fn a_write_is_repeated_only_if_it_never_shows_and_ever_more_rarely() {
     let mut model = Model::rolled_out(&["a"]);
     model.send(ocm::INSTALLATION, Input::Delete("a/mesh"));
-    for seconds in [10, 10, 20, 40] {
+    for seconds in [10, 20, 40] {
         assert_eq!(model.action("a/mesh"), Some("create"));
         let wait = model.write("a/mesh");
         model.apply(ocm::addon("mesh", &["ns/all", &format!("ns/{seconds}")]));
@@ -109,7 +97,7 @@ fn what_may_undo_the_garbage_collectors_work_needs_the_addon_confirmed() {
     model.choose(&["deleted", "orphaned", "new"]);
     model.send(ocm::INSTALLATION, Input::Delete("deleted/mesh"));
     model.apply(ocm::installation("orphaned", "mesh"));
-    let needed = Some(Check { scope: Scope::Ownership, since: model.now });
+    let needed = Some(Check { scope: Scope::Addon, since: model.now });
     let checks = ["deleted/mesh", "orphaned/mesh", "new/mesh"].map(|pair| check(&model, pair));
     assert_eq!(checks, [needed, needed, None]);
 }

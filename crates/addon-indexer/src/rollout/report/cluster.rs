@@ -5,11 +5,11 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{Config, InstallationStatus, Reference},
+    api::{Config, Installation, Reference},
     rollout::{
         addon::Member,
         configs,
-        pacer::State,
+        pacer::ClusterState,
         report::{Phase, Snapshot},
     },
 };
@@ -19,7 +19,7 @@ pub(crate) struct ClusterReport {
     /// The placement that wins the cluster.
     placement: Option<Key>,
     /// `None` if no placement selects it.
-    state: Option<State>,
+    state: Option<ClusterState>,
     pub(crate) reason: String,
     /// The configs that it should have.
     pub(crate) configs: Vec<ConfigReport>,
@@ -39,7 +39,7 @@ pub(crate) struct ConfigReport {
 impl Snapshot<'_> {
     /// `None` if there is nothing to say: the cluster has no configs, and is to get none.
     pub(crate) fn cluster(&self, cluster: &SmolStr) -> Option<ClusterReport> {
-        let installation = self.objects.installations.get(&self.rollout.key(cluster));
+        let installation = self.fleet.installations.get(&self.rollout.key(cluster));
         let installation = installation.and_then(|installation| installation.view.as_ref().ok());
         let references = installation.map_or(&[][..], |installation| &installation.references);
         let member = self.rollout.members.get(cluster);
@@ -71,14 +71,9 @@ impl Snapshot<'_> {
         })
     }
 
-    fn source(
-        &self,
-        config: &Config,
-        member: &Member,
-        installation: Option<&InstallationStatus>,
-    ) -> &'static str {
+    fn source(&self, config: &Config, member: &Member, installation: Option<&Installation>) -> &'static str {
         let names_kind = |configs: &[Config]| configs.iter().any(|other| other.kind == config.kind);
-        let listed = self.view.placements.as_ref().and_then(|listed| listed.get(member.placement));
+        let listed = self.view.listed.get(member.placement);
         if installation.is_some_and(|installation| names_kind(&installation.own_configs)) {
             "installation"
         } else if listed.is_some_and(|listed| names_kind(&listed.configs)) {
@@ -91,17 +86,21 @@ impl Snapshot<'_> {
     fn cluster_reason(&self, cluster: &SmolStr, member: &Member) -> String {
         let (cause, left) = (self.cause(cluster), member.due.map(|due| self.time_until(due)));
         match (member.entry.state, left) {
-            (State::Done, _) => "it has applied its configs".to_owned(),
-            (State::Soaking, Some(left)) => {
+            (ClusterState::Done, _) => "it has applied its configs".to_owned(),
+            (ClusterState::Soaking, Some(left)) => {
                 format!("it has applied its configs, and soaks for another {left}")
             }
-            (State::Soaking, None) => format!("it soaks once it has recovered: {cause}"),
-            (State::UnderWay, Some(left)) => format!("it has {left} left to apply its configs: {cause}"),
-            (State::UnderWay, None) => format!("it is applying its configs: {cause}"),
-            (State::TimedOut, _) => format!("it has not applied its configs within the deadline: {cause}"),
-            (State::NotInstalled, _) => "it gets its configs once the add-on is installed".to_owned(),
-            (State::Waiting, _) if self.rollout.is_admitted(cluster) => "it is its turn".to_owned(),
-            (State::Waiting, _) => {
+            (ClusterState::Soaking, None) => format!("it soaks once it has recovered: {cause}"),
+            (ClusterState::UnderWay, Some(left)) => {
+                format!("it has {left} left to apply its configs: {cause}")
+            }
+            (ClusterState::UnderWay, None) => format!("it is applying its configs: {cause}"),
+            (ClusterState::TimedOut, _) => {
+                format!("it has not applied its configs within the deadline: {cause}")
+            }
+            (ClusterState::NotInstalled, _) => "it gets its configs once the add-on is installed".to_owned(),
+            (ClusterState::Waiting, _) if self.rollout.is_admitted(cluster) => "it is its turn".to_owned(),
+            (ClusterState::Waiting, _) => {
                 let phase = Phase::of(&self.rollout.placements[member.placement], Some(self.addon), self.now);
                 format!(
                     "it waits, as the rollout is {}: {}",

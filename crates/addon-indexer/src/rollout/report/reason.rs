@@ -10,7 +10,7 @@ use crate::{
     api::PROGRESSING,
     rollout::{
         addon::Member,
-        pacer::{Halt, State},
+        pacer::{ClusterState, Halt},
         report::{Phase, STALLED_AFTER, Snapshot},
         strategy::Stage,
     },
@@ -27,13 +27,13 @@ impl Snapshot<'_> {
             (_, Err(cause), _) => format!("nothing is handed out: {cause}"),
             (Phase::Empty, ..) => match &placement.key {
                 None => "the add-on is installed nowhere",
-                Some(key) if self.objects.fleet.placement(key).is_none() => "the placement does not exist",
+                Some(key) if self.fleet.placement(key).is_none() => "the placement does not exist",
                 Some(_) if pacer.selected == 0 => "the placement selects no cluster",
                 Some(_) => "a later placement wins each of its clusters",
             }
             .to_owned(),
             (_, _, Some(Halt { stage, tolerated })) => {
-                let timeouts = self.with_cause(&self.clusters(index, Some(stage), State::TimedOut));
+                let timeouts = self.with_cause(&self.clusters(index, Some(stage), ClusterState::TimedOut));
                 match stage {
                     Stage::Mandatory(_) => format!("{timeouts} timed out, and {stage} tolerates no timeout"),
                     Stage::Group(_) => {
@@ -43,7 +43,7 @@ impl Snapshot<'_> {
                 }
             }
             (Phase::Halted, ..) => {
-                let timeouts = self.with_cause(&self.clusters(index, None, State::TimedOut));
+                let timeouts = self.with_cause(&self.clusters(index, None, ClusterState::TimedOut));
                 format!("{timeouts} timed out, and no other cluster is left to do")
             }
             (Phase::Stalled, ..) => {
@@ -60,9 +60,13 @@ impl Snapshot<'_> {
     /// What holds up the first stage that has not passed.
     fn awaited(&self, index: usize) -> String {
         let stage = self.rollout.placements[index].pacer.current_stage();
-        let [under_way, soaking, mut next, absent] =
-            [State::UnderWay, State::Soaking, State::Waiting, State::NotInstalled]
-                .map(|state| self.clusters(index, stage, state));
+        let [under_way, soaking, mut next, absent] = [
+            ClusterState::UnderWay,
+            ClusterState::Soaking,
+            ClusterState::Waiting,
+            ClusterState::NotInstalled,
+        ]
+        .map(|state| self.clusters(index, stage, state));
         next.retain(|cluster| self.rollout.is_admitted(cluster));
         let awaited = if !under_way.is_empty() {
             format!("{} to apply the configs", self.with_cause(&under_way))
@@ -84,7 +88,7 @@ impl Snapshot<'_> {
         }
     }
 
-    fn clusters(&self, index: usize, within: Option<&Stage>, state: State) -> Vec<&SmolStr> {
+    fn clusters(&self, index: usize, within: Option<&Stage>, state: ClusterState) -> Vec<&SmolStr> {
         let is_meant = |Member { placement, entry, .. }: &Member| {
             *placement == index && entry.state == state && within.is_none_or(|stage| entry.stage == *stage)
         };
@@ -107,7 +111,7 @@ impl Snapshot<'_> {
 
     /// The message of an installation's `Progressing`.
     pub(super) fn cause(&self, cluster: &SmolStr) -> &str {
-        let installation = self.objects.installations.get(&self.rollout.key(cluster));
+        let installation = self.fleet.installations.get(&self.rollout.key(cluster));
         let condition = installation.and_then(|found| found.view.as_ref().ok()?.condition(PROGRESSING));
         condition
             .map_or("no progress is reported", |found| found.message.trim_start_matches("progressing... "))

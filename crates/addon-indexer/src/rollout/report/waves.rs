@@ -6,7 +6,7 @@ use hubside_core::object::Key;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::rollout::{pacer::State, report::Snapshot, strategy::Stage};
+use crate::rollout::{pacer::ClusterState, report::Snapshot, strategy::Stage};
 
 /// Clusters that go together. A window slides, so its waves are exact only if they finish together.
 #[derive(Debug, PartialEq, Serialize)]
@@ -27,7 +27,7 @@ impl Snapshot<'_> {
             for (cluster, member) in
                 self.rollout.members.iter().filter(|(_, member)| member.placement == index)
             {
-                if matches!(member.entry.state, State::Waiting | State::NotInstalled) {
+                if matches!(member.entry.state, ClusterState::Waiting | ClusterState::NotInstalled) {
                     stages.entry(&member.entry.stage).or_default().push(cluster.clone());
                 }
             }

@@ -10,7 +10,6 @@ use crate::{
     rollout::{
         addon_status,
         report::{self, Snapshot},
-        stores::Stores,
     },
 };
 
@@ -23,20 +22,15 @@ pub(crate) struct PendingWrite {
 }
 
 /// The status writes that `--rollout` would make now if the add-on were ours, whatever its lifecycle says.
-pub(crate) fn pending_writes(
-    fleet: &Fleet,
-    stores: &Stores,
-    addon: &SmolStr,
-    now: Timestamp,
-) -> Vec<PendingWrite> {
-    let list = |Snapshot { rollout, addon, objects, .. }: &Snapshot| {
+pub(crate) fn pending_writes(fleet: &Fleet, addon: &SmolStr, now: Timestamp) -> Vec<PendingWrite> {
+    let list = |Snapshot { rollout, addon, fleet, .. }: &Snapshot| {
         let own = addon_status::decide(addon, rollout, now).map(|update| PendingWrite {
             cluster: None,
             action: ADDON_STATUS,
             reason: update.reason(),
         });
-        let installations = objects.clusters_with(&rollout.addon).filter_map(|cluster| {
-            let update = rollout.update(cluster, objects)?;
+        let installations = fleet.clusters_with(&rollout.addon).filter_map(|cluster| {
+            let update = rollout.update(cluster, fleet)?;
             Some(PendingWrite {
                 cluster: Some(cluster.clone()),
                 action: update.action(),
@@ -45,5 +39,5 @@ pub(crate) fn pending_writes(
         });
         own.into_iter().chain(installations).filter(|_| !addon.deleting).collect()
     };
-    report::of_objects(&stores.objects(fleet), addon, now, list).unwrap_or_default()
+    report::of_objects(fleet, addon, now, list).unwrap_or_default()
 }

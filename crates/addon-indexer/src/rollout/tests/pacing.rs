@@ -111,11 +111,11 @@ fn a_forbidden_hand_out_backs_off_and_keeps_its_place() {
     let mut hub = Hub::steady(&["bc"], &ocm::progressive(1, "1h"));
     hub.edit_addon(&ocm::rollout("next", "ns/p", &ocm::progressive(1, "1h")));
     let pauses = [true, true, false].map(|is_forbidden| {
-        hub.with(|rollout, objects, now| {
-            let update = rollout.update(&"b".into(), objects).unwrap();
-            rollout.sending(&update, HOUR, objects, now);
+        hub.with(|rollout, fleet, now| {
+            let update = rollout.update(&"b".into(), fleet).unwrap();
+            rollout.sending(&update, fleet, now);
             rollout.failed(&update, is_forbidden, now);
-            (rollout.awaited_until("b", &update.of.resource_version).unwrap() - now.instant).as_secs()
+            rollout.awaits(&update.of, now).unwrap_or_default().as_secs()
         })
     });
     assert_eq!(pauses, [5, 10, 0]);
@@ -242,7 +242,7 @@ fn the_waves_are_the_order_that_the_rollout_then_takes() {
     let mut hub = Hub::steady(&["dcba", "efg", "h"], &progressive(fields.clone()));
     hub.edit_addon(&ocm::rollout("next", "ns/p", &progressive(fields)));
     #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is not general over lifetimes")]
-    let waves = hub.read(|objects| report::of_objects(objects, &ADDON, hub.now.time, |found| found.waves()));
+    let waves = hub.read(|fleet| report::of_objects(fleet, &ADDON, hub.now.time, |found| found.waves()));
     let waves: Vec<String> = waves.unwrap().iter().map(|wave| wave.clusters.concat()).collect();
     assert_eq!(waves, ["efg", "ab", "cd", "h"]);
     hub.publish("2");

@@ -69,7 +69,7 @@ fn a_renamed_placement_changes_no_installation() {
     let mut hub = Hub::steady(&["ab"], &Value::Null);
     hub.decide("ns/renamed", 0, "ab");
     hub.edit_addon(&ocm::rollout("main", "ns/renamed", &Value::Null));
-    let writes = hub.read(|objects| pending_writes(objects.fleet, &hub.stores, &ADDON, hub.now.time));
+    let writes = hub.read(|fleet| pending_writes(fleet, &ADDON, hub.now.time));
     assert_eq!(writes.iter().map(|write| write.action).collect::<Vec<_>>(), ["addon-status"]);
     assert_eq!(hub.settle(), 1);
     assert_eq!(hub.progression(0)["configReferences"][0]["desiredConfig"]["specHash"], "1");
@@ -151,7 +151,7 @@ fn the_clock_moves_with_a_hand_out_and_not_with_a_message() {
     let handed_at = clock(&hub);
     hub.pass(HOUR);
     hub.deploy("a", false);
-    let update = hub.with(|rollout, objects, _| rollout.update(&"a".into(), objects));
+    let update = hub.with(|rollout, fleet, _| rollout.update(&"a".into(), fleet));
     assert_eq!(update.unwrap().urgency(), Urgency::Message);
     assert_eq!((hub.settle(), clock(&hub)), (1, handed_at));
     hub.publish("3");

@@ -1,12 +1,29 @@
-//! Decides which add-ons an instance manages, by their lifecycle annotation.
+//! The flags that say which add-ons an instance manages, and what it does for them. `run` and the queries
+//! share them, so that they agree.
 
 use hubside_core::object::Object;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::api::{Addon, Policy, Strategy};
+use crate::api::{Addon, STOCK, Strategy};
 
-pub(crate) const STOCK: &str = "addon-manager";
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct Settings {
+    #[command(flatten)]
+    pub(crate) lifecycle: Lifecycle,
+
+    /// Remove no installation while its cluster has OCM's unreachable or unavailable taint
+    #[arg(long)]
+    pub(crate) keep_offline: bool,
+
+    /// Copy a cluster's add-on annotations to its installations, as OCM does from 1.3 on
+    #[arg(long, default_value_t = true)]
+    pub(crate) copy_annotations: bool,
+
+    /// Also roll out the add-ons' configs, and report their progress in their status
+    #[arg(long)]
+    pub(crate) rollout: bool,
+}
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct Lifecycle {
@@ -81,19 +98,13 @@ impl Management {
     }
 }
 
-/// Whether the add-on is left to its own manager, so that no instance can take it.
-pub(crate) fn is_self_managed(addon: &Addon) -> bool {
-    addon.lifecycle.as_ref().is_some_and(|value| Lifecycle::parse_value(value).is_err())
-}
-
-/// What the add-on loses by having been taken from the stock manager, if it loses anything.
-pub(crate) fn warning(addon: &Addon, policy: Policy) -> Option<&'static str> {
-    (addon.declares_configs && !policy.rollout && !stock_manages(addon) && !is_self_managed(addon)).then_some(
-        "the add-on declares configs, but the stock manager skips it: without --rollout nothing rolls them \
-         out or sets the Configured condition, without which some add-ons never deploy their agent",
-    )
-}
-
-fn stock_manages(addon: &Addon) -> bool {
-    Lifecycle::default().manages(addon)
+impl Settings {
+    /// What the add-on loses by having been taken from the stock manager, if it loses anything.
+    pub(crate) fn warning(&self, addon: &Addon) -> Option<&'static str> {
+        let is_taken = !addon.is_stock_managed() && !addon.is_self_managed();
+        (addon.declares_configs() && !self.rollout && is_taken).then_some(
+            "the add-on declares configs, but the stock manager skips it: without --rollout nothing rolls them \
+             out or sets the Configured condition, without which some add-ons never deploy their agent",
+        )
+    }
 }
