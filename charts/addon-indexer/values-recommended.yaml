@@ -1,9 +1,3 @@
-# Manages only the add-ons that are handed over to it, rolls out their configs, and guards them against a mass removal.
-lifecycle: hubside
-maxRemovals: 20
-keepOffline: true
-rollout: true
-
 # What cannot be a default, because it depends on your cluster. docs/performance.md says how memory grows.
 resources:
   limits: {memory: 512Mi}

@@ -6,25 +6,36 @@ resources:
   # What it may use at most. Memory grows with the fleet.
   limits: {}
 
-# How long an installation must be unwanted before it is removed.
+# How long an installation must be unwanted before it is removed. It must outlast a failover of OCM's placement
+# controller.
 # @duration
-removalGrace: 5s
-# Hold back an add-on's removals when the recent and the waiting ones are more than this. Null for no limit.
-# @schema {type: [integer, "null"], minimum: 0}
-maxRemovals: null
-# How long a removal counts as recent. With 0s, only the waiting ones count.
+removalGrace: 5m
+# Hold an add-on's removals when the recent and the waiting ones are more than this. A share of its installations
+# is at least 1 and at most 50. With `none`, nothing is ever held.
+# @schema {type: [integer, string], minimum: 0, pattern: "^(none|[0-9]+|(100|[0-9]?[0-9])%)$"}
+maxRemovals: 20%
+# How long a removal counts as recent.
 # @duration
 removalWindow: 10m
-# Remove no installation while its cluster has OCM's unreachable or unavailable taint.
-keepOffline: false
-# Copy a cluster's add-on annotations to its installations, as OCM does from 1.3 on.
-copyAnnotations: true
-# Also roll out the add-ons' configs and report their progress. This lets it write their status, and read all
-# ManifestWorks, which may hold Secrets. While OCM's add-on manager runs, set `lifecycle` too.
-rollout: false
-# Manage only the add-ons whose lifecycle annotation has this value. Each value has its own Lease.
-# @schema {not: {const: self}}
-lifecycle: ""
+# Remove no installation from a cluster that is offline or drained.
+keepOffline: true
+# Copy a cluster's add-on annotations to its installations. With null, only if the hub's OCM does, from 1.3 on.
+# @schema {type: [boolean, "null"]}
+copyAnnotations: null
+# Roll out the add-ons' configs and report their progress. This lets it write their status, and read all
+# ManifestWorks, which may hold Secrets.
+rollout: true
+# Manage the add-ons whose lifecycle annotation has this value. `addon-manager` is for a hub whose stock manager is
+# off, and also takes the add-ons without the annotation. Each value has its own Lease.
+# @schema {minLength: 1, not: {const: self}}
+lifecycle: hubside
+admissionPolicies:
+  # Refuse a hand-back during a hold, and keep OCM from erasing an installation's Helm values. Left out before
+  # Kubernetes 1.30, in a dry run and for a remote hub.
+  enabled: true
+  # The ServiceAccount of OCM's add-on manager, in any namespace.
+  # @schema {minLength: 1}
+  stockServiceAccount: addon-manager-controller-sa
 # Writes that may be under way at once.
 # @schema {minimum: 1, maximum: 1024}
 workers: 16

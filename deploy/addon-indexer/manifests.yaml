@@ -48,9 +48,30 @@ rules:
   - apiGroups: [addon.open-cluster-management.io]
     resources: [clustermanagementaddons, managedclusteraddons]
     verbs: [get, list, watch]
+  # Its image says whether OCM copies annotations.
+  - apiGroups: [operator.open-cluster-management.io]
+    resources: [clustermanagers]
+    verbs: [list]
+  # Other instances publish their lifecycle on their Leases.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworks]
+    verbs: [list, watch]
+  - apiGroups: [addon.open-cluster-management.io]
+    resources: [clustermanagementaddons/status, managedclusteraddons/status]
+    verbs: [patch]
   - apiGroups: [addon.open-cluster-management.io]
     resources: [managedclusteraddons]
     verbs: [create, patch, delete]
+  # For the annotations of a hold.
+  - apiGroups: [addon.open-cluster-management.io]
+    resources: [clustermanagementaddons]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
   # For `blockOwnerDeletion`, where the API server enforces the permissions of owners.
   - apiGroups: [addon.open-cluster-management.io]
     resources: [clustermanagementaddons/finalizers]
@@ -114,7 +135,7 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [hubside-addon-indexer]
+    resourceNames: [hubside-addon-indexer-hubside-24a8a4c0]
     verbs: [get, update]
   # RBAC cannot limit a create by name.
   - apiGroups: [coordination.k8s.io]
@@ -220,9 +241,8 @@ spec:
           args:
           - run
           - --api-auth=kubernetes
-          - --copy-annotations=true
           - --dry-run=false
-          - --keep-offline=false
+          - --keep-offline=true
           - --kube-api-burst=100
           - --kube-api-qps=0
           - --leader-elect=true
@@ -230,12 +250,14 @@ spec:
           - --leader-elect-renew-deadline=10s
           - --leader-elect-resource-namespace=$(LEASE_NAMESPACE)
           - --leader-elect-retry-period=2s
+          - --lifecycle=hubside
           - --listen=:8080
           - --log-format=text
           - --log-level=info
-          - --removal-grace=5s
+          - --max-removals=20%
+          - --removal-grace=5m
           - --removal-window=10m
-          - --rollout=false
+          - --rollout=true
           - --shutdown-delay=5s
           - --workers=16
           env:
@@ -269,3 +291,157 @@ spec:
               drop:
               - ALL
             readOnlyRootFilesystem: true
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "addon-indexer-hand-back-hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: addon-indexer
+    app.kubernetes.io/name: addon-indexer
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: apps/v1, kind: Deployment}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [addon.open-cluster-management.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [clustermanagementaddons]
+  matchConditions:
+    - name: ours
+      expression: "oldObject.metadata.?annotations[?'addon.open-cluster-management.io/lifecycle'].orValue('') == \"hubside\""
+    - name: held
+      expression: oldObject.metadata.?annotations[?'hubside.io/hold'].hasValue()
+    - name: handed-back
+      expression: object.metadata.?annotations[?'addon.open-cluster-management.io/lifecycle'].orValue('addon-manager') == 'addon-manager'
+  validations:
+    - expression: >-
+        params.?status.?readyReplicas.orValue(0) == 0 ||
+        [object, oldObject].exists(o, o.metadata.?annotations[?'hubside.io/hand-back'].orValue('') == 'true')
+      reason: Forbidden
+      message: >-
+        addon-indexer holds removals of this add-on, and OCM's add-on manager would make them all at once. Keep its
+        annotation addon.open-cluster-management.io/lifecycle. Or end the hold first: mend what its annotation hubside.io/hold names, or run
+        `addon-indexer approve`. If the hand-back is meant, also set the annotation hubside.io/hand-back=true
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "addon-indexer-hubside-keep-deployments"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: addon-indexer
+    app.kubernetes.io/name: addon-indexer
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/keep: "true"
+  annotations:
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: apps/v1, kind: Deployment}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [hubside.io], apiVersions: [v1], operations: [CREATE], resources: [nothing]}
+  validations:
+    - expression: "true"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "addon-indexer-settings-hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: addon-indexer
+    app.kubernetes.io/name: addon-indexer
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    hubside.io/keeps-settings: hubside
+spec:
+  failurePolicy: Ignore
+  # An installation does not say who manages it, so each add-on is tried as the parameter.
+  paramKind: {apiVersion: addon.open-cluster-management.io/v1alpha1, kind: ClusterManagementAddOn}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [addon.open-cluster-management.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [managedclusteraddons]
+  matchConditions:
+    - name: stock-manager
+      expression: "request.userInfo.username.startsWith('system:serviceaccount:') && request.userInfo.username.endsWith(\":addon-manager-controller-sa\")"
+    - name: ours
+      expression: "params.metadata.name == object.metadata.name && params.metadata.?annotations[?'addon.open-cluster-management.io/lifecycle'].orValue('') == \"hubside\""
+  validations:
+    - expression: >-
+        ['addon.open-cluster-management.io/values', 'addon.open-cluster-management.io/v1alpha1-install-namespace'].all(key,
+        oldObject.metadata.?annotations[?key].orValue('') in
+        ['', 'open-cluster-management-agent-addon', object.metadata.?annotations[?key].orValue('')])
+      reason: Forbidden
+      message: addon-indexer manages this installation, and keeps its Helm values and its install namespace
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "addon-indexer-hand-back-hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: addon-indexer
+    app.kubernetes.io/name: addon-indexer
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+spec:
+  policyName: "addon-indexer-hand-back-hubside"
+  validationActions: [Deny]
+  paramRef:
+    name: "addon-indexer"
+    namespace: "hubside"
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "addon-indexer-hubside-keep-deployments"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: addon-indexer
+    app.kubernetes.io/name: addon-indexer
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+    hubside.io/keep: "true"
+  annotations:
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  policyName: "addon-indexer-hubside-keep-deployments"
+  validationActions: [Audit]
+  paramRef: {name: nothing, namespace: "hubside", parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "addon-indexer-settings-hubside"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: addon-indexer
+    app.kubernetes.io/name: addon-indexer
+    app.kubernetes.io/part-of: hubside
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    hubside.io/keeps-settings: hubside
+spec:
+  policyName: "addon-indexer-settings-hubside"
+  validationActions: [Deny]
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow

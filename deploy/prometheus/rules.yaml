@@ -357,7 +357,7 @@ groups:
       severity: warning
   - alert: HubsideRemovalsHeld
     annotations:
-      summary: hubside/addon-indexer holds back removals, as they exceed maxRemovals.
+      summary: hubside/addon-indexer holds removals that need an approval.
     expr: max(hubside_addon_removals_held{job="addon-indexer",namespace="hubside"}) > 0
     for: 5m
     labels:

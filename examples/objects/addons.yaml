@@ -4,6 +4,8 @@ kind: ClusterManagementAddOn
 metadata:
   name: mesh
   uid: 7c1f0f0e-3b0a-4c57-9d55-0a1b2c3d4e5f
+  annotations:
+    addon.open-cluster-management.io/lifecycle: hubside
 spec:
   installStrategy:
     type: Placements

@@ -1,8 +1,7 @@
-lifecycle: hubside
+lifecycle: blue
 removalGrace: 1s
-maxRemovals: 20
+maxRemovals: 5%
 workers: 4
 removalWindow: 1m
-keepOffline: true
 copyAnnotations: false
-rollout: true
+admissionPolicies: {enabled: true, stockServiceAccount: addon-manager}

@@ -4,7 +4,7 @@
   expr: max(hubside_addon_removals_held{ {{- include "hubside.series" . -}} }) > 0
   for: 5m
   severity: warning
-  summary: holds back removals, as they exceed maxRemovals.
+  summary: holds removals that need an approval.
 - alert: HubsideRolloutHalted
   expr: max(hubside_addon_rollouts{ {{- include "hubside.series" . -}} ,state="halted"}) > 0
   for: 5m

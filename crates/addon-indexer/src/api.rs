@@ -19,7 +19,7 @@ pub(crate) use cluster::Cluster;
 pub(crate) use config::{Config, ConfigKind, Referent};
 use hubside_core::{object::Kind, ocm};
 pub(crate) use installation::{
-    Annotation, DEFAULT_NAMESPACE, HOSTING_CLUSTER, INSTALL_NAMESPACE, Installation, Owner,
+    Annotation, HELM_VALUES, HOSTING_CLUSTER, INSTALL_NAMESPACE, Installation, Owner,
 };
 pub(crate) use installation_status::{CONFIGURED, ConditionView, PROGRESSING, Reference};
 pub(crate) use placement::Placement;

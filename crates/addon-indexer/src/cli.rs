@@ -14,7 +14,10 @@ use hubside_core::{
 };
 use smol_str::SmolStr;
 
-use crate::settings::{Lifecycle, Settings};
+use crate::{
+    command::instances::Overrides,
+    settings::{MaxRemovals, Settings},
+};
 
 /// Indexes Open Cluster Management add-ons, and installs them where their placements decide
 #[derive(Debug, Parser)]
@@ -28,6 +31,10 @@ pub struct Cli {
 pub(crate) enum Command {
     /// Install and remove add-ons, keep their owners and annotations, and answer queries
     Run(RunArgs),
+    /// Show who manages each add-on, its installations, any hold, and its rollout
+    Status(QueryArgs),
+    /// Show an add-on's held removals and why they are held, and let them go
+    Approve(ApproveArgs),
     /// Show where an add-on is installed, missing or unwanted
     Addon {
         /// The add-on. Without it, each add-on's totals
@@ -71,9 +78,21 @@ pub(crate) enum Command {
 }
 
 #[derive(Debug, Args)]
+pub(crate) struct ApproveArgs {
+    /// The add-on
+    pub(crate) addon: SmolStr,
+
+    /// Do not ask
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+
+    #[command(flatten)]
+    pub(crate) kubeconfig: KubeconfigArgs,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct HandoverArgs {
     /// The add-on. Without it, check whether the stock manager can be switched off
-    #[arg(requires = "value")]
     pub(crate) addon: Option<SmolStr>,
 
     #[command(flatten)]
@@ -83,15 +102,16 @@ pub(crate) struct HandoverArgs {
 #[derive(Debug, Args)]
 pub(crate) struct RunArgs {
     /// How long a cluster must have been unwanted, without a break, before its installation is removed
-    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = duration)]
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
     pub(crate) removal_grace: Duration,
 
-    /// Hold back an add-on's removals when the recent and the waiting ones are more than this [default: no limit]
-    #[arg(long, value_name = "N")]
-    pub(crate) max_removals: Option<usize>,
+    /// Hold an add-on's removals when the recent and the waiting ones are more than this: a share of its
+    /// installations, of at least 1 and at most 50, or a count. With none, nothing is ever held
+    #[arg(long, default_value = "20%", value_name = "LIMIT")]
+    pub(crate) max_removals: MaxRemovals,
 
-    /// How long a removal counts as recent. With 0, only the waiting ones count
-    #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = duration)]
+    /// How long a removal counts as recent
+    #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = window)]
     pub(crate) removal_window: Duration,
 
     #[command(flatten)]
@@ -118,7 +138,7 @@ pub(crate) struct QueryArgs {
     pub(crate) output: Output,
 
     #[command(flatten)]
-    pub(crate) settings: Settings,
+    pub(crate) overrides: Overrides,
 
     #[command(flatten)]
     pub(crate) source: SourceArgs,
@@ -147,10 +167,17 @@ pub(crate) struct RolloutArgs {
     pub(crate) output: Output,
 
     #[command(flatten)]
-    pub(crate) lifecycle: Lifecycle,
+    pub(crate) overrides: Overrides,
 
     #[command(flatten)]
     pub(crate) kubeconfig: KubeconfigArgs,
+}
+
+fn window(text: &str) -> Result<Duration, String> {
+    match duration(text) {
+        Ok(Duration::ZERO) => Err("with no window, any number of removals would pass one at a time".into()),
+        parsed => parsed,
+    }
 }
 
 fn placement(text: &str) -> Result<Key, &'static str> {

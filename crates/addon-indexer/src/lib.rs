@@ -5,7 +5,7 @@
 //!
 //! - `install` creates and deletes installations, and patches their owner references and annotations. Its unit of
 //!   work is a pair of one add-on and one cluster. `affected` maps a change to its pairs, `plan` says what each
-//!   needs, `pending` keeps those that need something, `review` applies the limit, and `reconcile` writes.
+//!   needs, `pending` keeps those that need something, `review` applies the `holds`, and `reconcile` writes.
 //! - `rollout` hands out the add-ons' configs, and writes their status.
 //!
 //! Both give a cluster that has left its placement the same `grace` period, have the hub `confirm` the caches
@@ -15,10 +15,13 @@ mod api;
 mod cli;
 /// One file for each subcommand but `run`.
 mod command {
+    pub(crate) mod approve;
     pub(crate) mod explain;
     pub(crate) mod handover;
+    pub(crate) mod instances;
     pub(crate) mod query;
     pub(crate) mod rollout;
+    pub(crate) mod status;
 }
 mod confirm;
 mod grace;
@@ -30,6 +33,7 @@ mod index {
 /// The controller that installs and removes add-ons, and keeps their owners and annotations.
 mod install {
     mod affected;
+    mod holds;
     pub(crate) mod installer;
     pub(crate) mod pending;
     pub(crate) mod plan;
@@ -42,8 +46,10 @@ mod install {
     mod tests;
 }
 mod metrics;
+mod notices;
 mod query;
-/// The controller that rolls out add-ons' configs and reports their progress, under `--rollout`.
+mod release;
+/// The controller that rolls out add-ons' configs and reports their progress.
 ///
 /// `tracker` feeds each change to the add-on's `addon::Rollout`, which finds the `placement` that wins the
 /// cluster and tells that placement's `pacer`. The pacer says whose turn it is. `update` and `addon_status`
@@ -76,6 +82,8 @@ use std::sync::Arc;
 use hubside_core::{
     client::Program,
     controller::{Controller, Role},
+    events::Events,
+    instance,
     uptime::Uptime,
     write::Writer,
 };
@@ -96,6 +104,8 @@ const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("
 pub fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Run(args) => hubside_core::cli::block_on_batched(control(args)),
+        Command::Status(args) => hubside_core::cli::block_on(command::status::run(&args)),
+        Command::Approve(args) => hubside_core::cli::block_on(command::approve::run(&args)),
         Command::Handover(args) => command::handover::run(&args),
         Command::Addon { name: None, args } => command::query::run(&args, |query| Ok(query.addons())),
         Command::Addon { name: Some(name), args } => command::query::run(&args, |query| query.addon(&name)),
@@ -112,9 +122,12 @@ pub fn run(cli: Cli) -> anyhow::Result<()> {
 }
 
 async fn control(args: RunArgs) -> anyhow::Result<()> {
-    let role = Role { shard: args.settings.lifecycle.value.as_deref(), dry_run: args.writes.dry_run };
+    let shard = (!args.settings.replaces_stock()).then_some(args.settings.lifecycle.as_str());
+    let role = Role { shard, dry_run: args.writes.dry_run };
     let mut controller = Controller::start(PROGRAM, &args.controller, role).await?;
     let writer = Writer::new(metrics::WRITES, &metrics::actions(args.settings.rollout), args.writes.dry_run);
+    let events = Events::start(&mut controller, &writer);
+    instance::publish(&controller.leadership(), &args.settings);
     let (caches, grace) = (Arc::new(Caches::new(args.settings)), Arc::new(Grace::new(args.removal_grace)));
     // This comes before all other work of a leader, which starts in this order.
     let (leader, uptime) = (Arc::clone(&grace), Uptime::on_demand(&mut controller));
@@ -123,7 +136,10 @@ async fn control(args: RunArgs) -> anyhow::Result<()> {
 
     let limits = Limits { max_removals: args.max_removals, window: args.removal_window };
     let installer = Installer::start(&mut controller, Arc::clone(&caches), Arc::clone(&grace), limits);
-    reconcile::start(&mut controller, &installer, &confirmer, &writer, args.workers);
+    reconcile::start(&mut controller, &installer, &confirmer, &writer, &events, args.workers);
+    if !args.writes.dry_run {
+        controller.while_leading(notices::run(Arc::clone(&caches), controller.client(), events.clone()));
+    }
     let rollouts = caches.settings.rollout.then(|| {
         rollout::start(&mut controller, Arc::clone(&caches), grace, confirmer, writer, args.workers)
     });

@@ -2,7 +2,10 @@
 
 use std::sync::LazyLock;
 
-use hubside_core::metrics::{counter, counters, gauge, gauges};
+use hubside_core::{
+    events,
+    metrics::{counter, counters, gauge, gauges},
+};
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 
 /// The counter of writes, which core's `Writer` keeps.
@@ -12,6 +15,7 @@ pub(crate) const CREATE: &str = "create";
 pub(crate) const UPDATE: &str = "update";
 pub(crate) const DELETE: &str = "delete";
 pub(crate) const INSTALL_ACTIONS: [&str; 3] = [CREATE, UPDATE, DELETE];
+pub(crate) const RECORD: &str = "record";
 pub(crate) const HAND_OUT: &str = "hand-out";
 pub(crate) const PROGRESS: &str = "progress";
 pub(crate) const ADDON_STATUS: &str = "addon-status";
@@ -20,6 +24,7 @@ pub(crate) const ADDON_STATUS: &str = "addon-status";
 pub(crate) fn actions(rollout: bool) -> Vec<&'static str> {
     INSTALL_ACTIONS
         .into_iter()
+        .chain([RECORD, events::ACTION])
         .chain([HAND_OUT, PROGRESS, ADDON_STATUS].into_iter().filter(|_| rollout))
         .collect()
 }
@@ -45,7 +50,7 @@ impl Metrics {
                 "Installations of the add-ons that this instance manages.",
                 &["state"],
             ),
-            removals_held: gauge("hubside_addon_removals_held", "Removals that --max-removals holds back."),
+            removals_held: gauge("hubside_addon_removals_held", "Removals that wait for an approval."),
             confirmations: counters(
                 "hubside_addon_confirmations_total",
                 "Checks with the API server that the cache is current.",

@@ -10,9 +10,8 @@ use hubside_core::object::{Key, Object};
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use self::hold::Hold;
 use crate::{
-    api::{Addon, Strategy},
+    api::{Addon, Strategy, removal::Hold},
     index::fleet::Fleet,
     install::plan::{self, PairState},
     rollout::report::cluster::ClusterReport,
@@ -40,10 +39,10 @@ pub(crate) struct Summary {
     management: Management,
     placements: Vec<Key>,
     /// Clusters by state.
-    counts: BTreeMap<PairState, usize>,
+    pub(crate) counts: BTreeMap<PairState, usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    hold: Option<Hold>,
-    warnings: Vec<String>,
+    pub(crate) hold: Option<Hold>,
+    pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -137,7 +136,7 @@ impl Query<'_> {
         self.know_addon(addon)?;
         self.know_cluster(cluster)?;
         Ok(Explanation {
-            row: self.row(&plan::pair(addon, cluster)),
+            row: self.row(&plan::pair(addon, cluster), self.hold(addon).as_ref()),
             rollout: None,
             management: self.fleet.management(addon),
             warnings: self.warnings(addon),
@@ -162,10 +161,19 @@ impl Query<'_> {
     }
 
     fn rows(&self, pairs: impl Iterator<Item = Key>) -> Vec<Row> {
-        pairs.map(|pair| self.row(&pair)).filter(|row| row.state != PairState::Absent).collect()
+        let mut holds = BTreeMap::new();
+        pairs
+            .map(|pair| {
+                self.row(
+                    &pair,
+                    holds.entry(pair.name.clone()).or_insert_with(|| self.hold(&pair.name)).as_ref(),
+                )
+            })
+            .filter(|row| row.state != PairState::Absent)
+            .collect()
     }
 
-    fn summary(&self, addon: &SmolStr) -> Summary {
+    pub(crate) fn summary(&self, addon: &SmolStr) -> Summary {
         let mut counts: BTreeMap<PairState, usize> = PairState::COUNTED.map(|state| (state, 0)).into();
         for cluster in self.fleet.clusters_concerned_with(addon) {
             counts.entry(self.plan(&plan::pair(addon, &cluster)).state).and_modify(|count| *count += 1);
@@ -198,8 +206,13 @@ impl Query<'_> {
         let mut warnings =
             Vec::from_iter(self.fleet.addon(addon).and_then(|addon| unreadable("add-on", addon)));
         let Some(view) = self.fleet.addon_view(addon) else { return warnings };
-        warnings.extend(self.fleet.settings.warning(view).map(|warning| format!("{addon}: {warning}")));
-        warnings.extend(self.hold(addon).map(|hold| hold.warning(addon, view)));
+        warnings.extend(
+            self.fleet
+                .instance_of(addon)
+                .and_then(|settings| settings.warning(view))
+                .map(|warning| format!("{addon}: {warning}")),
+        );
+        warnings.extend(self.hold(addon).map(|hold| hold::warning(addon, view, &hold)));
         if view.strategy == Strategy::Other {
             warnings.push(format!("{addon}: the strategy type is unknown, and is taken as Manual"));
         }
@@ -215,7 +228,9 @@ impl Query<'_> {
     /// Warns if the placement takes the add-on off a cluster that goes offline.
     fn untolerated(&self, name: &SmolStr, addon: &Addon, placement: &Key) -> Option<String> {
         let taints = self.fleet.placement(placement)?.view.as_ref().ok()?.untolerated.join(" and ");
-        let removes = addon.strategy == Strategy::Placements && !addon.is_self_managed();
+        let removes = addon.strategy == Strategy::Placements
+            && !addon.is_self_managed()
+            && !self.fleet.instance_of(name).is_some_and(|settings| settings.keep_offline);
         (removes && !taints.is_empty()).then(|| {
             format!("{name}: placement {placement} drops a cluster that goes offline: it does not tolerate {taints} for ever")
         })

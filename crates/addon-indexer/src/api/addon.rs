@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use crate::api::{AddonStatus, Config, ConfigKind, Referent};
+use crate::api::{
+    AddonStatus, Config, ConfigKind, Referent,
+    removal::{Hold, RemovalRecord, Stored},
+};
 
 /// The lifecycle of OCM's add-on manager, which also takes the add-ons that have none.
 pub(crate) const STOCK: &str = "addon-manager";
@@ -23,6 +26,7 @@ pub(crate) struct Addon {
     pub(crate) lifecycle: Option<SmolStr>,
     /// The text of a [`super::removal::Approval`].
     pub(crate) approval: Option<SmolStr>,
+    pub(crate) stored: Stored,
     pub(crate) strategy: Strategy,
     /// Sorted, and empty under `Manual` whatever the spec lists.
     pub(crate) placements: Vec<Key>,
@@ -40,6 +44,15 @@ impl View for Addon {
 }
 
 impl Addon {
+    /// An annotation that does not parse counts as none, and is replaced.
+    pub(crate) fn hold(&self) -> Option<Hold> {
+        serde_json::from_str(self.stored.hold.as_ref()?).ok()
+    }
+
+    pub(crate) fn record(&self) -> RemovalRecord {
+        self.stored.record.as_ref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
     pub(crate) fn declares_configs(&self) -> bool {
         !self.supported_kinds.is_empty() || self.listed.iter().any(|listed| !listed.configs.is_empty())
     }
@@ -106,6 +119,10 @@ struct Annotations {
     lifecycle: Option<SmolStr>,
     #[serde(rename = "hubside.io/approve-removals")]
     approval: Option<SmolStr>,
+    #[serde(rename = "hubside.io/hold")]
+    hold: Option<String>,
+    #[serde(rename = "hubside.io/removal-record")]
+    record: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -156,6 +173,7 @@ impl From<Whole> for Addon {
             generation: metadata.generation,
             lifecycle: metadata.annotations.lifecycle,
             approval: metadata.annotations.approval,
+            stored: Stored { hold: metadata.annotations.hold, record: metadata.annotations.record },
             strategy,
             placements,
             listed,

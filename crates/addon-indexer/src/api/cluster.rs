@@ -22,11 +22,13 @@ pub(crate) struct Cluster {
     pub(crate) annotations: Arc<[Annotation]>,
     /// The keys of the taints for which a placement may drop it.
     pub(crate) taints: Arc<[SmolStr]>,
+    /// Whether Available is False or Unknown, or it has one of OCM's two taints. A brake may hold those back.
+    pub(crate) is_offline: bool,
 }
 
 impl Cluster {
-    pub(crate) fn is_offline(&self) -> bool {
-        self.taints.iter().any(|taint| OFFLINE_TAINTS.contains(&taint.as_str()))
+    pub(crate) fn is_drained(&self) -> bool {
+        self.taints.iter().any(|taint| taint == ocm::CORDONED)
     }
 }
 
@@ -39,6 +41,22 @@ struct Whole {
     metadata: Metadata,
     #[serde(default, deserialize_with = "or_default")]
     spec: Spec,
+    #[serde(default, deserialize_with = "or_default")]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+struct Status {
+    #[serde(default, deserialize_with = "or_default")]
+    conditions: Vec<Condition>,
+}
+
+#[derive(Deserialize)]
+struct Condition {
+    #[serde(default, deserialize_with = "or_default")]
+    r#type: SmolStr,
+    #[serde(default, deserialize_with = "or_default")]
+    status: SmolStr,
 }
 
 #[derive(Deserialize)]
@@ -56,13 +74,18 @@ struct Spec {
 }
 
 impl From<Whole> for Cluster {
-    fn from(Whole { metadata, spec }: Whole) -> Self {
+    fn from(Whole { metadata, spec, status }: Whole) -> Self {
         let evicts =
             |taint: &Taint| taint.effect == NO_SELECT || OFFLINE_TAINTS.contains(&taint.key.as_str());
-        let taints: Vec<_> = spec.taints.into_iter().filter(evicts).map(|taint| taint.key).collect();
+        let taints: Vec<SmolStr> = spec.taints.into_iter().filter(evicts).map(|taint| taint.key).collect();
         Self {
             generation: metadata.generation,
             annotations: prefixed(metadata.annotations, &[]),
+            is_offline: taints.iter().any(|taint| OFFLINE_TAINTS.contains(&taint.as_str()))
+                || status
+                    .conditions
+                    .iter()
+                    .any(|found| found.r#type == ocm::AVAILABLE && found.status != "True"),
             taints: TAINTS.share(taints),
         }
     }

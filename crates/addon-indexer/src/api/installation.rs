@@ -24,7 +24,8 @@ use crate::PROGRAM;
 pub(crate) const HOSTING_CLUSTER: &str = "addon.open-cluster-management.io/hosting-cluster-name";
 /// How v1beta1 shows `spec.installNamespace`. The view does so at both versions.
 pub(crate) const INSTALL_NAMESPACE: &str = "addon.open-cluster-management.io/v1alpha1-install-namespace";
-pub(crate) const DEFAULT_NAMESPACE: &str = "open-cluster-management-agent-addon";
+pub(crate) const HELM_VALUES: &str = "addon.open-cluster-management.io/values";
+const DEFAULT_NAMESPACE: &str = "open-cluster-management-agent-addon";
 
 static FIELD_MANAGER: LazyLock<String> = LazyLock::new(|| PROGRAM.field_manager());
 static OWNERS: Pool<[Owner]> = Pool::new();
@@ -39,7 +40,7 @@ static CONDITIONS: Pool<[ConditionView]> = Pool::new();
 pub(crate) struct Installation {
     pub(crate) owners: Arc<[Owner]>,
     pub(crate) annotations: Arc<[Annotation]>,
-    /// Empty if the annotation does not parse, so that it is replaced.
+    /// A removal record that has yet to be moved to the add-on. Empty if it does not parse.
     pub(crate) record: Option<Box<RemovalRecord>>,
     /// Its `spec.configs`.
     pub(crate) own_configs: Arc<[Config]>,
@@ -77,7 +78,7 @@ impl Installation {
 }
 
 /// An annotation whose key starts with the add-on group. Lists of them are sorted by key.
-#[derive(Debug, Eq, Hash, PartialEq)]
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct Annotation {
     pub(crate) key: SmolStr,
     pub(crate) value: SmolStr,
@@ -86,6 +87,16 @@ pub(crate) struct Annotation {
 }
 
 impl Annotation {
+    /// Whether it is an install namespace that OCM gives every installation by itself.
+    pub(crate) fn is_default(&self) -> bool {
+        self.key == INSTALL_NAMESPACE && ["", DEFAULT_NAMESPACE].contains(&self.value.as_str())
+    }
+
+    /// Whether it is a setting that users write for one installation.
+    pub(crate) fn is_setting(&self) -> bool {
+        [HELM_VALUES, INSTALL_NAMESPACE].contains(&self.key.as_str()) && !self.is_default()
+    }
+
     pub(crate) fn find<'a>(sorted: &'a [Self], key: &str) -> Option<&'a Self> {
         sorted.binary_search_by(|annotation| annotation.key.as_str().cmp(key)).ok().map(|at| &sorted[at])
     }

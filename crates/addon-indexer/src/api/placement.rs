@@ -4,7 +4,7 @@ use hubside_core::{
     object::{Kind, View, or_default},
     ocm::{self, NO_SELECT, OFFLINE_TAINTS, Stay, Taint, Toleration},
 };
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -14,6 +14,8 @@ pub(crate) struct Placement {
     pub(crate) clusters_per_group: Value,
     /// The offline taints for which it drops a cluster, at once or after `tolerationSeconds`.
     pub(crate) untolerated: Vec<&'static str>,
+    /// Whether OCM has scheduled it, which a restored placement's empty status tells.
+    pub(crate) is_scheduled: bool,
 }
 
 impl View for Placement {
@@ -24,6 +26,14 @@ impl View for Placement {
 struct Whole {
     #[serde(default, deserialize_with = "or_default")]
     spec: Spec,
+    #[serde(default, deserialize_with = "or_default")]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+struct Status {
+    #[serde(default, deserialize_with = "or_default")]
+    conditions: Vec<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -36,10 +46,11 @@ struct Spec {
 }
 
 impl From<Whole> for Placement {
-    fn from(Whole { spec }: Whole) -> Self {
+    fn from(Whole { spec, status }: Whole) -> Self {
         let is_tolerated = |key| ocm::stay(&spec.tolerations, &Taint::new(key, NO_SELECT)) == Stay::Always;
         Self {
             clusters_per_group: spec.decision_strategy["groupStrategy"]["clustersPerDecisionGroup"].clone(),
+            is_scheduled: !status.conditions.is_empty(),
             untolerated: OFFLINE_TAINTS.into_iter().filter(|taint| !is_tolerated(*taint)).collect(),
         }
     }

@@ -14,8 +14,8 @@ use crate::{
 
 pub(crate) async fn run(addon: &SmolStr, cluster: &SmolStr, args: &QueryArgs) -> anyhow::Result<()> {
     let source = args.source.open(PROGRAM).await?;
-    let stores = query::load(&source).await?;
-    let fleet = stores.fleet(&args.settings);
+    let (stores, instances) = query::load(&source, &args.overrides).await?;
+    let fleet = stores.fleet(&instances.settings);
     let mut answer = Query { fleet: &fleet, leader: None }.explain(addon, cluster)?;
     let found = report::of_objects(&fleet, addon, Timestamp::now(), |found| found.cluster(cluster));
     answer.rollout = found.ok().flatten();

@@ -1,9 +1,9 @@
 //! `handover`: a read-only check to run before an add-on is taken from the stock manager, or before that
 //! manager is switched off.
 
+mod keepers;
 mod losses;
 mod registration;
-mod version;
 
 use anyhow::{Context, ensure};
 use hubside_core::{
@@ -17,6 +17,7 @@ use smol_str::SmolStr;
 use self::losses::Finding;
 use crate::{
     PROGRAM,
+    api::STOCK,
     cli::HandoverArgs,
     command::query,
     index::fleet::{Fleet, Stores},
@@ -24,8 +25,8 @@ use crate::{
         plan::{self, Write},
         reason,
     },
-    rollout,
-    settings::{Lifecycle, Settings},
+    release, rollout,
+    settings::Settings,
 };
 
 #[derive(Default, Serialize)]
@@ -50,12 +51,12 @@ struct PlannedWrite {
 pub(crate) fn run(args: &HandoverArgs) -> anyhow::Result<()> {
     let mut report = cli::block_on(async {
         let source = args.query.source.open(PROGRAM).await?;
-        let stores = query::load(&source).await?;
+        let (stores, instances) = query::load(&source, &args.query.overrides).await?;
         // A failed export would otherwise pass for a hub with nothing to lose.
         let is_empty = matches!(source, Source::Files(_)) && stores.addons.objects().len() == 0;
         ensure!(!is_empty, "the files hold no add-on, so they cannot show that anything is safe");
         if let Some(addon) = &args.addon {
-            return check_addon(&source, stores, addon, args).await;
+            return check_addon(&source, stores, addon, &instances.settings[0]).await;
         }
         let losses = losses::without_stock_manager(&stores, &source.all().await?);
         Ok(HandoverReport { losses, ..HandoverReport::default() })
@@ -68,8 +69,8 @@ pub(crate) fn run(args: &HandoverArgs) -> anyhow::Result<()> {
     let (safe, not_safe) = match &args.addon {
         Some(_) => ("The hand-over is safe.\n", "the hand-over is not safe"),
         None => (
-            "This hub has no template add-on and no token registration, so an instance with --rollout and without \
-             --lifecycle can replace the stock manager.\n",
+            "This hub has no template add-on and no token registration, so an instance with \
+             --lifecycle addon-manager can replace the stock manager.\n",
             "this hub needs the stock manager",
         ),
     };
@@ -85,9 +86,9 @@ async fn check_addon(
     source: &Source,
     mut stores: Stores,
     name: &SmolStr,
-    args: &HandoverArgs,
+    settings: &Settings,
 ) -> anyhow::Result<HandoverReport> {
-    if args.query.settings.rollout {
+    if settings.rollout {
         query::load_works(&mut stores, source, name).await?;
     }
     let addon = stores.addons.objects().find(|addon| addon.key.name == *name);
@@ -99,7 +100,7 @@ async fn check_addon(
         Some("the add-on is being deleted")
     } else if view.is_self_managed() {
         Some("the add-on's own manager installs it, and would go on doing so")
-    } else if args.query.settings.lifecycle.accepts(None) {
+    } else if settings.replaces_stock() {
         Some("the stock manager does not let go of an add-on with this lifecycle")
     } else {
         None
@@ -110,11 +111,12 @@ async fn check_addon(
     }
 
     // The add-on's present lifecycle stands in for the new one, so that it is planned as ours.
-    let as_ours = Settings { lifecycle: Lifecycle { value: view.lifecycle.clone() }, ..args.query.settings };
+    let as_ours =
+        [Settings { lifecycle: view.lifecycle.clone().unwrap_or_else(|| STOCK.into()), ..settings.clone() }];
     let fleet = stores.fleet(&as_ours);
     plan_installations(&fleet, name, &mut report);
 
-    if as_ours.rollout {
+    if settings.rollout {
         let writes = rollout::pending_writes(&fleet, name, Timestamp::now()).into_iter();
         report.writes.extend(writes.map(|write| PlannedWrite {
             cluster: write.cluster,
@@ -124,13 +126,19 @@ async fn check_addon(
     } else {
         report.losses.extend(losses::without_rollout(&fleet, name));
         report.warnings.push(
-            "without --rollout, nothing updates the Configured and Progressing conditions of its installations".into(),
+            "with --rollout=false, nothing updates the Configured and Progressing conditions of its installations".into(),
         );
     }
-    let ocm = version::detect(source).await?;
+    let ocm = release::detect(source).await?;
     report.losses.extend(losses::of_version(ocm, &fleet, name));
     if ocm.may_sync_annotations() {
-        report.losses.extend(losses::to_annotation_sync(&fleet, name));
+        let is_guarded = keepers::keep_settings(source, &settings.lifecycle).await?;
+        report.losses.extend(losses::to_annotation_sync(&fleet, name, is_guarded));
+    }
+    if !settings.manages(view) {
+        report.warnings.extend(keepers::of_lifecycle(source, name).await?.iter().map(|manager| {
+            format!("{manager} owns the lifecycle annotation, and may set it back: change it there")
+        }));
     }
     report.losses.extend(losses::of_unreadable(fleet.installations_of(name)));
     report.losses.extend(losses::of_placements(&fleet, name, view));
@@ -142,7 +150,7 @@ fn plan_installations(fleet: &Fleet, addon: &SmolStr, report: &mut HandoverRepor
         let pair = plan::pair(addon, &cluster);
         let plan = plan::decide(fleet, &pair, &[]);
         let (action, reason) = match &plan.write {
-            _ if plan.removes() => ("delete", reason::of_presence(fleet, &pair)),
+            _ if plan.removal.is_some() => ("delete", reason::of_presence(fleet, &pair)),
             Some(Write::Create(_)) => ("create", reason::of_presence(fleet, &pair)),
             Some(Write::Update(update)) => ("update", reason::of_update(update)),
             None => continue,

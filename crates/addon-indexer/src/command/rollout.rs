@@ -19,9 +19,9 @@ use crate::{
     PROGRAM,
     api::{Addon, AddonStatus, Installation, Placement},
     cli::RolloutArgs,
+    command::instances::Instances,
     index::fleet::Stores,
     rollout::report::{self, Phase, PlacementReport, RolloutReport, waves::Wave},
-    settings::Settings,
 };
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
@@ -34,7 +34,8 @@ pub(crate) async fn run(args: &RolloutArgs) -> anyhow::Result<()> {
         return watch(args).await;
     }
     let report = if args.filename.is_empty() {
-        report(&read(&connect(args).await?, args).await?, args, false)?
+        let hub = connect(args).await?;
+        report(&read(&hub, args).await?, &Instances::find(&hub, &args.overrides).await, args, false)?
     } else {
         preview(args).await?
     };
@@ -59,9 +60,13 @@ async fn read(source: &Source, args: &RolloutArgs) -> anyhow::Result<Stores> {
     Ok(stores)
 }
 
-fn report(stores: &Stores, args: &RolloutArgs, with_waves: bool) -> anyhow::Result<RolloutReport> {
-    let settings = Settings { lifecycle: args.lifecycle.clone(), ..Settings::default() };
-    Ok(report::of_objects(&stores.fleet(&settings), &args.addon, Timestamp::now(), |snapshot| {
+fn report(
+    stores: &Stores,
+    instances: &Instances,
+    args: &RolloutArgs,
+    with_waves: bool,
+) -> anyhow::Result<RolloutReport> {
+    Ok(report::of_objects(&stores.fleet(&instances.settings), &args.addon, Timestamp::now(), |snapshot| {
         let mut report = snapshot.report();
         report.waves = with_waves.then(|| snapshot.waves());
         report
@@ -97,7 +102,7 @@ async fn preview(args: &RolloutArgs) -> anyhow::Result<RolloutReport> {
         loaded.placements.delete(&placement.key);
         loaded.placements.apply(placement);
     }
-    report(&loaded, args, true)
+    report(&loaded, &Instances::find(&source, &args.overrides).await, args, true)
 }
 
 fn status(addon: &Object<Addon>) -> Option<AddonStatus> {
@@ -122,12 +127,13 @@ async fn watch(args: &RolloutArgs) -> anyhow::Result<()> {
 
 async fn follow(args: &RolloutArgs) -> anyhow::Result<()> {
     let hub = connect(args).await?;
+    let instances = Instances::find(&hub, &args.overrides).await;
     let (mut shown, mut answered_at): (Option<RolloutReport>, _) = (None, Instant::now());
     loop {
         match read(&hub, args).await {
             Ok(loaded) => {
                 answered_at = Instant::now();
-                let report = report(&loaded, args, false)?;
+                let report = report(&loaded, &instances, args, false)?;
                 if shown.as_ref() != Some(&report) {
                     print_change(&report, shown.as_ref(), args.output)?;
                 }

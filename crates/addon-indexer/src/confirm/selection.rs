@@ -13,7 +13,10 @@ use super::{
     Unconfirmed,
     compare::{Comparer, stale},
 };
-use crate::index::fleet::{clusters_of, placement_of};
+use crate::{
+    api::Versions,
+    index::fleet::{clusters_of, placement_of},
+};
 
 /// Up to so many placements are read one by one. More share their lists.
 const READ_SINGLY: usize = 3;
@@ -22,7 +25,9 @@ const NAMES_IN_A_SELECTOR: usize = 100;
 impl Comparer<'_> {
     /// An owner reference may look wrong only because the hub has begun to serve its version.
     pub(super) async fn ownership(&self, addon: &SmolStr) -> Result<(), Unconfirmed> {
-        self.caches.discover_versions(self.client).await?;
+        if self.caches.read(|fleet| fleet.hub.versions != Versions::BOTH) {
+            self.caches.discover_versions(self.client).await?;
+        }
         self.addon(addon).await
     }
 

@@ -1,6 +1,6 @@
 //! The caches of a running service: one for each kind.
 
-use std::{borrow::Cow, mem, sync::Arc};
+use std::{borrow::Cow, mem, slice, sync::Arc};
 
 use hubside_core::{
     cache::{Cache, Watch},
@@ -8,13 +8,15 @@ use hubside_core::{
     controller::Controller,
     object::Kind,
     ocm::{self, Decision},
+    source::Source,
 };
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 
 use crate::{
     api::{ADDON_LABEL, Addon, Cluster, Installation, Placement, Versions, Work},
-    index::fleet::{Event, Fleet, Selections, Stores},
+    index::fleet::{Event, Fleet, Hub, Selections, Stores},
+    release,
     settings::Settings,
 };
 
@@ -27,8 +29,8 @@ pub(crate) struct Caches {
     works: Cache<Work>,
     pub(crate) settings: Settings,
     selections: RwLock<Selections>,
-    versions: RwLock<Versions>,
-    /// Notified when the hub turns out to serve other versions.
+    hub: RwLock<Hub>,
+    /// Notified when the hub turns out to serve other versions, or to run another OCM.
     pub(crate) hub_changed: Notify,
 }
 
@@ -44,7 +46,7 @@ impl Caches {
             works: Cache::new(Work::watch(ADDON_LABEL.to_owned()), stores.works),
             settings,
             selections: RwLock::default(),
-            versions: RwLock::new(Versions::BOTH),
+            hub: RwLock::new(stores.hub),
             hub_changed: Notify::new(),
         }
     }
@@ -58,6 +60,7 @@ impl Caches {
         let this = Arc::clone(self);
         let on_change = Arc::new(move |event: Event| {
             this.selections.write().update(event, &this.addons.read(), &this.decisions.read());
+            this.hub.write().update(event, &this.installations.read());
             on_change(event);
         });
         let notify = Arc::clone(&on_change);
@@ -80,8 +83,21 @@ impl Caches {
         let (v1beta1, v1alpha1) =
             (serves(client, ocm::ADDON).await?, serves(client, ocm::older(ocm::ADDON)).await?);
         let versions = Versions { v1beta1, v1alpha1 };
-        if mem::replace(&mut *self.versions.write(), versions) != versions {
+        if mem::replace(&mut self.hub.write().versions, versions) != versions {
             self.hub_changed.notify_waiters();
+        }
+        Ok(())
+    }
+
+    /// Also asks which OCM the hub runs, if that decides whether we copy annotations.
+    pub(crate) async fn discover(&self, client: &Client) -> anyhow::Result<()> {
+        self.discover_versions(client).await?;
+        if self.settings.copy_annotations.is_none() {
+            let copies = release::detect(&Source::Hub(client.clone())).await?.may_sync_annotations();
+            if mem::replace(&mut self.hub.write().copies_annotations, copies) != copies {
+                tracing::info!(copies, "following the hub's OCM in whether to copy clusters' annotations");
+                self.hub_changed.notify_waiters();
+            }
         }
         Ok(())
     }
@@ -96,8 +112,8 @@ impl Caches {
             clusters: &self.clusters.read(),
             works: &self.works.read(),
             selections: Cow::Borrowed(&self.selections.read()),
-            settings: &self.settings,
-            versions: *self.versions.read(),
+            instances: slice::from_ref(&self.settings),
+            hub: &self.hub.read(),
         })
     }
 }

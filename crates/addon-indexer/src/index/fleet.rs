@@ -1,5 +1,6 @@
 //! The hub's objects at one moment, and the indexes that lead from one kind to another.
 
+mod hub;
 mod selections;
 
 use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
@@ -12,11 +13,11 @@ use hubside_core::{
 use smol_str::{SmolStr, ToSmolStr};
 
 use crate::{
-    api::{Addon, Cluster, Installation, Placement, Versions, Work, removal::RemovalRecord},
+    api::{Addon, Cluster, Installation, Placement, Work, removal::RemovalRecord},
     settings::{Management, Settings},
 };
 
-pub(crate) use self::selections::Selections;
+pub(crate) use self::{hub::Hub, selections::Selections};
 
 /// Upstream's `clusterManagementAddonByPlacement`.
 const ADDONS_BY_PLACEMENT: Index<Addon> = Index::new("placement", |addon| {
@@ -64,6 +65,7 @@ pub(crate) struct Stores {
     pub(crate) decisions: Store<Decision>,
     pub(crate) clusters: Store<Cluster>,
     pub(crate) works: Store<Work>,
+    pub(crate) hub: Hub,
 }
 
 impl Default for Stores {
@@ -75,26 +77,17 @@ impl Default for Stores {
             decisions: Store::default().with(DECISIONS_BY_PLACEMENT).with(UNREADABLE_BY_NAMESPACE),
             clusters: Store::default(),
             works: Store::default().with(WORKS_BY_HOSTED_INSTALLATION),
+            hub: Hub::default(),
         }
     }
 }
 
 impl Stores {
     /// Builds an index, so call it once for many questions.
-    pub(crate) fn fleet<'a>(&'a self, settings: &'a Settings) -> Fleet<'a> {
-        let Self { addons, installations, placements, decisions, clusters, works } = self;
+    pub(crate) fn fleet<'a>(&'a self, instances: &'a [Settings]) -> Fleet<'a> {
+        let Self { addons, installations, placements, decisions, clusters, works, hub } = self;
         let selections = Cow::Owned(Selections::new(addons, decisions));
-        Fleet {
-            addons,
-            installations,
-            placements,
-            decisions,
-            clusters,
-            works,
-            selections,
-            settings,
-            versions: Versions::BOTH,
-        }
+        Fleet { addons, installations, placements, decisions, clusters, works, selections, instances, hub }
     }
 }
 
@@ -108,8 +101,9 @@ pub(crate) struct Fleet<'a> {
     /// Empty without `--rollout`.
     pub(crate) works: &'a Store<Work>,
     pub(crate) selections: Cow<'a, Selections>,
-    pub(crate) settings: &'a Settings,
-    pub(crate) versions: Versions,
+    /// A running service knows only itself, and a command all that it has found.
+    pub(crate) instances: &'a [Settings],
+    pub(crate) hub: &'a Hub,
 }
 
 impl Fleet<'_> {
@@ -123,7 +117,13 @@ impl Fleet<'_> {
     }
 
     pub(crate) fn management(&self, addon: &SmolStr) -> Management {
-        Management::of(self.addon(addon).map(Arc::as_ref), &self.settings.lifecycle)
+        Management::of(self.addon(addon).map(Arc::as_ref), self.instances)
+    }
+
+    /// The instance that has the add-on's lifecycle.
+    pub(crate) fn instance_of(&self, addon: &SmolStr) -> Option<&Settings> {
+        let addon = self.addon_view(addon)?;
+        self.instances.iter().find(|settings| settings.manages(addon))
     }
 
     pub(crate) fn cluster(&self, name: &SmolStr) -> Option<&Object<Cluster>> {
@@ -140,6 +140,15 @@ impl Fleet<'_> {
 
     pub(crate) fn has_placement(&self, placement: &Key) -> bool {
         self.placement(placement).is_some()
+    }
+
+    /// OCM may leave a decision that chooses no cluster without a status. So does a restore, but to its placement too.
+    pub(crate) fn is_decided(&self, placement: &Key) -> bool {
+        let is_scheduled =
+            self.placement(placement).is_some_and(|found| found.view.iter().any(|view| view.is_scheduled));
+        self.decisions_of(placement)
+            .flat_map(|decision| &decision.view)
+            .any(|view| view.has_status || is_scheduled)
     }
 
     pub(crate) fn addons_listing(&self, placement: &Key) -> impl Iterator<Item = &Object<Addon>> + use<'_> {

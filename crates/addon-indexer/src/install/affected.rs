@@ -7,16 +7,16 @@ use hubside_core::{cache::Change, object::Key, ocm::Decision};
 use smol_str::SmolStr;
 
 use crate::{
-    api::{Addon, Cluster, Installation, Placement},
+    api::{Addon, Annotation, Cluster, Installation, Placement},
     index::fleet::{Event, Fleet, clusters_of, differs, placement_of},
-    install::plan::{annotations, pair},
+    install::plan::pair,
 };
 
 #[derive(Debug, Default)]
 pub(crate) struct Affected {
     pub(crate) pairs: BTreeSet<Key>,
-    /// The annotations that have just left the pairs' cluster.
-    pub(crate) departed: Vec<SmolStr>,
+    /// The annotations of the pairs' cluster that have just changed or gone, as they were.
+    pub(crate) former: Vec<Annotation>,
     /// Whether the pair's installation has just gone.
     pub(crate) vanished: bool,
 }
@@ -36,7 +36,9 @@ pub(crate) fn by(fleet: &Fleet, event: Event) -> Affected {
         {
             by_addon(fleet, change)
         }
-        Event::Installation(change) if differs(change, |view| (&view.owners, &view.annotations)) => {
+        Event::Installation(change)
+            if differs(change, |view| (&view.owners, &view.annotations, view.own_configs.is_empty())) =>
+        {
             by_installation(change)
         }
         Event::Placement(change) if differs(change, |view| view) => by_placement(fleet, change),
@@ -91,8 +93,8 @@ fn by_cluster(fleet: &Fleet, change: &Change<Cluster>) -> Affected {
     if let [Some(old), Some(new)] =
         [&change.old, &change.new].map(|object| object.as_ref()?.view.as_ref().ok())
     {
-        let departed = annotations::only_in(&old.annotations, &new.annotations);
-        affected.departed = departed.map(|annotation| annotation.key.clone()).collect();
+        affected.former =
+            old.annotations.iter().filter(|old| !new.annotations.contains(old)).cloned().collect();
     }
     affected
 }

@@ -12,9 +12,10 @@ use std::{
 use hubside_core::{cache::Change, controller::Controller, metrics::set_count, object::Key, queue::Queue};
 use parking_lot::Mutex;
 use smol_str::SmolStr;
+use tokio::time::sleep;
 
 use crate::{
-    api::{Addon, Installation},
+    api::Installation,
     grace::Grace,
     index::{
         caches::Caches,
@@ -32,13 +33,15 @@ use crate::{
 /// A review goes through all of an add-on's removals, so the changes of this long share one.
 const REVIEW_DELAY: Duration = Duration::from_millis(100);
 const DISCOVERY_RETRY: Duration = Duration::from_secs(1);
+/// OCM may be upgraded while we run.
+const REDISCOVER_EVERY: Duration = Duration::from_mins(5);
 
 pub(crate) struct Installer {
     pub(crate) caches: Arc<Caches>,
     pub(crate) grace: Arc<Grace>,
     pub(super) queue: Queue<Key>,
-    /// The add-ons whose removals need a review. There is none without `--max-removals`.
-    pub(super) reviews: Option<Queue<SmolStr>>,
+    /// The add-ons whose removals need a review.
+    pub(super) reviews: Queue<SmolStr>,
     pending: Mutex<Pending>,
     /// How many installations each add-on has, so that a scrape need not count them.
     installed: Mutex<HashMap<SmolStr, usize>>,
@@ -56,7 +59,7 @@ impl Installer {
         let installer = Arc::new(Self {
             caches,
             queue: Queue::grouped("addon", |pair| pair.name.clone()),
-            reviews: limits.max_removals.map(|_| Queue::new("removal-limit")),
+            reviews: Queue::new("removal-limit"),
             pending: Mutex::new(Pending::new(limits, Arc::clone(&grace))),
             grace,
             installed: Mutex::default(),
@@ -66,14 +69,26 @@ impl Installer {
             (Arc::clone(&installer), controller.client(), controller.admin().readiness().clone());
         controller.spawn(async move {
             readiness.ready().await;
-            while let Err(error) = this.caches.discover_versions(&client).await {
-                tracing::warn!(%error, "cannot tell which versions of the add-on API the hub serves; retrying");
-                tokio::time::sleep(DISCOVERY_RETRY).await;
+            while let Err(error) = this.caches.discover(&client).await {
+                tracing::warn!(error = format!("{error:#}"), "cannot tell which OCM the hub runs; retrying");
+                sleep(DISCOVERY_RETRY).await;
             }
-            loop {
-                this.plan_everything();
-                this.caches.hub_changed.notified().await;
-            }
+            this.log_scope();
+            let replan = async {
+                loop {
+                    this.plan_everything();
+                    this.caches.hub_changed.notified().await;
+                }
+            };
+            let rediscover = async {
+                loop {
+                    sleep(REDISCOVER_EVERY).await;
+                    if let Err(error) = this.caches.discover(&client).await {
+                        tracing::debug!(error = format!("{error:#}"), "cannot tell which OCM the hub runs");
+                    }
+                }
+            };
+            tokio::join!(replan, rediscover);
         });
         let this = Arc::clone(&installer);
         controller.admin().before_scrape(move || this.set_gauges());
@@ -101,12 +116,16 @@ impl Installer {
     pub(crate) fn on_change(&self, event: Event) {
         match event {
             Event::Addon(change)
-                if differs(change, |addon| (addon.generation, &addon.lifecycle, &addon.approval)) =>
+                if differs(change, |addon| {
+                    (addon.generation, &addon.lifecycle, &addon.approval, &addon.stored)
+                }) =>
             {
-                warn_of_lost_configs(&self.caches, change);
                 self.review_soon(change.key().name);
             }
             Event::Installation(change) => self.on_installation(change),
+            // A placement that appears or gets its first decision may end a hold, and change no pair.
+            Event::Placement(change) if differs(change, |view| view) => self.review_all(),
+            Event::Decision(change) if differs(change, |view| view) => self.review_all(),
             _ => {}
         }
         if self.is_planning() {
@@ -120,10 +139,9 @@ impl Installer {
             self.queue.add(change.key());
         }
         let addon = change.key().name;
-        let [held_record, holds_record] = [&change.old, &change.new].map(|object| {
-            object.as_ref().is_some_and(|object| !object.deleting && record_of(object).is_some())
-        });
-        if held_record && !holds_record {
+        // The holds go by how many installations there are, and by whether any stays.
+        let alters_hold = differs(change, |_| ()) && self.pending.lock().removals(&addon).is_some();
+        if alters_hold || change.new.as_deref().and_then(record_of).is_some() {
             self.review_soon(addon.clone());
         }
         let mut installed = self.installed.lock();
@@ -153,9 +171,25 @@ impl Installer {
     }
 
     pub(super) fn review_soon(&self, addon: SmolStr) {
-        if let Some(reviews) = &self.reviews {
-            reviews.add_after(addon, REVIEW_DELAY);
-        }
+        self.reviews.add_after(addon, REVIEW_DELAY);
+    }
+
+    fn review_all(&self) {
+        self.pending.lock().all_removals().for_each(|(addon, _)| self.review_soon(addon.clone()));
+    }
+
+    /// Someone who has switched the stock manager off learns here that we do not stand in for it.
+    fn log_scope(&self) {
+        self.caches.read(|fleet| {
+            let (addons, lifecycle) = (fleet.addons.objects(), self.caches.settings.lifecycle.as_str());
+            let (all, managed) =
+                (addons.len(), addons.filter(|addon| fleet.instance_of(&addon.key.name).is_some()).count());
+            tracing::info!(
+                lifecycle,
+                "managing {managed} of {all} add-ons; {} are left to others",
+                all - managed
+            );
+        });
     }
 
     fn set_gauges(&self) {
@@ -172,18 +206,8 @@ impl Installer {
                 }
             }
             set_count(&METRICS.installations.with_label_values(&[PairState::Installed.name()]), installed);
-            let holds = pending.all_removals().filter_map(Removals::hold);
+            let holds = pending.all_removals().filter_map(|(_, removals)| removals.hold());
             set_count(&METRICS.removals_held, holds.map(|hold| hold.removals).sum());
         });
-    }
-}
-
-fn warn_of_lost_configs(caches: &Caches, change: &Change<Addon>) {
-    let [before, after] = [&change.old, &change.new].map(|addon| {
-        let addon = addon.as_ref()?.view.as_ref().ok()?;
-        caches.settings.warning(addon).filter(|_| caches.settings.lifecycle.manages(addon))
-    });
-    if let (None, Some(warning)) = (before, after) {
-        tracing::warn!(addon = %change.key(), "{warning}");
     }
 }

@@ -14,13 +14,14 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::{
+    api::Annotation,
     confirm::{Check, Scope},
     grace::Grace,
     index::fleet::Fleet,
     install::{
         affected::Affected,
         plan::{self, PairState, Write},
-        removals::{Limits, Removals, Stage},
+        removals::{Awaits, Limits, Removals},
         step::{Action, Step},
     },
     sent::Sent,
@@ -39,8 +40,8 @@ struct Entry {
     uid: Option<SmolStr>,
     /// When an object behind the plan last changed.
     changed: Instant,
-    /// The annotations that we saw leave the cluster, and that the installation still has.
-    departed: Vec<SmolStr>,
+    /// The annotations that we saw change or leave on the cluster, and that the installation still has.
+    followed: Vec<SmolStr>,
     /// Whether the installation is missing because it was deleted, perhaps along with its add-on.
     vanished: bool,
     sent: Option<Sent>,
@@ -74,15 +75,24 @@ impl Pending {
     pub(crate) fn observe(&mut self, fleet: &Fleet, affected: &Affected, now: Instant) -> Requeue {
         let mut work = Requeue::default();
         for pair in &affected.pairs {
-            let uid = fleet.installation(pair).map(|installation| &installation.uid);
+            let installation = fleet.installation(pair);
+            let uid = installation.map(|installation| &installation.uid);
             let old = self.entries.remove(pair);
             let had_entry = old.is_some();
             let old = old.filter(|old| old.uid.as_ref() == uid);
 
-            let earlier = old.iter().flat_map(|old| &old.departed);
-            let mut departed: Vec<SmolStr> = earlier.chain(&affected.departed).cloned().collect();
-            let plan = plan::decide(fleet, pair, &departed);
-            departed.retain(|key| matches!(&plan.write, Some(Write::Update(update)) if update.removes(key)));
+            let own = installation.iter().flat_map(|found| &found.view).flat_map(|view| &*view.annotations);
+            let had_followed = |own: &&Annotation| {
+                affected
+                    .former
+                    .iter()
+                    .any(|former| former.key == own.key && (former.value == own.value || !own.is_setting()))
+            };
+            let earlier = old.iter().flat_map(|old| &old.followed);
+            let mut followed: Vec<_> =
+                earlier.chain(own.filter(had_followed).map(|own| &own.key)).cloned().collect();
+            let plan = plan::decide(fleet, pair, &followed);
+            followed.retain(|key| matches!(&plan.write, Some(Write::Update(update)) if update.annotations.contains_key(key)));
 
             let state = plan.state;
             let needs_entry =
@@ -93,12 +103,12 @@ impl Pending {
                     _ => (affected.vanished, None, None),
                 };
                 let entry =
-                    Entry { state, uid: uid.cloned(), changed: now, departed, vanished, sent, failure };
+                    Entry { state, uid: uid.cloned(), changed: now, followed, vanished, sent, failure };
                 self.entries.insert(pair.clone(), entry);
             }
             if had_entry || needs_entry {
                 work.pairs.push(pair.clone());
-                let removed = uid.filter(|_| plan.removes());
+                let removed = uid.zip(plan.removal);
                 if self.edit_removals(&pair.name, |removals| removals.observe(&pair.namespace, removed, now))
                 {
                     work.addons.insert(pair.name.clone());
@@ -114,19 +124,19 @@ impl Pending {
             return Step::Wait(wait);
         }
         let otherwise =
-            match self.removals(&pair.name).and_then(|removals| removals.stage(&pair.namespace, now)) {
-                Some(Stage::Ready { due }) => {
+            match self.removals(&pair.name).and_then(|removals| removals.awaits(&pair.namespace, now)) {
+                Some(Awaits::Confirmation(due)) => {
                     let confirm = Some(Check { scope: Scope::Selection, since: due });
                     let delete = |of: &Arc<_>| Step::Act { action: Action::Delete(Arc::clone(of)), confirm };
                     return fleet.installations.get(pair).map_or(Step::Idle, delete);
                 }
-                Some(Stage::Review) => return Step::Review,
-                Some(Stage::Grace(left)) => Step::Wait(left),
-                Some(Stage::Blocked) | None => Step::Idle,
+                Some(Awaits::Review) => return Step::Review,
+                Some(Awaits::Grace(left)) => Step::Wait(left),
+                Some(Awaits::Release) | None => Step::Idle,
             };
         let ownership =
             |at_stake: bool| at_stake.then_some(Check { scope: Scope::Addon, since: entry.changed });
-        match (plan::decide(fleet, pair, &entry.departed).write, fleet.installations.get(pair)) {
+        match (plan::decide(fleet, pair, &entry.followed).write, fleet.installations.get(pair)) {
             (Some(Write::Create(metadata)), _) => {
                 Step::Act { action: Action::Create(metadata), confirm: ownership(entry.vanished) }
             }
@@ -162,9 +172,9 @@ impl Pending {
         self.entries.get(pair)?.failure.as_deref()
     }
 
-    /// The annotations that we saw leave the cluster, and that the installation still has.
-    pub(crate) fn departed(&self, pair: &Key) -> &[SmolStr] {
-        self.entries.get(pair).map_or(&[], |entry| &entry.departed)
+    /// The annotations that we saw change or leave on the cluster, and that the installation still has.
+    pub(crate) fn followed(&self, pair: &Key) -> &[SmolStr] {
+        self.entries.get(pair).map_or(&[], |entry| &entry.followed)
     }
 
     pub(crate) fn states(&self) -> impl Iterator<Item = (&Key, PairState)> {
@@ -175,8 +185,8 @@ impl Pending {
         self.removals.get(addon)
     }
 
-    pub(crate) fn all_removals(&self) -> impl Iterator<Item = &Removals> {
-        self.removals.values()
+    pub(crate) fn all_removals(&self) -> impl Iterator<Item = (&SmolStr, &Removals)> {
+        self.removals.iter()
     }
 
     pub(crate) fn edit_removals<T>(&mut self, addon: &SmolStr, edit: impl FnOnce(&mut Removals) -> T) -> T {

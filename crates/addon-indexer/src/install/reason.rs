@@ -6,12 +6,12 @@ use smol_str::SmolStr;
 use crate::{
     api::Addon,
     index::fleet::{Fleet, placement_of},
-    install::plan::{Metadata, Obstacle, PairState, Plan, Write},
+    install::plan::{Metadata, Obstacle, PairState, Plan, RemovalKind, Write},
     settings::Management,
 };
 
-/// How many placements a reason goes through. An add-on may list hundreds.
-const PLACEMENTS_NAMED: usize = 5;
+/// How many placements or clusters a reason names. There may be hundreds.
+const MOST_NAMED: usize = 5;
 
 /// Why the add-on is on the cluster or is not, and what we would change.
 pub(crate) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> String {
@@ -20,11 +20,17 @@ pub(crate) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> String {
         Obstacle::ClusterDeleting => "the cluster is being deleted",
         Obstacle::ClusterUnreadable => "the ManagedCluster is unreadable",
         Obstacle::ClusterOffline => "kept while the cluster is offline",
+        Obstacle::ClusterDrained => "kept while the cluster is drained",
     });
     let finalizers =
         (plan.state == PairState::Deleting).then_some("finalizers hold the deleted installation");
+    let guard = plan.removal.and_then(|kind| match kind {
+        RemovalKind::Guarded(guard) => Some(guard.describe()),
+        RemovalKind::Detach => Some("the cluster is being deleted"),
+        RemovalKind::Plain => None,
+    });
     let mut parts = vec![of_presence(fleet, pair)];
-    parts.extend(obstacle.or(finalizers).map(str::to_owned));
+    parts.extend(obstacle.or(finalizers).or(guard).map(str::to_owned));
     if let Some(Write::Update(update)) = &plan.write {
         parts.push(of_update(update));
     }
@@ -54,7 +60,7 @@ fn of_lifecycle(addon: &Addon) -> String {
         Some(value) if addon.is_self_managed() => {
             format!("not managed: the lifecycle {value:?} leaves the add-on to its own manager")
         }
-        Some(value) => format!("not managed here: the add-on has the lifecycle {value:?} (see --lifecycle)"),
+        Some(value) => format!("not managed here: the add-on has the lifecycle {value:?}"),
     }
 }
 
@@ -76,15 +82,15 @@ fn of_placements(fleet: &Fleet, addon: &Addon, cluster: &SmolStr) -> String {
                 format!("placement {placement} does not exist, so its decision {} is void", decision.key.name)
             }
             None if !fleet.has_placement(placement) => format!("placement {placement} does not exist"),
-            None if fleet.decisions_of(placement).next().is_none() => {
+            None if !fleet.is_decided(placement) => {
                 format!("placement {placement} has no decision")
             }
             None => format!("no decision of placement {placement} names the cluster"),
         }
     };
-    let mut causes: Vec<_> = addon.placements.iter().take(PLACEMENTS_NAMED).map(why_not).collect();
-    if addon.placements.len() > PLACEMENTS_NAMED {
-        causes.push(format!("none of the other {} chose it", addon.placements.len() - PLACEMENTS_NAMED));
+    let mut causes: Vec<_> = addon.placements.iter().take(MOST_NAMED).map(why_not).collect();
+    if addon.placements.len() > MOST_NAMED {
+        causes.push(format!("none of the other {} chose it", addon.placements.len() - MOST_NAMED));
     }
     let cluster = fleet.cluster(cluster).and_then(|cluster| cluster.view.as_ref().ok());
     let taints = cluster.map(|cluster| cluster.taints.join(" and ")).unwrap_or_default();
@@ -100,4 +106,12 @@ pub(crate) fn of_update(update: &Metadata) -> String {
         None => format!("the annotation {key} has left the cluster"),
     });
     owner.chain(annotations).collect::<Vec<_>>().join(", and ")
+}
+
+pub(crate) fn names(all: &[impl ToString], separator: &str) -> String {
+    let shown = all.iter().take(MOST_NAMED).map(ToString::to_string).collect::<Vec<_>>().join(separator);
+    match all.len().saturating_sub(MOST_NAMED) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
 }

@@ -10,6 +10,7 @@ use hubside_core::{
     backoff,
     client::Patch,
     controller::Controller,
+    events::Events,
     object::Key,
     queue::Next,
     write::{Outcome, Why, Writer},
@@ -20,10 +21,10 @@ use serde_json::json;
 
 use crate::{
     confirm::{Check, Confirmer, Verdict},
-    grace::Now,
     install::{
         installer::Installer,
         reason,
+        removals::Awaits,
         review::Reviewer,
         step::{Action, Step},
     },
@@ -36,28 +37,25 @@ const LONGEST_NAMESPACE_RETRY: Duration = Duration::from_secs(30);
 /// The review queues a due removal again, unless an outage restarts its grace period first.
 const AWAIT_REVIEW: Duration = Duration::from_secs(2);
 
-/// Sets up the leader's work: the pairs, and the limit on removals.
+/// Sets up the leader's work: the pairs, and the holds.
 pub(crate) fn start(
     controller: &mut Controller,
     installer: &Arc<Installer>,
     confirmer: &Arc<Confirmer>,
     writer: &Writer,
+    events: &Events,
     workers: usize,
 ) {
-    if let Some(reviews) = &installer.reviews {
-        let addons = installer.caches.addons.clone();
-        let reviewer = Arc::new(Reviewer {
-            installer: Arc::clone(installer),
-            confirmer: Arc::clone(confirmer),
-            writer: writer.clone(),
-            holders: Mutex::default(),
-        });
-        let seed = move || addons.keys().into_iter().map(|key| key.name).collect();
-        controller.work(reviews, workers, seed, move |addon| {
-            let reviewer = Arc::clone(&reviewer);
-            async move { reviewer.reconcile(addon).await }
-        });
-    }
+    let (events, addons) = (events.clone(), installer.caches.addons.clone());
+    let reviewer = Arc::new(Reviewer {
+        installer: Arc::clone(installer),
+        writer: writer.clone(),
+        events,
+        known: Mutex::default(),
+    });
+    let seed = move || addons.keys().into_iter().map(|key| key.name).collect();
+    controller.work(&installer.reviews, workers, seed, move |addon| Arc::clone(&reviewer).reconcile(addon));
+
     let (seeder, confirmer, writer) = (Arc::clone(installer), Arc::clone(confirmer), writer.clone());
     let reconciler = Arc::new(Reconciler { installer: Arc::clone(installer), confirmer, writer });
     let reconcile = move |pair| Arc::clone(&reconciler).reconcile(pair);
@@ -128,10 +126,14 @@ impl Reconciler {
                 let others: Vec<_> = INSTALL_ACTIONS.into_iter().filter(|other| *other != name).collect();
                 self.writer.settled(pair, &others);
                 // No watch event will follow, so nothing else would bring a removal up when it is due.
-                let left = self.installer.with_removals(&pair.name, |removals| {
-                    removals.grace_left(&pair.namespace, Instant::now())
-                });
-                Ok(left.filter(|left| !left.is_zero()).map_or(Next::Done, Next::After))
+                let now = Instant::now();
+                match self
+                    .installer
+                    .with_removals(&pair.name, |removals| removals.awaits(&pair.namespace, now))
+                {
+                    Some(Awaits::Grace(left)) => Ok(Next::After(left)),
+                    _ => Ok(Next::Done),
+                }
             }
             // The watch will show the write, or what overtook it: another writer's, or ours with a lost reply.
             Outcome::Written(_) | Outcome::Conflict => Ok(repeat_after.map_or(Next::Done, Next::After)),
@@ -152,7 +154,7 @@ impl Reconciler {
     fn sending(&self, pair: &Key, action: &Action) -> Option<Duration> {
         if let Action::Delete(_) = action {
             self.installer
-                .with_removals(&pair.name, |removals| removals.sending(&pair.namespace, Now::read()));
+                .with_removals(&pair.name, |removals| removals.sending(&pair.namespace, Instant::now()));
         }
         self.installer.with(|fleet, pending| pending.sending(fleet, pair, Instant::now()))
     }

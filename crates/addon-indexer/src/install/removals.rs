@@ -1,6 +1,6 @@
-//! One add-on's removals: their grace periods, and the limit of `--max-removals` with its hold.
+//! One add-on's removals: their grace periods, their permits and their hold.
 //!
-//! Under a limit, a removal that is due needs a permit from [`Removals::review`], and must be in the stored
+//! Unless holds are off, a removal that is due needs a permit from [`Removals::review`], and must be in the stored
 //! record before it is sent. A leader that dies therefore leaves no removal uncounted.
 
 use std::{
@@ -9,25 +9,28 @@ use std::{
     time::{Duration, Instant},
 };
 
+use hubside_core::clock;
 use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 
 use crate::{
-    api::removal::{Approval, RemovalRecord},
-    grace::{Grace, Now},
+    api::removal::{Cause, Hold, Reason, RemovalRecord},
+    grace::Grace,
+    install::{
+        holds::{self, Situation, Tally},
+        plan::RemovalKind,
+    },
+    settings::MaxRemovals,
 };
+
+/// A hold begins long before the grace period ends, so that a mistake shows at once. It waits this long, because
+/// a cluster that moves between two decisions is in none for a moment.
+const HOLD_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
-    pub(crate) max_removals: Option<usize>,
+    pub(crate) max_removals: MaxRemovals,
     pub(crate) window: Duration,
-}
-
-impl Now {
-    /// A removal's time in the record. It is a little ahead, so that the delete seldom has to correct it.
-    fn recorded(self) -> Timestamp {
-        Timestamp::from_second(self.time.as_second() + 2).unwrap_or(self.time)
-    }
 }
 
 pub(crate) struct Removals {
@@ -37,11 +40,15 @@ pub(crate) struct Removals {
     /// By cluster.
     waiting: BTreeMap<SmolStr, Removal>,
     record: RemovalRecord,
+    hold: Option<Hold>,
+    /// The start of a hold that an earlier leader stored, which its approval names.
+    inherited: Option<Timestamp>,
 }
 
 struct Removal {
     uid: SmolStr,
-    /// The start of the grace period.
+    kind: RemovalKind,
+    /// The start of the grace period, or the time of the approval.
     since: Instant,
     permit: Permit,
     /// Whether the record has been stored since the permit was given.
@@ -52,176 +59,253 @@ struct Removal {
 #[derive(Clone, Copy, PartialEq)]
 enum Permit {
     None,
+    Held,
     UnderLimit,
     Approved,
 }
 
 /// What one removal waits for.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Stage {
+pub(crate) enum Awaits {
     Grace(Duration),
     Review,
     /// The end of a hold, or the write of the record. Either queues the removal again.
-    Blocked,
-    Ready {
-        due: Instant,
-    },
+    Release,
+    /// Only a confirmation that began at this time or later.
+    Confirmation(Instant),
 }
 
-/// What a review did to the hold.
+#[derive(Default)]
+pub(crate) struct Review {
+    pub(crate) change: Option<HoldChange>,
+    /// The clusters that have left the hold without an approval.
+    pub(crate) released: Vec<SmolStr>,
+}
+
 #[derive(Debug, PartialEq)]
 pub(crate) enum HoldChange {
-    /// With the approval that would end it.
-    Began(Approval),
-    Approved(Approval),
-    /// The count is within the limit again, or no removal is left.
+    /// Or it has another cause now.
+    Began(Hold),
+    Approved(usize),
     Ended,
 }
 
 impl Removals {
     pub(crate) fn new(addon: &SmolStr, limits: Limits, grace: Arc<Grace>) -> Self {
-        Self {
-            addon: addon.clone(),
-            limits,
-            grace,
-            waiting: BTreeMap::new(),
-            record: RemovalRecord::default(),
-        }
+        let (waiting, record) = (BTreeMap::new(), RemovalRecord::default());
+        Self { addon: addon.clone(), limits, grace, waiting, record, hold: None, inherited: None }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.waiting.is_empty() && self.record.is_empty()
+        self.waiting.is_empty() && self.record.is_empty() && self.held_since().is_none()
     }
 
     /// Notes the uid of the cluster's installation if that is to be removed. Returns whether this is news.
-    pub(crate) fn observe(&mut self, cluster: &SmolStr, uid: Option<&SmolStr>, now: Instant) -> bool {
-        if self.waiting.get(cluster).map(|removal| &removal.uid) == uid {
+    pub(crate) fn observe(
+        &mut self,
+        cluster: &SmolStr,
+        found: Option<(&SmolStr, RemovalKind)>,
+        now: Instant,
+    ) -> bool {
+        if self.waiting.get(cluster).map(|removal| (&removal.uid, removal.kind)) == found {
             return false;
         }
-        if let Some(mut ended) = self.waiting.remove(cluster) {
-            ended.revoke(&mut self.record);
+        let mut earlier = self.waiting.remove(cluster);
+        if let Some(earlier) = &mut earlier {
+            earlier.revoke(&mut self.record);
         }
-        if let Some(uid) = uid.cloned() {
-            let removal = Removal { uid, since: now, permit: Permit::None, recorded: false, sent: false };
+        if let Some((uid, kind)) = found {
+            let since = earlier.filter(|earlier| earlier.uid == *uid).map_or(now, |earlier| earlier.since);
+            let removal =
+                Removal { uid: uid.clone(), kind, since, permit: Permit::None, recorded: false, sent: false };
             self.waiting.insert(cluster.clone(), removal);
         }
         true
     }
 
-    /// When the grace period ends, at the earliest.
+    /// When the grace period ends, at the earliest. An approval ends it, and a cluster's deletion is final.
     pub(crate) fn due(&self, cluster: &str) -> Option<Instant> {
-        self.grace.earliest_end(&self.addon, self.waiting.get(cluster)?.since)
-    }
-
-    pub(crate) fn grace_left(&self, cluster: &str, now: Instant) -> Option<Duration> {
-        Some(self.grace.left(&self.addon, self.waiting.get(cluster)?.since, now))
-    }
-
-    pub(crate) fn stage(&self, cluster: &str, now: Instant) -> Option<Stage> {
-        let (removal, left) = (self.waiting.get(cluster)?, self.grace_left(cluster, now)?);
-        Some(if !left.is_zero() {
-            Stage::Grace(left)
-        } else if removal.recorded || self.limits.max_removals.is_none() {
-            Stage::Ready { due: self.due(cluster)? }
-        } else if removal.permit == Permit::None && self.record.held_since.is_none() {
-            Stage::Review
+        let removal = self.waiting.get(cluster)?;
+        if removal.skips_grace() {
+            Some(removal.since)
         } else {
-            Stage::Blocked
+            self.grace.earliest_end(&self.addon, removal.since)
+        }
+    }
+
+    pub(crate) fn awaits(&self, cluster: &str, now: Instant) -> Option<Awaits> {
+        let removal = self.waiting.get(cluster)?;
+        if removal.permit == Permit::Held {
+            return Some(Awaits::Release);
+        }
+        let left = if removal.skips_grace() {
+            Duration::ZERO
+        } else {
+            self.grace.left(&self.addon, removal.since, now)
+        };
+        let needs_permit =
+            self.limits.max_removals != MaxRemovals::None && removal.kind != RemovalKind::Detach;
+        Some(match removal.permit {
+            _ if !left.is_zero() => Awaits::Grace(left),
+            _ if removal.recorded || !needs_permit => Awaits::Confirmation(self.due(cluster)?),
+            Permit::None => Awaits::Review,
+            _ => Awaits::Release,
         })
     }
 
     /// Notes a delete that is about to be sent. It counts from now on, whatever the answer.
-    pub(crate) fn sending(&mut self, cluster: &str, now: Now) {
+    pub(crate) fn sending(&mut self, cluster: &str, now: Instant) {
         let Some(removal) = self.waiting.get_mut(cluster) else { return };
         removal.sent = true;
-        if let Some(at) = self.record.removed.get_mut(&removal.id()).filter(|at| **at < now.time) {
-            *at = now.recorded();
+        if let Some(at) = self.record.removed.get_mut(&removal.id()).filter(|at| **at < clock::at(now)) {
+            *at = recorded(now);
         }
     }
 
     /// Takes up what an earlier leader stored. A time from a clock that is ahead counts as now.
-    pub(crate) fn restore(&mut self, stored: &RemovalRecord, now: Now) {
+    pub(crate) fn restore(&mut self, stored: &RemovalRecord, held_since: Option<Timestamp>, now: Instant) {
+        // These permits were given without knowing of its removals.
+        let uninformed = self
+            .waiting
+            .values_mut()
+            .filter(|removal| removal.permit == Permit::UnderLimit && !removal.recorded);
+        uninformed.for_each(|removal| removal.revoke(&mut self.record));
         self.record.merge(stored);
         for at in self.record.removed.values_mut() {
-            *at = now.recorded().min(*at);
+            *at = recorded(now).min(*at);
         }
+        self.inherited = held_since.or(self.inherited).or(stored.held_since);
     }
 
-    /// Applies the limit: begins or ends the hold, and gives permits.
-    pub(crate) fn review(&mut self, approval: Option<Approval>, now: Now) -> Option<HoldChange> {
-        let max = self.limits.max_removals?;
-        self.expire(now.time);
-        let change = match self.hold() {
-            Some(hold) if hold.removals == 0 || self.count() <= max => {
+    /// Begins, changes or ends the hold, and gives permits.
+    pub(crate) fn review(&mut self, situation: &Situation, now: Instant) -> Review {
+        self.expire(clock::at(now));
+        let (since, before) = (self.held_since(), self.hold.take());
+        self.inherited = None;
+        let causes = self.causes(situation, since.is_some(), now);
+        let is_over_limit = causes.iter().any(|cause| cause.reason == Reason::OverLimit);
+        let started = Timestamp::from_millisecond(clock::at(now).as_millisecond()).unwrap_or_default();
+        self.record.held_since = is_over_limit.then(|| self.record.held_since.unwrap_or(started));
+        let holds_all = causes.iter().any(|cause| cause.reason.holds_all());
+        let released = self.set_held(holds_all, !causes.is_empty(), now);
+
+        let held = self.waiting.values().filter(|removal| removal.permit == Permit::Held).count();
+        let hold = (held > 0)
+            .then(|| Hold::new(since.unwrap_or(started), held, situation.lifecycle.clone(), causes));
+        let change = match hold {
+            Some(hold) if situation.approval.is_some_and(|approval| approval.covers(hold.approval)) => {
+                self.approve(holds_all, now);
+                Some(HoldChange::Approved(held))
+            }
+            Some(hold) => {
+                let is_news = before.is_none_or(|before| !before.reasons().eq(hold.reasons()));
+                Some(HoldChange::Began(self.hold.insert(hold).clone())).filter(|_| is_news)
+            }
+            None => since.map(|_| HoldChange::Ended),
+        };
+        self.permit_due(now);
+        Review { change, released }
+    }
+
+    fn causes(&self, situation: &Situation, is_holding: bool, now: Instant) -> Vec<Cause> {
+        let unpermitted = |removal: &&Removal| removal.is_open() && removal.permit != Permit::UnderLimit;
+        let first = self.waiting.values().filter(unpermitted).map(|removal| removal.since).min();
+        let Some(first) = first.filter(|first| is_holding || *first + self.hold_after() <= now) else {
+            return Vec::new();
+        };
+
+        // Those in their grace period count too: decisions are written one after another, and the first removal to
+        // fall due must not slip under the limit. Those that will have left the window by then do not.
+        let plain =
+            self.waiting.values().filter(|removal| removal.is_open() && removal.kind == RemovalKind::Plain);
+        let waiting: BTreeSet<_> = plain.map(Removal::id).collect();
+        let due = self.grace.earliest_end(&self.addon, first).map_or(Timestamp::MAX, clock::at);
+        let gone = || self.record.removed.iter().filter(|(id, _)| !waiting.contains(*id));
+        let recent =
+            gone().filter(|(_, at)| self.record.held_since.is_some() || self.is_recent(**at, due)).count();
+        // A share is of the fleet before the recent removals, or each would lower the limit for the next.
+        let Some(limit) = self.limits.max_removals.of(situation.installations + gone().count()) else {
+            return Vec::new();
+        };
+        let mut causes =
+            situation.causes(&Tally { waiting: waiting.len(), recent, limit, window: self.limits.window });
+
+        let guarded = self.waiting.iter().filter_map(|(cluster, removal)| match removal.kind {
+            RemovalKind::Guarded(guard) if removal.is_open() => Some((cluster, guard)),
+            _ => None,
+        });
+        causes.extend(holds::causes_of(&guarded.collect::<Vec<_>>()));
+        causes
+    }
+
+    /// Returns the clusters that are no longer held.
+    fn set_held(&mut self, plain: bool, guarded: bool, now: Instant) -> Vec<SmolStr> {
+        let mut released = Vec::new();
+        for (cluster, removal) in self.waiting.iter_mut().filter(|(_, removal)| removal.is_open()) {
+            if if removal.kind == RemovalKind::Plain { plain } else { guarded } {
+                removal.revoke(&mut self.record);
+                removal.permit = Permit::Held;
+            } else if removal.permit == Permit::Held {
                 // The cause may be only half put right, so the removals that remain get a new grace period.
-                self.record.held_since = None;
-                self.waiting.values_mut().for_each(|removal| removal.since = now.instant);
-                self.expire(now.time);
-                Some(HoldChange::Ended)
+                (removal.permit, removal.since) = (Permit::None, now);
+                released.push(cluster.clone());
             }
-            Some(hold) if approval.is_some_and(|approval| approval.covers(hold)) => {
-                self.record.held_since = None;
-                self.permit(Permit::Approved, now, |_| true);
-                Some(HoldChange::Approved(hold))
-            }
-            Some(_) => None,
-            None => self.permit_or_hold(max, now),
-        };
-        // One more than the limit is enough to know that it is exceeded.
-        self.record.keep_newest(max.saturating_add(1));
-        change
+        }
+        released
     }
 
-    fn permit_or_hold(&mut self, max: usize, now: Now) -> Option<HoldChange> {
-        let (grace, addon) = (Arc::clone(&self.grace), self.addon.clone());
-        let is_due = |removal: &Removal| grace.left(&addon, removal.since, now.instant).is_zero();
-        if !self.waiting.values().any(|removal| removal.permit == Permit::None && is_due(removal)) {
-            return None;
+    /// Approved removals do not count against later ones. Nor do those before them, if all were held.
+    fn approve(&mut self, were_all_held: bool, now: Instant) {
+        for removal in self.waiting.values_mut().filter(|removal| removal.permit == Permit::Held) {
+            (removal.permit, removal.since) = (Permit::Approved, now);
         }
-        if self.count() <= max {
-            self.permit(Permit::UnderLimit, now, is_due);
-            return None;
+        if were_all_held {
+            self.record = RemovalRecord::default();
         }
-        for removal in self.waiting.values_mut().filter(|removal| removal.permit == Permit::UnderLimit) {
-            removal.revoke(&mut self.record);
-        }
-        self.record.held_since = Timestamp::from_millisecond(now.time.as_millisecond()).ok();
-        self.hold().map(HoldChange::Began)
     }
 
-    fn permit(&mut self, permit: Permit, now: Now, chosen: impl Fn(&Removal) -> bool) {
-        for removal in
-            self.waiting.values_mut().filter(|removal| removal.permit == Permit::None && chosen(removal))
-        {
-            removal.permit = permit;
-            if !self.limits.window.is_zero() {
-                self.record.removed.insert(removal.id(), now.recorded());
+    fn permit_due(&mut self, now: Instant) {
+        if self.limits.max_removals == MaxRemovals::None {
+            self.record = RemovalRecord::default();
+            return;
+        }
+        for removal in self.waiting.values_mut() {
+            let is_free = removal.kind == RemovalKind::Plain && removal.permit == Permit::None;
+            if is_free && self.grace.left(&self.addon, removal.since, now).is_zero() {
+                removal.permit = Permit::UnderLimit;
+                self.record.removed.insert(removal.id(), recorded(now));
             }
         }
     }
 
-    /// The recent removals, and those that wait. Those in their grace period count too: decisions are written
-    /// one after another, and the first removal to fall due must not slip under the limit.
-    fn count(&self) -> usize {
-        let uncounted = |removal: &&Removal| {
-            removal.permit != Permit::Approved && !self.record.removed.contains_key(&removal.id())
-        };
-        self.record.removed.len() + self.waiting.values().filter(uncounted).count()
-    }
-
-    /// Forgets the removals that have left the window. A hold stops the window, or time alone would end it.
+    /// Forgets the removals that have left the window. A hold over the limit stops it, or time alone would end that.
     fn expire(&mut self, now: Timestamp) {
-        let (end, window) = (self.record.held_since.map_or(now, |since| since.min(now)), self.limits.window);
-        let permitted = self.waiting.values().filter(|removal| removal.permit != Permit::None);
+        let end = self.record.held_since.map_or(now, |since| since.min(now));
+        let permitted = self.waiting.values().filter(|removal| removal.permit == Permit::UnderLimit);
         let unfinished: BTreeSet<_> = permitted.map(Removal::id).collect();
-        let is_recent = |at: Timestamp| at.checked_add(window).ok().is_none_or(|expiry| expiry > end);
-        self.record.removed.retain(|id, at| !window.is_zero() && (is_recent(*at) || unfinished.contains(id)));
+        let mut removed = std::mem::take(&mut self.record.removed);
+        removed.retain(|id, at| self.is_recent(*at, end) || unfinished.contains(id));
+        self.record.removed = removed;
     }
 
-    /// How long until the last removal leaves the window, so that the record can be taken off.
-    pub(crate) fn expires_in(&self, now: Timestamp) -> Option<Duration> {
-        let newest = self.record.removed.values().max().filter(|_| self.record.held_since.is_none())?;
-        newest.checked_add(self.limits.window).ok()?.duration_since(now).try_into().ok()
+    fn is_recent(&self, at: Timestamp, now: Timestamp) -> bool {
+        at.checked_add(self.limits.window).ok().is_none_or(|expiry| expiry > now)
+    }
+
+    fn hold_after(&self) -> Duration {
+        HOLD_AFTER.min(self.grace.period)
+    }
+
+    /// How long until a hold may begin, or the last removal leaves the window so that the record can be taken off.
+    pub(crate) fn next_review(&self, now: Instant) -> Option<Duration> {
+        let unreviewed = self.waiting.values().filter(|removal| removal.permit == Permit::None);
+        let hold =
+            unreviewed.filter_map(|removal| (removal.since + self.hold_after()).checked_duration_since(now));
+        let newest = self.record.removed.values().max().filter(|_| self.record.held_since.is_none());
+        let expiry = newest.and_then(|at| {
+            at.checked_add(self.limits.window).ok()?.duration_since(clock::at(now)).try_into().ok()
+        });
+        hold.chain(expiry).min()
     }
 
     pub(crate) fn record(&self) -> &RemovalRecord {
@@ -232,7 +316,7 @@ impl Removals {
     pub(crate) fn stored(&mut self) -> Vec<SmolStr> {
         let clusters = self.unrecorded();
         for removal in self.waiting.values_mut() {
-            removal.recorded = removal.permit != Permit::None;
+            removal.recorded = removal.is_permitted();
         }
         clusters
     }
@@ -240,30 +324,27 @@ impl Removals {
     /// The clusters whose removal waits only for the record to be stored.
     pub(crate) fn unrecorded(&self) -> Vec<SmolStr> {
         let unrecorded =
-            self.waiting.iter().filter(|(_, removal)| removal.permit != Permit::None && !removal.recorded);
+            self.waiting.iter().filter(|(_, removal)| removal.is_permitted() && !removal.recorded);
         unrecorded.map(|(cluster, _)| cluster.clone()).collect()
     }
 
-    /// The hold, if there is one, as the approval that would end it.
-    pub(crate) fn hold(&self) -> Option<Approval> {
-        let since = self.record.held_since?;
-        Some(Approval {
-            since,
-            removals: self.waiting.values().filter(|removal| removal.permit == Permit::None).count(),
-        })
+    /// As of the last review.
+    pub(crate) fn hold(&self) -> Option<&Hold> {
+        self.hold.as_ref()
+    }
+
+    fn held_since(&self) -> Option<Timestamp> {
+        self.hold.as_ref().map(|hold| hold.since).or(self.inherited)
     }
 
     pub(crate) fn is_held(&self, cluster: &str) -> bool {
-        self.record.held_since.is_some() && self.waiting.contains_key(cluster) && !self.is_permitted(cluster)
+        self.waiting.get(cluster).is_some_and(|removal| removal.permit == Permit::Held)
     }
+}
 
-    pub(crate) fn is_permitted(&self, cluster: &str) -> bool {
-        self.waiting.get(cluster).is_some_and(|removal| removal.permit != Permit::None)
-    }
-
-    pub(crate) fn clusters(&self) -> impl Iterator<Item = &SmolStr> {
-        self.waiting.keys()
-    }
+/// A removal's time in the record. It is a little ahead, so that the delete seldom has to correct it.
+fn recorded(now: Instant) -> Timestamp {
+    Timestamp::from_second(clock::at(now).as_second() + 2).unwrap_or_default()
 }
 
 impl Removal {
@@ -272,9 +353,22 @@ impl Removal {
         self.uid.chars().take(8).collect()
     }
 
+    /// Whether a hold could still keep it.
+    fn is_open(&self) -> bool {
+        !self.skips_grace()
+    }
+
+    fn skips_grace(&self) -> bool {
+        self.permit == Permit::Approved || self.kind == RemovalKind::Detach
+    }
+
+    fn is_permitted(&self) -> bool {
+        matches!(self.permit, Permit::UnderLimit | Permit::Approved)
+    }
+
     /// Takes the permit back. A removal that was never sent no longer counts.
     fn revoke(&mut self, record: &mut RemovalRecord) {
-        if self.permit != Permit::None && !self.sent {
+        if self.permit == Permit::UnderLimit && !self.sent {
             record.removed.remove(&self.id());
         }
         (self.permit, self.recorded) = (Permit::None, false);

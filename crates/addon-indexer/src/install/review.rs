@@ -1,253 +1,237 @@
-//! Applies `--max-removals` to one add-on, and keeps its removal record on one of its installations.
+//! Applies the holds to one add-on, and keeps its hold and its removal record in its annotations.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
+use anyhow::Context;
 use hubside_core::{
     client::Patch,
-    object::{Key, Object},
+    events::{Event, Events},
+    object::Object,
     queue::Next,
     write::{Outcome, Why, Writer},
 };
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::json;
 use smol_str::SmolStr;
 
 use crate::{
     api::{
-        Installation,
-        removal::{Approval, RECORD_ANNOTATION, RemovalRecord},
+        Addon,
+        removal::{
+            self, APPROVAL_ANNOTATION, Approval, HAND_BACK_ANNOTATION, HOLD_ANNOTATION, RECORD_ANNOTATION,
+            Stored,
+        },
     },
-    confirm::{Check, Confirmer, Scope, Verdict},
-    grace::Now,
-    index::fleet::{Fleet, record_of},
+    index::fleet::record_of,
     install::{
+        holds::Situation,
         installer::Installer,
         plan,
         removals::{HoldChange, Removals},
     },
-    metrics::{DELETE, UPDATE},
+    metrics::{DELETE, RECORD},
+    sent::Sent,
 };
-
-/// So many removals take 170 kB, and all annotations of an object may take 256 KiB.
-const MOST_STORED: usize = 5000;
-
-type Holder = Arc<Object<Installation>>;
 
 pub(super) struct Reviewer {
     pub(super) installer: Arc<Installer>,
-    pub(super) confirmer: Arc<Confirmer>,
     pub(super) writer: Writer,
-    /// By add-on, once its record has been read from the hub.
-    pub(super) holders: Mutex<BTreeMap<SmolStr, Holders>>,
+    pub(super) events: Events,
+    /// By add-on.
+    pub(super) known: Mutex<BTreeMap<SmolStr, Known>>,
 }
 
-/// What the cache may not yet show about the installations that carry an add-on's record.
-#[derive(Clone, Default)]
-pub(super) struct Holders {
-    /// As the hub last returned them.
-    seen: BTreeMap<Key, Holder>,
-    /// Those that could not be patched, so that one cluster does not stop the removals from all others.
-    failed: BTreeSet<Key>,
+/// What we have read or written of an add-on's annotations. Anything else is another leader's, and is taken up.
+/// Our patch carries the add-on's version, so it fails unless we have seen that leader's last write.
+#[derive(Default)]
+pub(super) struct Known {
+    stored: Stored,
+    sent: Option<Sent>,
+    /// The uids of the installations whose record has been taken up.
+    migrated: BTreeSet<SmolStr>,
 }
 
 impl Reviewer {
-    pub(super) async fn reconcile(&self, addon: SmolStr) -> anyhow::Result<Next> {
-        let (managed, concerned) = self.installer.with(|fleet, pending| {
-            let concerned =
-                pending.removals(&addon).is_some() || fleet.record_holders(&addon).next().is_some();
-            (fleet.management(&addon).writes(), concerned)
-        });
-        if !managed {
-            self.holders.lock().remove(&addon);
-            self.installer.with(|_, pending| pending.forget_removals(&addon));
+    pub(super) async fn reconcile(self: Arc<Self>, name: SmolStr) -> anyhow::Result<Next> {
+        // Before the first plan no removal waits, which would look like the end of a hold.
+        if !self.installer.is_planning() {
             return Ok(Next::Done);
         }
-        // Before the first plan no removal waits, which would look like the end of a hold.
-        if !self.holders.lock().contains_key(&addon) && concerned && self.installer.is_planning() {
-            return Ok(self.restore(&addon).await);
+        let (addon, is_ours) = self
+            .installer
+            .caches
+            .read(|fleet| (fleet.addon(&name).cloned(), fleet.management(&name).writes()));
+        let Some((addon, view)) = addon.as_deref().and_then(|addon| Some((addon, addon.view.as_ref().ok()?)))
+        else {
+            self.forget(&name);
+            return Ok(Next::Done);
+        };
+        if !is_ours {
+            return self.let_go(addon, view).await;
         }
-        let Some(mut holders) = self.holders.lock().get(&addon).cloned() else { return Ok(Next::Done) };
-        let mut record = self.review(&addon);
-        record.keep_newest(MOST_STORED);
-        let outcome = self.store(&addon, &record, &mut holders).await;
-        self.holders.lock().insert(addon.clone(), holders);
-        outcome?;
-        let expires_in =
-            self.installer.with_removals(&addon, |removals| removals.expires_in(Now::read().time));
-        Ok(expires_in.map_or(Next::Done, Next::After))
+        let now = Instant::now();
+        if let Some(wait) = self.with(&name, |known| known.sent.as_ref()?.wait(&addon.resource_version, now))
+        {
+            return Ok(Next::After(wait));
+        }
+        let stored = self.review(addon, view, now);
+        if !self.store(addon, view, stored).await.inspect_err(|error| self.report(&name, error))? {
+            return Ok(Next::Retry);
+        }
+        self.queue(&name, self.installer.with_removals(&name, Removals::stored));
+        self.finish_migration(&name).await?;
+        let next = self.installer.with_removals(&name, |removals| removals.next_review(Instant::now()));
+        Ok(next.map_or(Next::Done, Next::After))
     }
 
-    /// Takes up the stored record, once the cache is known to show the last write of the leader before us.
-    async fn restore(&self, addon: &SmolStr) -> Next {
-        let since = self.installer.grace.led_since().unwrap_or_else(Instant::now);
-        let (installer, name) = (Arc::clone(&self.installer), addon.clone());
-        let check = Check { scope: Scope::Installations, since };
-        match self.confirmer.check(addon, check, move || installer.review_soon(name)).await {
-            Verdict::Current => {}
-            Verdict::Asked => return Next::After(Duration::ZERO),
-            Verdict::Parked => return Next::Done,
-            Verdict::Failed { retry_in, .. } => return Next::After(retry_in),
-        }
-        let hold = self.installer.with(|fleet, pending| {
-            pending.edit_removals(addon, |removals| {
-                let records = fleet.record_holders(addon).filter_map(|holder| record_of(holder));
-                records.for_each(|record| removals.restore(record, Now::read()));
-                removals.hold()
-            })
-        });
-        if let Some(hold) = hold.filter(|hold| hold.removals > 0) {
-            log(addon, &HoldChange::Began(hold));
-        }
-        self.holders.lock().insert(addon.clone(), Holders::default());
-        Next::After(Duration::ZERO)
-    }
-
-    /// Returns the record to store.
-    fn review(&self, addon: &SmolStr) -> RemovalRecord {
+    /// Returns what the annotations should be.
+    fn review(&self, addon: &Object<Addon>, view: &Addon, now: Instant) -> Stored {
+        let name = &addon.key.name;
         self.installer.with(|fleet, pending| {
-            let approval = fleet.addon(addon).and_then(|addon| addon.view.as_ref().ok()?.approval.as_deref());
-            pending.edit_removals(addon, |removals| {
-                if let Some(change) = removals.review(approval.and_then(Approval::parse), Now::read()) {
-                    log(addon, &change);
-                    self.queue(addon, removals.clusters());
+            pending.edit_removals(name, |removals| {
+                self.with(name, |known| {
+                    let is_outdated =
+                        known.sent.as_ref().is_some_and(|sent| sent.is_on(&addon.resource_version));
+                    if known.stored != view.stored && !is_outdated {
+                        known.stored = view.stored.clone();
+                        removals.restore(&view.record(), view.hold().map(|hold| hold.since), now);
+                    }
+                    let holders =
+                        fleet.record_holders(name).filter(|holder| known.migrated.insert(holder.uid.clone()));
+                    for record in holders.filter_map(|holder| record_of(holder)) {
+                        removals.restore(record, None, now);
+                    }
+                });
+                if removals.is_empty() {
+                    return Stored::default();
                 }
-                removals.record().clone()
+                let review = removals.review(&Situation::of(fleet, name, view), now);
+                self.queue(name, review.released);
+                if let Some(change) = review.change {
+                    self.announce(addon, &change);
+                }
+                Stored::of(removals.hold(), removals.record())
             })
         })
     }
 
-    /// Puts the record on one installation, takes it off any other, and lets the permitted removals go.
-    async fn store(
-        &self,
-        addon: &SmolStr,
-        record: &RemovalRecord,
-        holders: &mut Holders,
-    ) -> anyhow::Result<()> {
-        let (chosen, mut others) = self.installer.with(|fleet, pending| {
-            let current = holders.current(fleet, addon);
-            (
-                holders
-                    .choose(fleet, addon, &current, pending.removals(addon))
-                    .filter(|_| !record.is_empty()),
-                current,
-            )
-        });
-        if let Some(chosen) = chosen {
-            others.retain(|other| other.key != chosen.key);
-            if record_of(&chosen) != Some(record) {
-                let stored = self.patch(&chosen, Some(record), holders).await;
-                stored.inspect_err(|error| self.report(addon, error))?;
-            }
+    /// Takes our annotations off an add-on that has gone to another manager.
+    async fn let_go(&self, addon: &Object<Addon>, view: &Addon) -> anyhow::Result<Next> {
+        let name = &addon.key.name;
+        let has_our_hold =
+            view.hold().is_some_and(|hold| hold.lifecycle == self.installer.caches.settings.lifecycle);
+        let is_unchanged = self.known.lock().get(name).is_some_and(|known| known.stored == view.stored);
+        // Another instance takes the hold and the record over, and we cannot tell whether one runs.
+        let nobody_takes_over = view.is_stock_managed() || view.is_self_managed();
+        if (has_our_hold || is_unchanged)
+            && nobody_takes_over
+            && !addon.deleting
+            && !self.store(addon, view, Stored::default()).await?
+        {
+            return Ok(Next::Retry);
         }
-        let mut outcome = Ok(());
-        for other in &others {
-            outcome = outcome.and(self.patch(other, None, holders).await);
-        }
-        self.queue(addon, self.installer.with_removals(addon, Removals::stored).iter());
-        outcome
+        self.forget(name);
+        Ok(Next::Done)
     }
 
-    async fn patch(
-        &self,
-        holder: &Holder,
-        record: Option<&RemovalRecord>,
-        holders: &mut Holders,
-    ) -> anyhow::Result<()> {
-        // The record is no difference from the stock manager, so a dry run does not list it.
-        if self.writer.is_dry_run() {
-            return Ok(());
+    /// Returns whether the add-on now has these annotations.
+    async fn store(&self, addon: &Object<Addon>, view: &Addon, stored: Stored) -> anyhow::Result<bool> {
+        // The annotations are no difference from the stock manager, so a dry run does not list them.
+        if stored == view.stored || self.writer.is_dry_run() {
+            return Ok(true);
         }
-        let (key, cache) = (&holder.key, &self.installer.caches.installations);
-        let text = record.map(|record| json!(record).to_string());
-        let patch =
-            Patch::merge(holder, json!({ "metadata": { "annotations": { RECORD_ANNOTATION: text } } }))
-                .any_version();
-        let reason = if record.is_some() {
-            "the removal record has changed"
-        } else {
-            "the removal record has expired or moved"
-        };
-        let error = match self.writer.patch(cache, &patch, Why { action: UPDATE, reason }).await {
-            Outcome::Written(reply) => {
-                holders.seen.insert(key.clone(), Arc::new(reply.parse()?));
-                return Ok(());
+        let mut annotations = json!({ HOLD_ANNOTATION: stored.hold, RECORD_ANNOTATION: stored.record });
+        if stored.hold.is_none() {
+            // Both are spent. One that was left lying would let the next hand-back pass.
+            if view.approval.as_deref().and_then(Approval::parse).is_some() {
+                annotations[APPROVAL_ANNOTATION] = json!(null);
             }
-            Outcome::Failed(error) => error.into(),
-            Outcome::Conflict | Outcome::DryRun => anyhow::anyhow!("it has gone or changed"),
-        };
-        holders.failed.insert(key.clone());
-        Err(error.context(format!("cannot write the removal record of {key}")))
+            if view.stored.hold.is_some() {
+                annotations[HAND_BACK_ANNOTATION] = json!(null);
+            }
+        }
+        let patch = Patch::merge(addon, json!({ "metadata": { "annotations": annotations } }));
+        let why = Why { action: RECORD, reason: "its hold or its recent removals have changed" };
+        match self.writer.patch(&self.installer.caches.addons, &patch, why).await {
+            Outcome::Written(_) => {
+                let sent = Some(Sent::new(&addon.resource_version, None, Instant::now()));
+                self.with(&addon.key.name, |known| (known.stored, known.sent) = (stored, sent));
+                Ok(true)
+            }
+            Outcome::Conflict | Outcome::DryRun => Ok(false),
+            Outcome::Failed(error) => Err(error).context("cannot write the removal record to the add-on"),
+        }
+    }
+
+    /// Takes the record off the installations that carry one, now that the add-on has it.
+    async fn finish_migration(&self, name: &SmolStr) -> anyhow::Result<()> {
+        let (caches, migrated) = (&self.installer.caches, self.with(name, |known| known.migrated.clone()));
+        let mut holders: Vec<_> = caches.read(|fleet| fleet.record_holders(name).cloned().collect());
+        holders.retain(|holder| migrated.contains(&holder.uid) && !self.writer.is_dry_run());
+        for holder in &holders {
+            let patch =
+                Patch::merge(holder, json!({ "metadata": { "annotations": { RECORD_ANNOTATION: null } } }));
+            let why = Why { action: RECORD, reason: "the removal record has moved to the add-on" };
+            if let Outcome::Failed(error) =
+                self.writer.patch(&caches.installations, &patch.any_version(), why).await
+            {
+                return Err(error)
+                    .with_context(|| format!("cannot take the removal record off {}", holder.key));
+            }
+        }
+        Ok(())
+    }
+
+    fn announce(&self, object: &Object<Addon>, change: &HoldChange) {
+        let (addon, kind) = (object.key.name.as_str(), self.installer.caches.addons.kind());
+        self.events.record(match change {
+            HoldChange::Began(hold) => {
+                let (cause, approve) = (hold.summary(), removal::how_to_approve(addon, hold.approval));
+                tracing::warn!(addon, removals = hold.removals, cause, approve, "holding back removals");
+                Event::warning(kind, object, "RemovalsHeld", format!("{cause:.600}. {approve}"))
+            }
+            HoldChange::Approved(removals) => {
+                tracing::info!(addon, removals, "held removals are approved");
+                Event::normal(
+                    kind,
+                    object,
+                    "RemovalsApproved",
+                    format!("Approved: {removals} of its removals"),
+                )
+            }
+            HoldChange::Ended => {
+                tracing::info!(addon, "removals are no longer held");
+                Event::normal(kind, object, "HoldEnded", "No removal is held any more")
+            }
+        });
     }
 
     /// Lets the queries say why the removals wait.
     fn report(&self, addon: &SmolStr, error: &anyhow::Error) {
         self.installer.with(|_, pending| {
             for cluster in pending.removals(addon).map(Removals::unrecorded).unwrap_or_default() {
-                pending.failed(&plan::pair(addon, &cluster), DELETE, format!("{error:#}"), Now::read().time);
+                pending.failed(&plan::pair(addon, &cluster), DELETE, format!("{error:#}"), Timestamp::now());
             }
         });
     }
 
-    fn queue<'a>(&self, addon: &SmolStr, clusters: impl Iterator<Item = &'a SmolStr>) {
-        clusters.for_each(|cluster| self.installer.queue.add(plan::pair(addon, cluster)));
-    }
-}
-
-impl Holders {
-    /// The installations that carry a record, each at the newest version that we know.
-    fn current(&mut self, fleet: &Fleet, addon: &str) -> Vec<Holder> {
-        self.seen.retain(|key, seen| {
-            fleet.installation(key).is_some_and(|cached| cached.revision() < seen.revision())
-        });
-        self.failed.retain(|key| fleet.installation(key).is_some());
-        let cached = fleet.record_holders(addon).filter(|cached| !self.seen.contains_key(&cached.key));
-        cached.chain(self.seen.values()).filter(|holder| record_of(holder).is_some()).cloned().collect()
+    fn queue(&self, addon: &SmolStr, clusters: Vec<SmolStr>) {
+        for cluster in clusters {
+            self.installer.queue.add(plan::pair(addon, &cluster));
+        }
     }
 
-    /// An installation that stays: the present holder if it can, else the first that is wanted, else the first
-    /// that is held. There is none when all are being removed, and then nothing is left to protect.
-    fn choose(
-        &mut self,
-        fleet: &Fleet,
-        addon: &str,
-        current: &[Holder],
-        removals: Option<&Removals>,
-    ) -> Option<Holder> {
-        let stays = |object: &Object<Installation>| {
-            !object.deleting && !removals.is_some_and(|removals| removals.is_permitted(&object.key.namespace))
-        };
-        if let Some(holder) =
-            current.iter().find(|holder| stays(holder) && !self.failed.contains(&holder.key))
-        {
-            return Some(Arc::clone(holder));
-        }
-        let is_waiting = |key: &Key| removals.is_some_and(|removals| removals.due(&key.namespace).is_some());
-        let candidates =
-            fleet.installations_of(addon).filter(|object| stays(object)).map(|object| &object.key);
-        let key = candidates.min_by_key(|key| (self.failed.contains(key), is_waiting(key)))?;
-        if self.failed.contains(key) {
-            // All have failed, so each gets another turn.
-            self.failed.clear();
-        }
-        self.seen.get(key).or(fleet.installations.get(key)).cloned()
+    fn with<T>(&self, addon: &SmolStr, visit: impl FnOnce(&mut Known) -> T) -> T {
+        visit(self.known.lock().entry(addon.clone()).or_default())
     }
-}
 
-fn log(addon: &str, change: &HoldChange) {
-    match change {
-        HoldChange::Began(hold) => tracing::warn!(
-            addon,
-            removals = hold.removals,
-            approve = hold.command(addon),
-            "holding back removals: with the recent ones, they exceed --max-removals"
-        ),
-        HoldChange::Approved(hold) => {
-            tracing::info!(addon, removals = hold.removals, "held removals are approved");
-        }
-        HoldChange::Ended => tracing::info!(addon, "removals are no longer held"),
+    fn forget(&self, addon: &SmolStr) {
+        self.known.lock().remove(addon);
+        self.installer.with(|_, pending| pending.forget_removals(addon));
     }
 }

@@ -7,6 +7,7 @@ mod timing;
 
 use std::{
     borrow::Cow,
+    slice,
     time::{Duration, Instant},
 };
 
@@ -18,10 +19,11 @@ use hubside_testhub::{Kind, With, objects, ocm};
 use serde_json::{Value, json};
 
 use crate::{
+    api::STOCK,
     grace::Grace,
     index::fleet::{Event, Fleet, Selections, Stores},
     install::{affected, pending::Pending, removals::Limits, step::Step},
-    settings::Settings,
+    settings::{MaxRemovals, Settings},
 };
 
 const GRACE: Duration = Duration::from_secs(5);
@@ -47,11 +49,11 @@ enum Input<'a> {
 impl Model {
     fn new() -> Self {
         let pending =
-            Pending::new(Limits { max_removals: None, window: Duration::ZERO }, Grace::new(GRACE).into());
+            Pending::new(Limits { max_removals: MaxRemovals::None, window: GRACE }, Grace::new(GRACE).into());
         Self {
             stores: Stores::default(),
             selections: Selections::default(),
-            settings: Settings { copy_annotations: true, ..Settings::default() },
+            settings: Settings { lifecycle: STOCK.into(), ..Settings::default() },
             pending,
             now: Instant::now(),
             version: 0,
@@ -72,7 +74,10 @@ impl Model {
     }
 
     fn fleet(&self) -> Fleet<'_> {
-        Fleet { selections: Cow::Borrowed(&self.selections), ..self.stores.fleet(&self.settings) }
+        Fleet {
+            selections: Cow::Borrowed(&self.selections),
+            ..self.stores.fleet(slice::from_ref(&self.settings))
+        }
     }
 
     /// Returns the pairs that were planned again.
@@ -121,9 +126,11 @@ impl Model {
                 store(&mut self.stores).end_list()
             }
         };
-        let (fleet, mut planned) = (self.stores.fleet(&self.settings), Vec::new());
+        let mut planned = Vec::new();
         for change in &changes {
             self.selections.update(mapping(change), &self.stores.addons, &self.stores.decisions);
+            self.stores.hub.update(mapping(change), &self.stores.installations);
+            let fleet = self.stores.fleet(slice::from_ref(&self.settings));
             let affected = affected::by(&fleet, mapping(change));
             self.pending.observe(&fleet, &affected, self.now);
             planned.extend(affected.pairs.iter().map(Key::to_string));

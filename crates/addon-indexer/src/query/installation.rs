@@ -5,8 +5,9 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use super::Query;
+use super::{Query, hold};
 use crate::{
+    api::removal::Hold,
     grace::Now,
     install::{
         pending::{Failure, Pending},
@@ -44,18 +45,19 @@ struct Choice {
 #[derive(Debug, Serialize)]
 struct Removal {
     due: Timestamp,
-    /// Whether `--max-removals` holds it back.
+    /// Whether it waits for an approval.
     held: bool,
 }
 
 impl Query<'_> {
     pub(super) fn plan(&self, pair: &Key) -> Plan {
-        let departed = self.leader.as_ref().map(|leader| leader.pending.departed(pair));
-        plan::decide(self.fleet, pair, departed.unwrap_or_default())
+        let followed = self.leader.as_ref().map(|leader| leader.pending.followed(pair));
+        plan::decide(self.fleet, pair, followed.unwrap_or_default())
     }
 
-    pub(super) fn row(&self, pair: &Key) -> Row {
+    pub(super) fn row(&self, pair: &Key, hold: Option<&Hold>) -> Row {
         let plan = self.plan(pair);
+        let is_held = hold.is_some_and(|hold| hold::includes(hold, plan.removal));
         let choices = self
             .fleet
             .addon_view(&pair.name)
@@ -65,7 +67,8 @@ impl Query<'_> {
             addon: pair.name.clone(),
             cluster: pair.namespace.clone(),
             state: plan.state,
-            reason: reason::of_plan(self.fleet, pair, &plan),
+            reason: reason::of_plan(self.fleet, pair, &plan)
+                + if is_held { "; held for an approval" } else { "" },
             chosen_by: choices
                 .map(|(placement, decision)| Choice { placement, decision: decision.clone() })
                 .collect(),

@@ -4,10 +4,7 @@ use hubside_core::cli::Table;
 use serde::Serialize;
 
 use super::{AddonAnswer, ClusterAnswer, Explanation, PlacementAnswer, Row, Summary};
-use crate::install::plan::PairState;
-
-/// More would make a line too long to read. JSON and YAML have them all.
-const NAMES_IN_A_CELL: usize = 5;
+use crate::install::{plan::PairState, reason::names};
 
 pub(crate) trait Answer: Serialize {
     fn table(&self) -> Table;
@@ -21,7 +18,16 @@ impl Answer for Vec<Summary> {
             let [installed, outdated, missing, unwanted, deleting] = PairState::COUNTED
                 .map(|state| summary.counts.get(&state).map(usize::to_string).unwrap_or_default());
             let (addon, management) = (summary.addon.to_string(), summary.management.name().to_owned());
-            [addon, management, installed, outdated, missing, unwanted, deleting, cell(&summary.placements)]
+            [
+                addon,
+                management,
+                installed,
+                outdated,
+                missing,
+                unwanted,
+                deleting,
+                names(&summary.placements, ","),
+            ]
         };
         Table::new(
             ["ADDON", "MANAGEMENT", "INSTALLED", "OUTDATED", "MISSING", "UNWANTED", "DELETING", "PLACEMENTS"],
@@ -68,7 +74,7 @@ impl Answer for PlacementAnswer {
     fn table(&self) -> Table {
         let rows = self.addons.iter().map(|user| {
             let (clusters, management) = (&user.would_uninstall, user.management.name().to_owned());
-            [user.addon.to_string(), management, clusters.len().to_string(), cell(clusters)]
+            [user.addon.to_string(), management, clusters.len().to_string(), names(clusters, ",")]
         });
         Table::new(["ADDON", "MANAGEMENT", "WOULD-UNINSTALL", "FROM"], rows)
     }
@@ -83,12 +89,4 @@ fn rows<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Table {
         [addon.as_str(), cluster, state.name(), reason].map(str::to_owned)
     };
     Table::new(["ADDON", "CLUSTER", "STATE", "REASON"], rows.into_iter().map(row))
-}
-
-fn cell(names: &[impl ToString]) -> String {
-    let shown = names.iter().take(NAMES_IN_A_CELL).map(ToString::to_string).collect::<Vec<_>>().join(",");
-    match names.len().saturating_sub(NAMES_IN_A_CELL) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
 }

@@ -42,9 +42,9 @@ pub(crate) fn start(
     writer: Writer,
     workers: usize,
 ) -> Arc<Tracker> {
-    if caches.settings.lifecycle.accepts(None) && !writer.is_dry_run() {
+    if caches.settings.replaces_stock() && !writer.is_dry_run() {
         tracing::warn!(
-            "--rollout without --lifecycle: if OCM's add-on manager is running, both will write the same \
+            "--lifecycle addon-manager: if OCM's add-on manager is running, both will write the same \
              status, and a rollout can overrun its window"
         );
     }

@@ -103,7 +103,7 @@ fn idle_for(
 pub(crate) struct RolloutReport {
     pub(crate) addon: SmolStr,
     pub(crate) state: Phase,
-    /// Whether an instance with this `--lifecycle` writes its status.
+    /// Whether one of our instances writes its status.
     managed: bool,
     pub(crate) placements: Vec<PlacementReport>,
     /// Only in a preview.
@@ -204,7 +204,7 @@ impl Snapshot<'_> {
         RolloutReport {
             addon: self.rollout.addon.clone(),
             state: placements.iter().map(|placement| placement.state).max().unwrap_or(Phase::Empty),
-            managed: !self.addon.deleting && self.fleet.settings.lifecycle.manages(self.view),
+            managed: self.fleet.management(&self.rollout.addon).writes(),
             placements,
             waves: None,
             warnings: self.warnings(),

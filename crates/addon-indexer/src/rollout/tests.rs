@@ -81,7 +81,7 @@ impl Hub {
     }
 
     fn read<T>(&self, read: impl FnOnce(&Fleet) -> T) -> T {
-        read(&self.stores.fleet(&Settings::default()))
+        read(&self.stores.fleet(&[Settings { lifecycle: crate::api::STOCK.into(), ..Settings::default() }]))
     }
 
     fn with<T>(&mut self, visit: impl FnOnce(&mut Rollout, &Fleet, Now) -> T) -> T {

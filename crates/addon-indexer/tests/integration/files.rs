@@ -21,7 +21,9 @@ fn on(file: PathBuf, arguments: &[&str]) -> Command {
 #[test]
 fn each_command_prints_its_table_and_the_manual_shows_one() -> Result<()> {
     let mut tables = Vec::new();
-    for line in ["addon mesh", "addon", "cluster east", "placement default/production", "explain mesh west"] {
+    for line in
+        ["addon mesh", "addon", "cluster east", "placement default/production", "explain mesh west", "status"]
+    {
         let table = stdout(&mut on(example(), &line.split(' ').collect::<Vec<_>>()))?;
         tables.push(format!("$ addon-indexer {line} -f examples/objects/addons.yaml\n{table}"));
     }
@@ -92,7 +94,7 @@ fn explain_warns_of_lost_configs_and_of_unreadable_objects() -> Result<()> {
             on(file.clone(), &["explain", addon, "east", "-ojson"]).args(flags),
         )?)?)
     };
-    let (ours, stock) = (explain("mesh", &["--lifecycle=hubside"])?, explain("stock", &[])?);
+    let (ours, stock) = (explain("mesh", &["--rollout=false"])?, explain("stock", &[])?);
     assert_eq!([&ours["management"], &ours["state"]], ["placed", "missing"]);
     assert!(ours["warnings"][0].as_str().unwrap().contains("Configured condition"), "{ours}");
     assert_eq!(stock["warnings"], json!([ours["warnings"][1]]));
@@ -100,13 +102,15 @@ fn explain_warns_of_lost_configs_and_of_unreadable_objects() -> Result<()> {
         stock["warnings"][0].as_str().unwrap().contains("default/all-decision-2 is unreadable"),
         "{stock}"
     );
-    assert_eq!(explain("mesh", &[])?["management"], "unmanaged");
+    assert_eq!(explain("mesh", &["--lifecycle=addon-manager"])?["management"], "unmanaged");
+    assert_eq!(stock["management"], "unmanaged");
     assert_eq!(
         explain("typo", &[])?["warnings"][0],
         "typo: the strategy type is unknown, and is taken as Manual"
     );
 
-    let beside_table = String::from_utf8(on(file, &["explain", "mesh", "east"]).output()?.stderr)?;
+    let beside_table =
+        String::from_utf8(on(file, &["explain", "mesh", "east", "--rollout=false"]).output()?.stderr)?;
     assert!(beside_table.contains("warning: mesh: the add-on declares configs"), "{beside_table}");
     Ok(())
 }
@@ -136,7 +140,7 @@ fn a_placement_that_drops_offline_clusters_is_warned_of_and_the_taint_is_named()
     const UNREACHABLE: &str = "cluster.open-cluster-management.io/unreachable";
     let taints = json!({ "spec": { "taints": [{ "key": UNREACHABLE, "effect": "NoSelect" }] } });
     let items = [
-        ocm::addon("mesh", &["default/all"]),
+        ocm::addon("mesh", &["default/all"]).with_annotation(LIFECYCLE, "hubside"),
         ocm::placement("default/all"),
         ocm::cluster("east", "Unknown").with(taints),
         ocm::installation("east", "mesh"),
@@ -144,9 +148,16 @@ fn a_placement_that_drops_offline_clusters_is_warned_of_and_the_taint_is_named()
     let scratch = Scratch::new()?;
     let file = scratch.write("list.json", json!({ "kind": "List", "items": items }).to_string())?;
     for query in ["addon", "addon mesh", "cluster east", "placement default/all", "explain mesh east"] {
-        let output = on(file.clone(), &query.split(' ').collect::<Vec<_>>()).output()?;
-        let warning = String::from_utf8(output.stderr)?;
-        assert!(warning.contains("default/all drops a cluster that goes offline"), "{query}: {warning}");
+        for is_kept in [false, true] {
+            let mut command = on(file.clone(), &query.split(' ').collect::<Vec<_>>());
+            let warning =
+                String::from_utf8(command.arg(format!("--keep-offline={is_kept}")).output()?.stderr)?;
+            assert_ne!(
+                warning.contains("default/all drops a cluster that goes offline"),
+                is_kept,
+                "{query}: {warning}"
+            );
+        }
     }
     let explanation = stdout(&mut on(file, &["explain", "mesh", "east"]))?;
     assert!(explanation.contains(&format!("the cluster has the taint {UNREACHABLE}")), "{explanation}");

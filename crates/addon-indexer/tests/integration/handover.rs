@@ -116,7 +116,7 @@ fn each_loss_is_named_and_fails_the_check() -> Result<()> {
         ("", vec![ocm::decision("default/all", 2, &["x"]).with(json!({ "status": 7 }))], "cannot tell"),
     ];
     for (flags, changes, want) in cases {
-        assert_loss(&check(&format!("mesh --lifecycle=hubside {flags}"), &changes)?, want);
+        assert_loss(&check(&format!("mesh --rollout=false {flags}"), &changes)?, want);
     }
     Ok(())
 }
@@ -141,7 +141,7 @@ fn without_a_name_it_says_whether_the_stock_manager_can_go() -> Result<()> {
 }
 
 #[test]
-fn the_table_lists_writes_and_losses_and_a_name_needs_a_lifecycle() -> Result<()> {
+fn the_table_lists_writes_and_losses_and_an_unknown_name_is_refused() -> Result<()> {
     let run = |arguments: &[&str]| {
         let mut command = command(BINARY);
         command
@@ -151,9 +151,8 @@ fn the_table_lists_writes_and_losses_and_a_name_needs_a_lifecycle() -> Result<()
             .arg(workspace::root().join("examples/objects/addons.yaml"));
         command
     };
-    let output = run(&["mesh", "--lifecycle=hubside", "--rollout"]).output()?;
+    let output = run(&["mesh"]).output()?;
     insta::assert_snapshot!("table", String::from_utf8([output.stdout, output.stderr].concat())?);
-    assert_eq!(run(&["mesh"]).output()?.status.code(), Some(2));
     assert_eq!(refusal(&mut run(&["logs", "--lifecycle=hubside"]))?, r#"error: there is no add-on "logs""#);
     Ok(())
 }
@@ -169,7 +168,8 @@ fn on_a_hub_it_only_reads_and_lists_the_writes_that_follow() -> Result<()> {
     HUB.create(&ocm::decision("check/all", 1, &scene.clusters("ab")))?;
     scene.list_placements(&["check/all"])?;
     let proxy = Proxy::start_as(&HUB, &HUB.account("check", &reader_rules())?.token)?;
-    let check = || stdout(proxy.command(BINARY).args(["handover", "check", "--lifecycle=next"]));
+    let check =
+        || stdout(proxy.command(BINARY).args(["handover", "check", "--lifecycle=next", "--rollout=false"]));
 
     let table = check()?;
     let effects: Vec<_> =
@@ -180,6 +180,17 @@ fn on_a_hub_it_only_reads_and_lists_the_writes_that_follow() -> Result<()> {
     let _service = scene.start(&[])?;
     hubside_testhub::eventually_eq("nothing is left to write", &"The hand-over is safe.\n", check)?;
     scene.assert_writes(&["Create b", "Patch a"]);
+    Ok(())
+}
+
+#[test]
+fn a_manager_that_would_set_the_lifecycle_back_is_warned_of() -> Result<()> {
+    let fields = json!({ "f:metadata": { "f:annotations": { format!("f:{LIFECYCLE}"): {} } } });
+    for (manager, is_warned_of) in [("backplane-operator", true), ("kubectl-annotate", false)] {
+        let owned = json!({ "metadata": { "managedFields": [{ "manager": manager, "fieldsV1": fields }] } });
+        let report = check("mesh", &[mesh().with_annotation(LIFECYCLE, "addon-manager").with(owned)])?;
+        assert_eq!(report["warnings"].to_string().contains(manager), is_warned_of, "{report}");
+    }
     Ok(())
 }
 

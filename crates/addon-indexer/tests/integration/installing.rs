@@ -135,7 +135,9 @@ fn a_removal_takes_few_reads_however_many_placements_the_addon_lists() -> Result
     scene.list_placements(&placements.iter().map(String::as_str).collect::<Vec<_>>())?;
     scene.choose("")?;
     scene.expect_on("a")?;
-    let lists = scene.proxy.calls(&Calls::all().verb(Verb::List)).len() as u64;
+    let lists = ["placements", "placementdecisions"]
+        .map(|kind| scene.proxy.calls(&Calls::to(kind).verb(Verb::List)).len());
+    let lists = lists.iter().sum::<usize>() as u64;
     let confirmations = service.count("hubside_addon_confirmations_total", &[])?;
     assert!(lists <= 4 * confirmations, "{lists} lists for {confirmations} confirmations");
     Ok(())

@@ -10,7 +10,18 @@ const PAGE: &str = "docs/addon-indexer.md";
 #[test]
 fn flags_are_pinned_and_listed() -> Result<()> {
     insta::assert_snapshot!("help", docs::help(BINARY, &[])?);
-    for command in ["run", "addon", "cluster", "placement", "explain", "rollout", "handover", "completions"] {
+    for command in [
+        "run",
+        "status",
+        "approve",
+        "addon",
+        "cluster",
+        "placement",
+        "explain",
+        "rollout",
+        "handover",
+        "completions",
+    ] {
         insta::assert_snapshot!(format!("help_{command}"), docs::help(BINARY, &[command])?);
     }
     docs::check_flags(PAGE, BINARY)

@@ -1,10 +1,12 @@
 //! Hubs of their own, on which v1beta1 is missing or broken.
 
 use anyhow::Result;
-use hubside_testhub::{Crds, Hub, Kind, Service, eventually, eventually_eq, free_port, objects, ocm};
+use hubside_testhub::{Crds, Hub, Kind, Service, With, eventually, eventually_eq, free_port, objects, ocm};
 use serde_json::json;
 
-use crate::scene::{BINARY, expect_count, refusal, stdout};
+use crate::scene::{BINARY, TIER, expect_count, refusal, stdout};
+
+const STOCK: &str = "--lifecycle=addon-manager";
 
 #[test]
 fn it_waits_for_the_crds_speaks_v1alpha1_and_outlasts_a_reinstalled_crd() -> Result<()> {
@@ -12,8 +14,14 @@ fn it_waits_for_the_crds_speaks_v1alpha1_and_outlasts_a_reinstalled_crd() -> Res
     let missing = refusal(hub.command(BINARY).arg("addon"))?;
     assert!(missing.contains("clustermanagementaddons.addon.open-cluster-management.io"), "{missing}");
 
-    let service =
-        Service::spawn(hub.command(BINARY).args(["run", "--leader-elect=false", "--removal-grace=3s"]))?;
+    let service = Service::spawn(hub.command(BINARY).args([
+        "run",
+        "--leader-elect=false",
+        "--removal-grace=3s",
+        STOCK,
+        "--max-removals=none",
+        "--rollout=false",
+    ]))?;
     service.wait_for_log("is its CRD installed?")?;
     assert!(!service.is_ready()?);
     assert_eq!(service.http().get("/v1/addons")?.status, 503);
@@ -21,7 +29,7 @@ fn it_waits_for_the_crds_speaks_v1alpha1_and_outlasts_a_reinstalled_crd() -> Res
     hub.install_crds(&Crds::OldOcm.definitions())?;
     hub.ensure_namespace("east")?;
     for object in [
-        ocm::cluster("east", "True"),
+        ocm::cluster("east", "True").with_annotation(TIER, "gold"),
         ocm::placement("default/all"),
         ocm::decision("default/all", 1, &["east"]),
         ocm::addon("mesh", &["default/all"]),
@@ -30,6 +38,7 @@ fn it_waits_for_the_crds_speaks_v1alpha1_and_outlasts_a_reinstalled_crd() -> Res
     }
     let installed = eventually("it is installed", || hub.get(ocm::INSTALLATION, "east/mesh"))?;
     assert_eq!(installed["metadata"]["ownerReferences"][0]["apiVersion"], ocm::ADDON.api_version);
+    assert!(installed["metadata"]["annotations"].is_null(), "an OCM without v1beta1 copies no annotations");
 
     a_status_report_causes_no_plan(&hub, &service)?;
 
@@ -69,8 +78,15 @@ fn it_works_while_the_conversion_webhook_is_down() -> Result<()> {
     hub.create(&ocm::placement("default/all"))?;
     hub.create(&ocm::decision("default/all", 1, &["east"]))?;
     hub.create(&ocm::addon("mesh", &["default/all"]))?;
-    let start =
-        || Service::start(hub.command(BINARY).args(["run", "--leader-elect=false", "--removal-grace=200ms"]));
+    let start = || {
+        Service::start(hub.command(BINARY).args([
+            "run",
+            "--leader-elect=false",
+            "--removal-grace=200ms",
+            STOCK,
+            "--max-removals=none",
+        ]))
+    };
     let choose = |clusters: &[&str]| {
         hub.patch_status(
             ocm::DECISION,

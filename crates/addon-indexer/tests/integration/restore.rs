@@ -22,7 +22,8 @@ fn what_a_restore_brings_back_stays_even_if_the_revision_has_caught_up() -> Resu
     hub.create(&ocm::decision("default/all", 1, &clusters))?;
     hub.create(&ocm::addon("mesh", &["default/all"]).with_annotation(LIFECYCLE, "hubside"))?;
     let balancer = Proxy::start(&hub)?;
-    let flags = ["--leader-elect=false", "--removal-grace=200ms", "--lifecycle=hubside", "--max-removals=9"];
+    let flags =
+        ["--leader-elect=false", "--removal-grace=200ms", "--lifecycle=hubside", "--max-removals=none"];
     let service = Service::start(balancer.command(BINARY).arg("run").args(flags))?;
     let installed = || Ok(hub.list(ocm::INSTALLATION)?.len());
     eventually_eq("all have the add-on", &4, installed)?;

@@ -10,15 +10,13 @@ use hubside_testhub::{
 };
 use serde_json::{Value, json};
 
-use crate::scene::{BINARY, HUB, INSTALLATIONS, LIFECYCLE, Scene, get, reader_rules, stdout};
+use crate::scene::{BINARY, HUB, INSTALLATIONS, LIFECYCLE, Scene, get, stdout, writer_rules};
 
 const MOMENT: Duration = Duration::from_millis(1500);
 
 static ROLLER: LazyLock<Account> = LazyLock::new(|| {
     HUB.install_crds(&[Crds::definition(ocm::WORK, "Namespaced", &["v1"])]).unwrap();
     let rules = [
-        rule(ocm::ADDON.group(), &[INSTALLATIONS], &["create", "patch", "delete"]),
-        rule(ocm::ADDON.group(), &["clustermanagementaddons/finalizers"], &["update"]),
         rule(
             ocm::ADDON.group(),
             &["clustermanagementaddons/status", "managedclusteraddons/status"],
@@ -26,7 +24,7 @@ static ROLLER: LazyLock<Account> = LazyLock::new(|| {
         ),
         rule(ocm::WORK.group(), &["manifestworks"], &["list", "watch"]),
     ];
-    HUB.account("roller", &[reader_rules(), rules.into()].concat()).unwrap()
+    HUB.account("roller", &[writer_rules(), rules.into()].concat()).unwrap()
 });
 
 impl Scene {
@@ -238,10 +236,14 @@ fn a_dry_run_and_a_run_without_the_flag_write_no_status() -> Result<()> {
 }
 
 #[test]
-fn without_a_lifecycle_it_warns_of_the_stock_manager() -> Result<()> {
+fn with_the_stock_lifecycle_it_warns_of_the_stock_manager() -> Result<()> {
     // It gets no further than its first list, so that it leaves the other tests' add-ons alone.
     let proxy = Proxy::start(&HUB)?;
     proxy.inject(Calls::all(), Fault::Status(503));
-    let service = Service::spawn(proxy.command(BINARY).args(["run", "--leader-elect=false", "--rollout"]))?;
-    service.wait_for_log("--rollout without --lifecycle").map(drop)
+    let service = Service::spawn(proxy.command(BINARY).args([
+        "run",
+        "--leader-elect=false",
+        "--lifecycle=addon-manager",
+    ]))?;
+    service.wait_for_log("if OCM's add-on manager is running").map(drop)
 }

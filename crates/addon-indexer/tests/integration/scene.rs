@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, process::Command, sync::LazyLock};
 
 use anyhow::{Result, ensure};
 use hubside_testhub::{
-    Account, Crds, Hub, Proxy, Service, With, eventually, eventually_eq, ocm,
+    Account, Crds, Hub, Kind, Proxy, Service, With, eventually, eventually_eq, ocm,
     proxy::{Call, Calls, Verb},
     rule,
 };
@@ -27,11 +27,13 @@ pub(crate) fn reader_rules() -> Vec<Value> {
     ]
 }
 
-fn writer_rules() -> Vec<Value> {
+pub(crate) fn writer_rules() -> Vec<Value> {
     let writes = [
         rule(ocm::ADDON.group(), &[INSTALLATIONS], &["create", "patch", "delete"]),
         rule(ocm::ADDON.group(), &["clustermanagementaddons/finalizers"], &["update"]),
-        rule("coordination.k8s.io", &["leases"], &["get", "create", "update"]),
+        rule("coordination.k8s.io", &["leases"], &["get", "list", "create", "update"]),
+        rule(ocm::ADDON.group(), &["clustermanagementaddons"], &["patch"]),
+        rule("events.k8s.io", &["events"], &["create"]),
     ];
     [reader_rules(), writes.into()].concat()
 }
@@ -86,8 +88,12 @@ impl Scene {
         Service::start(self.run(&mut command).args(flags))
     }
 
+    /// Holds and rollouts are off, unless a later flag switches them on.
     pub(crate) fn run<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        command.args(["run", "--leader-elect=false", "--removal-grace=200ms", "--lifecycle", self.name])
+        command.args(["run", "--leader-elect=false", "--removal-grace=200ms", "--lifecycle", self.name]);
+        // A test hub that is starved of CPU must not cost the Lease. Every leader here releases it when it goes.
+        command.args(["--leader-elect-lease-duration=5m", "--leader-elect-renew-deadline=4m"]);
+        command.args(["--max-removals=none", "--rollout=false"])
     }
 
     pub(crate) fn choose(&self, letters: &str) -> Result<()> {
@@ -104,6 +110,33 @@ impl Scene {
 
     pub(crate) fn metadata(&self, letter: char) -> Result<Value> {
         Ok(HUB.object(ocm::INSTALLATION, &self.key(letter))?["metadata"].take())
+    }
+
+    /// The add-on's.
+    pub(crate) fn annotations(&self) -> Result<Value> {
+        Ok(HUB.object(ocm::ADDON, self.name)?["metadata"]["annotations"].take())
+    }
+
+    /// Waits until the add-on's annotation shows this hold, and returns it.
+    pub(crate) fn expect_hold(&self, removals: usize, reasons: &[&str]) -> Result<Value> {
+        let mut hold = Value::Null;
+        eventually_eq("the hold is on the add-on", &json!([removals, reasons]), || {
+            hold = serde_json::from_str(self.annotations()?["hubside.io/hold"].as_str().unwrap_or("null"))?;
+            let reasons: Vec<_> =
+                hold["causes"].as_array().into_iter().flatten().map(|cause| &cause["reason"]).collect();
+            Ok(json!([hold["removals"], reasons]))
+        })?;
+        Ok(hold)
+    }
+
+    pub(crate) fn expect_event(&self, reason: &str, text: &str) -> Result<()> {
+        let about = format!("fieldSelector=involvedObject.name={},reason={reason}", self.name);
+        eventually(&format!("the add-on has an Event {reason} that says {text}"), || {
+            let events = HUB.list_where(Kind::new("v1", "Event"), &about)?;
+            Ok(events
+                .iter()
+                .any(|event| event["message"].as_str().is_some_and(|message| message.contains(text))))
+        })
     }
 
     pub(crate) fn installed(&self) -> Result<String> {

@@ -65,6 +65,18 @@ fn two_shards_each_hold_a_lease_and_an_addon_can_change_sides() -> Result<()> {
 }
 
 #[test]
+fn a_limit_that_would_guard_nothing_by_mistake_is_refused() -> Result<()> {
+    for (flag, cause) in [("--removal-window=0", "one at a time"), ("--max-removals=200%", "up to 100%")] {
+        let output = command(BINARY).args(["run", flag]).output()?;
+        assert!(
+            output.status.code() == Some(2) && String::from_utf8(output.stderr)?.contains(cause),
+            "{flag}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
 fn a_lifecycle_that_means_self_managed_is_refused() -> Result<()> {
     for value in ["self", ""] {
         let output = command(BINARY).args(["run", "--lifecycle", value]).output()?;

@@ -61,8 +61,8 @@ pub(super) const TAINT: Controller = Controller {
 
 pub(super) const ADDON: Controller = Controller {
     name: "addon-indexer",
-    unprotected: &[],
-    flags: &["--removal-grace=1s"],
+    unprotected: &["--lifecycle=addon-manager", "--max-removals=none", "--keep-offline=false"],
+    flags: &["--removal-grace=1s", "--rollout=false"],
     election: QUICK_ELECTION,
     watches: &[ocm::DECISION, ocm::PLACEMENT, ocm::ADDON, ocm::INSTALLATION, ocm::CLUSTER],
     writes: ocm::INSTALLATION,
@@ -70,6 +70,7 @@ pub(super) const ADDON: Controller = Controller {
     harmful_lag: Duration::from_secs(3),
     grants: &[
         (ADDONS, "managedclusteraddons", &["create", "patch", "delete"]),
+        (ADDONS, "clustermanagementaddons", &["patch"]),
         (ADDONS, "clustermanagementaddons/finalizers", &["update"]),
     ],
 };

@@ -25,7 +25,8 @@ fn a_deleted_addon_is_left_to_the_garbage_collector() -> Result<()> {
     hub.create(&ocm::decision(PLACEMENT, 1, &clusters))?;
     let _collector = hub.start_garbage_collector()?;
     let proxy = Proxy::start(&hub)?;
-    let service = Service::start(proxy.command(binary).arg("run"))?;
+    let service =
+        Service::start(proxy.command(binary).args(["run", "--lifecycle=addon-manager", "--rollout=false"]))?;
     let writes = || service.count("hubside_addon_writes_total", &[]);
 
     let mut expected_writes = 0;

@@ -6,14 +6,14 @@ use hubside_core::object::{Key, Object};
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use super::{registration::Registration, version::Ocm};
+use super::registration::Registration;
 use crate::{
     api::{
-        ADDON_GROUP, Addon, Annotation, DEFAULT_NAMESPACE, HOSTING_CLUSTER, INSTALL_NAMESPACE, Installation,
-        STOCK, Strategy,
+        ADDON_GROUP, Addon, Annotation, HOSTING_CLUSTER, INSTALL_NAMESPACE, Installation, STOCK, Strategy,
     },
     index::fleet::{Fleet, Stores},
     install::plan::{Plan, Write},
+    release::Ocm,
     settings::Management,
 };
 
@@ -65,22 +65,22 @@ fn is_template(addon: &Addon) -> bool {
     addon.supported_kinds.iter().any(|kind| kind.group == ADDON_GROUP && kind.resource == "addontemplates")
 }
 
-/// What stops when the stock manager lets go and the instance lacks `--rollout`.
+/// What stops when the stock manager lets go and the instance has `--rollout=false`.
 pub(super) fn without_rollout(fleet: &Fleet, name: &SmolStr) -> Vec<Finding> {
     let reason = fleet.addon_view(name).and_then(|addon| {
         if is_template(addon) {
-            Some("without --rollout, a new cluster would never get this template add-on's agent")
+            Some("with --rollout=false, a new cluster would never get this template add-on's agent")
         } else {
             addon
                 .declares_configs()
-                .then_some("without --rollout, nothing would roll out the add-on's configs")
+                .then_some("with --rollout=false, nothing would roll out the add-on's configs")
         }
     });
     let own = fleet
         .installations_of(name)
         .filter(|object| object.view.iter().any(|view| !view.own_configs.is_empty()));
     let own = own.map(|object| {
-        Finding::about(&object.key, "without --rollout, nothing would roll out its own spec.configs")
+        Finding::about(&object.key, "with --rollout=false, nothing would roll out its own spec.configs")
     });
     reason.map(|reason| Finding::new(name, None, reason)).into_iter().chain(own).collect()
 }
@@ -104,20 +104,19 @@ pub(super) fn of_version(ocm: Ocm, fleet: &Fleet, name: &SmolStr) -> Option<Find
 }
 
 /// The stock annotation sync ignores the lifecycle, and erases each prefixed annotation that the cluster lacks.
-pub(super) fn to_annotation_sync(fleet: &Fleet, name: &SmolStr) -> Vec<Finding> {
+/// With the chart's policy, `is_guarded`, it cannot erase Helm values or an install namespace.
+pub(super) fn to_annotation_sync(fleet: &Fleet, name: &SmolStr, is_guarded: bool) -> Vec<Finding> {
     if fleet.management(name) != Management::Placed {
         return Vec::new();
     }
     let at_risk = |details: &Object<Installation>| {
         let cluster = &fleet.cluster(&details.key.namespace)?.view.as_ref().ok()?.annotations;
-        let annotations = annotations_of(fleet, &details.key).iter();
-        let mut own: BTreeMap<_, _> = annotations.map(|own| (own.key.as_str(), own.value.as_str())).collect();
-        own.retain(|&key, &mut value| {
-            let is_default = key == INSTALL_NAMESPACE && ["", DEFAULT_NAMESPACE].contains(&value);
-            !is_default && cluster.iter().all(|annotation| annotation.key != key)
+        let erased = annotations_of(fleet, &details.key).iter().filter(|own| {
+            let is_kept = own.is_default() || (is_guarded && own.is_setting());
+            !is_kept && Annotation::find(cluster, &own.key).is_none()
         });
         let describe = |key| if key == INSTALL_NAMESPACE { "its install namespace" } else { key };
-        let lost = own.into_keys().map(describe).collect::<Vec<_>>().join(" and ");
+        let lost = erased.map(|own| describe(own.key.as_str())).collect::<Vec<_>>().join(" and ");
         (!lost.is_empty()).then(|| {
             let reason = format!(
                 "the stock manager still erases {lost} when the cluster's add-on annotations next change"
@@ -130,11 +129,12 @@ pub(super) fn to_annotation_sync(fleet: &Fleet, name: &SmolStr) -> Vec<Finding> 
 
 /// The writes of ours that take something away, or that move an agent.
 pub(super) fn of_plan(fleet: &Fleet, pair: &Key, plan: &Plan) -> Option<Finding> {
-    if plan.removes() {
+    if plan.removal.is_some() {
         return Some(Finding::about(pair, "the installation would be removed"));
     }
     let Some(Write::Update(update)) = &plan.write else { return None };
-    let is_set = |key: &SmolStr| annotations_of(fleet, pair).iter().any(|own| own.key == *key);
+    let is_set =
+        |key: &SmolStr| annotations_of(fleet, pair).iter().any(|own| own.key == *key && !own.is_default());
     let key = update.annotations.keys().find(|key| *key == HOSTING_CLUSTER || is_set(key))?;
     Some(Finding::about(
         pair,

@@ -9,29 +9,21 @@ use crate::api::Annotation;
 /// A merge patch of the annotations, in which `None` removes a key.
 pub(crate) type Edits = BTreeMap<SmolStr, Option<SmolStr>>;
 
-/// `departed` are the keys that we saw leave the cluster. Only those, and those that we copied, are ever
-/// removed: any other prefixed key is the user's, such as the add-on's Helm values.
-pub(crate) fn decide(cluster: &[Annotation], installation: &[Annotation], departed: &[SmolStr]) -> Edits {
-    let set = cluster
+/// `followed` are the keys that the installation had from its cluster, and that we saw change or leave there. Only
+/// those, and those that we copied, are ever removed: any other prefixed key is the user's. A user's Helm values
+/// and install namespace are not overwritten either.
+pub(crate) fn decide(cluster: &[Annotation], installation: &[Annotation], followed: &[SmolStr]) -> Edits {
+    let is_copy = |own: &Annotation| own.copied || followed.contains(&own.key);
+    let is_due = |wanted: &&Annotation| {
+        Annotation::find(installation, &wanted.key)
+            .is_none_or(|own| own.value != wanted.value && (!own.is_setting() || is_copy(own)))
+    };
+    let set = cluster.iter().filter(is_due).map(|wanted| (wanted.key.clone(), Some(wanted.value.clone())));
+    let removed = installation
         .iter()
-        .filter(|wanted| value(installation, &wanted.key) != Some(&wanted.value))
-        .map(|wanted| (wanted.key.clone(), Some(wanted.value.clone())));
-    let removed = only_in(installation, cluster)
-        .filter(|extra| extra.copied || departed.contains(&extra.key))
+        .filter(|own| Annotation::find(cluster, &own.key).is_none() && is_copy(own) && !own.is_default())
         .map(|extra| (extra.key.clone(), None));
     set.chain(removed).collect()
-}
-
-/// The annotations of `all` whose key `other` lacks.
-pub(crate) fn only_in<'a>(
-    all: &'a [Annotation],
-    other: &'a [Annotation],
-) -> impl Iterator<Item = &'a Annotation> {
-    all.iter().filter(|annotation| value(other, &annotation.key).is_none())
-}
-
-fn value<'a>(sorted: &'a [Annotation], key: &SmolStr) -> Option<&'a SmolStr> {
-    Annotation::find(sorted, key).map(|found| &found.value)
 }
 
 #[cfg(test)]
@@ -58,10 +50,15 @@ mod tests {
             ("the user's own", "", "values=x", "", "{}"),
             ("copied, and gone while we were down", "", "a=1! values=x", "", r#"{"a":null}"#),
             ("copied by another, and seen leaving", "", "a=1 values=x", "a", r#"{"a":null}"#),
+            ("the user's values, and the cluster's", "VALUES=1", "VALUES=x", "", "{}"),
+            ("values that we copied", "VALUES=1", "VALUES=0!", "", r#"{"VALUES":"1"}"#),
+            ("values that followed the cluster", "VALUES=1", "VALUES=0", "VALUES", r#"{"VALUES":"1"}"#),
             ("seen leaving, and back", "a=1", "a=1", "a", "{}"),
         ];
-        for (name, cluster, installation, departed, want) in cases {
-            let edits = decide(&annotations(cluster), &annotations(installation), &[departed.into()]);
+        for (name, cluster, installation, followed, want) in cases {
+            let [cluster, installation, followed, want] = [cluster, installation, followed, want]
+                .map(|text| text.replace("VALUES", crate::api::HELM_VALUES));
+            let edits = decide(&annotations(&cluster), &annotations(&installation), &[followed.into()]);
             assert_eq!(serde_json::to_string(&edits).unwrap(), want, "{name}");
         }
     }

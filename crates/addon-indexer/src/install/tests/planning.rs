@@ -5,8 +5,10 @@ use hubside_testhub::{With, ocm};
 use serde_json::{Value, json};
 
 use super::{GRACE, Input, LIFECYCLE, Model, TIER, UNREACHABLE, deleting, offline, owned};
+use crate::api::{HELM_VALUES, INSTALL_NAMESPACE};
 use crate::install::{
-    plan, reason,
+    plan::{self, Guard, Obstacle, RemovalKind},
+    reason,
     step::{Action, Step},
 };
 
@@ -46,7 +48,7 @@ fn only_a_managed_and_placed_addon_is_installed_and_removed() {
     ];
     for (name, lifecycle, addon, want) in cases {
         let mut model = Model::rolled_out(&["chosen", "other", "ownerless"]);
-        model.settings.lifecycle.value = lifecycle.map(Into::into);
+        model.settings.lifecycle = lifecycle.unwrap_or("addon-manager").into();
         model.apply(addon);
         model.apply(ocm::decision("ns/all", 1, &["chosen", "ownerless"]));
         model.send(ocm::INSTALLATION, Input::Delete("chosen/mesh"));
@@ -117,6 +119,75 @@ fn each_reason_names_its_cause() {
 }
 
 #[test]
+fn the_cluster_and_what_a_user_wrote_decide_how_a_removal_is_treated() {
+    use RemovalKind::{Detach, Guarded, Plain};
+    let (online, ours) = (|| ocm::cluster("a", "True"), || owned("a", "mesh"));
+    let cordoned = |effect| {
+        online().with(json!({ "spec": { "taints": [{ "key": "hubside.io/cordoned", "effect": effect }] } }))
+    };
+    let namespace = |name| ours().with(json!({ "spec": { "installNamespace": name } }));
+    let configs =
+        || ours().with(json!({ "spec": { "configs": [{ "resource": "configmaps", "name": "own" }] } }));
+    let values = |object: Value, text| object.with_annotation(HELM_VALUES, text);
+    let cases = [
+        ("ordinary", online(), ours(), Ok(Plain)),
+        ("silent, under a brake", ocm::cluster("a", "Unknown"), ours(), Err(Obstacle::ClusterOffline)),
+        ("unavailable", ocm::cluster("a", "False"), ours(), Err(Obstacle::ClusterOffline)),
+        (
+            "back, and still tainted",
+            offline("a").with(json!({ "status": ocm::cluster_status("True") })),
+            ours(),
+            Err(Obstacle::ClusterOffline),
+        ),
+        ("drained", cordoned("NoSelect"), ours(), Err(Obstacle::ClusterDrained)),
+        ("only cordoned", cordoned("NoSelectIfNew"), ours(), Ok(Plain)),
+        ("being deleted", deleting(offline("a")), configs(), Ok(Detach)),
+        ("own configs", online(), configs(), Ok(Guarded(Guard::OwnConfigs))),
+        ("own namespace", online(), namespace("mesh"), Ok(Guarded(Guard::OwnNamespace))),
+        (
+            "the same at v1beta1",
+            online(),
+            ours().with_annotation(INSTALL_NAMESPACE, "mesh"),
+            Ok(Guarded(Guard::OwnNamespace)),
+        ),
+        ("the default namespace", online(), namespace("open-cluster-management-agent-addon"), Ok(Plain)),
+        ("own values", values(online(), "1"), values(ours(), "2"), Ok(Guarded(Guard::OwnValues))),
+        ("the cluster's values", values(online(), "1"), values(ours(), "1"), Ok(Plain)),
+    ];
+    let decide = |model: &Model, pair| {
+        let plan = plan::decide(&model.fleet(), &Key::parse(pair), &[]);
+        plan.removal.ok_or_else(|| plan.obstacle.unwrap())
+    };
+    for (name, cluster, installation, want) in cases {
+        let mut model = Model::rolled_out(&[]);
+        model.apply(cluster);
+        model.apply(installation);
+        assert_eq!(decide(&model, "a/mesh"), want, "{name}");
+    }
+
+    let mut model = Model::rolled_out(&["seen"]);
+    model.apply(ocm::decision("ns/all", 1, &["other"]));
+    model.apply(owned("unseen", "mesh"));
+    model.send(ocm::CLUSTER, Input::Delete("seen"));
+    assert_eq!(
+        ["seen/mesh", "unseen/mesh"].map(|pair| decide(&model, pair)),
+        [Ok(Detach), Ok(Guarded(Guard::NoCluster))]
+    );
+}
+
+#[test]
+fn a_decision_without_a_status_counts_only_once_its_placement_is_scheduled() {
+    let (mut model, key) = (Model::rolled_out(&["a"]), Key::parse("ns/all"));
+    model.apply(ocm::decision("ns/all", 1, &["a"]).with(json!({ "status": null })));
+    assert!(!model.fleet().is_decided(&key));
+    model.apply(
+        ocm::placement("ns/all")
+            .with(json!({ "status": { "conditions": [{ "type": "PlacementSatisfied" }] } })),
+    );
+    assert!(model.fleet().is_decided(&key));
+}
+
+#[test]
 fn a_change_touches_only_the_pairs_that_it_can_matter_to() {
     let status = json!({ "status": { "conditions": [] } });
     let relabelled = ocm::decision("ns/all", 1, &["a", "b"])
@@ -125,7 +196,7 @@ fn a_change_touches_only_the_pairs_that_it_can_matter_to() {
         ("an installation's status", owned("a", "mesh").with(status.clone()), &[]),
         ("an add-on's status", mesh().with(status.clone()), &[]),
         ("a placement's status", ocm::placement("ns/all").with(status), &[]),
-        ("a cluster's health", ocm::cluster("a", "False").with_annotation("other", "x"), &[]),
+        ("a cluster's other annotation", ocm::cluster("a", "True").with_annotation("other", "x"), &[]),
         ("a decision's order", ocm::decision("ns/all", 1, &["b", "a"]), &[]),
         ("a namesake elsewhere", ocm::decision("elsewhere/all", 1, &["a"]), &[]),
         ("one joins and one leaves", ocm::decision("ns/all", 1, &["b", "c"]), &["a/mesh", "c/mesh"]),
@@ -157,7 +228,9 @@ fn a_manual_addon_is_not_indexed_whatever_it_lists() {
 #[test]
 fn an_annotation_is_removed_only_if_we_copied_it_or_saw_it_leave() {
     let removes = |model: &Model| match model.step("east/mesh") {
-        Step::Act { action: Action::Update { metadata, .. }, confirm: None } => metadata.removes(TIER),
+        Step::Act { action: Action::Update { metadata, .. }, confirm: None } => {
+            metadata.annotations.get(TIER) == Some(&None)
+        }
         _ => false,
     };
     let annotated = || owned("east", "mesh").with_annotation(TIER, "gold");
@@ -188,7 +261,7 @@ fn an_annotation_is_removed_only_if_we_copied_it_or_saw_it_leave() {
 #[test]
 fn with_copying_off_no_annotation_is_set_or_removed() {
     let mut model = Model::rolled_out(&["east"]);
-    model.settings.copy_annotations = false;
+    model.settings.copy_annotations = Some(false);
     model.apply(ocm::cluster("east", "True").with_annotation(TIER, "gold"));
     assert_eq!(model.step("east/mesh"), Step::Idle);
     model.apply(owned("east", "mesh").with_annotation(TIER, "gold"));

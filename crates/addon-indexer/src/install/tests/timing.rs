@@ -20,7 +20,9 @@ impl Model {
     }
 
     fn write(&mut self, pair: &str) -> Duration {
-        self.pending.sending(&self.stores.fleet(&self.settings), &Key::parse(pair), self.now).unwrap()
+        self.pending
+            .sending(&self.stores.fleet(std::slice::from_ref(&self.settings)), &Key::parse(pair), self.now)
+            .unwrap()
     }
 }
 
@@ -57,7 +59,6 @@ fn an_installation_recreated_under_its_name_gets_its_own_grace_period() {
 #[test]
 fn an_offline_cluster_keeps_its_addon_and_gets_a_new_grace_period_when_it_returns() {
     let mut model = Model::rolled_out(&["a", "b"]);
-    model.settings.keep_offline = true;
     model.choose(&[]);
     model.now += 4 * SECOND;
     model.apply(offline("a"));

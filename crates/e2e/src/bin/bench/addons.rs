@@ -37,7 +37,8 @@ impl fmt::Display for Args {
 
 impl Fleet for Args {
     const SERVICE: &str = "addon-indexer";
-    const FLAGS: &[&str] = &["--removal-grace=0s"];
+    const FLAGS: &[&str] =
+        &["--lifecycle=addon-manager", "--removal-grace=0s", "--max-removals=none", "--rollout=false"];
     const CRDS: Crds = Crds::Ocm;
 
     fn populate(&self, hub: &Hub) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Works out which OCM a hub runs, as far as a hand-over depends on it.
+//! Works out which OCM a hub runs, as far as a hand-over and the copying of annotations depend on it.
 
 use hubside_core::{
     cache::Watch,
@@ -10,7 +10,7 @@ use hubside_core::{
 use serde::Deserialize;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Ocm {
+pub(crate) enum Ocm {
     /// From the tag of the add-on manager's image.
     Release { major: u32, minor: u32 },
     /// 1.2 or later.
@@ -23,7 +23,7 @@ pub(super) enum Ocm {
 
 impl Ocm {
     /// Whether the stock manager may have the annotation sync, which came with 1.3.
-    pub(super) fn may_sync_annotations(self) -> bool {
+    pub(crate) fn may_sync_annotations(self) -> bool {
         match self {
             Self::Release { major, minor } => (major, minor) >= (1, 3),
             other => other != Self::LacksV1beta1,
@@ -53,9 +53,9 @@ impl View for ClusterManager {
     };
 }
 
-pub(super) async fn detect(source: &Source) -> anyhow::Result<Ocm> {
+pub(crate) async fn detect(source: &Source) -> anyhow::Result<Ocm> {
     let managers = match source.list::<ClusterManager>(&Watch::of::<ClusterManager>().optional()).await {
-        // The service's own role may not list these, and the other signs will do.
+        // A role may not allow this, and the other signs will do.
         Err(error) if matches!(error.downcast_ref(), Some(Error::Refused { code: 403, .. })) => Vec::new(),
         managers => managers?,
     };

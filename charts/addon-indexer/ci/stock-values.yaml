@@ -1,0 +1,5 @@
+lifecycle: addon-manager
+maxRemovals: none
+keepOffline: false
+rollout: false
+copyAnnotations: true
