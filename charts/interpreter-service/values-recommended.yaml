@@ -1,6 +1,3 @@
-# The set-up that docs/interpreter-service.md recommends.
-fixes: [all]
-
 # What cannot be a default, because it depends on your cluster. docs/performance.md says how memory grows.
 resources:
   limits: {memory: 512Mi}

@@ -25,9 +25,33 @@ autoscaling:
   # The autoscaler's `behavior`.
   behavior: {}
 
-# The fixes to switch on: `all`, or a list of names from `interpreter-service fixes`.
+kubeconfig:
+  # A Secret with a kubeconfig for Karmada's API server. With it, the webhook keeps itself registered.
+  secretName: ""
+  # The kubeconfig's key in that Secret.
+  key: kubeconfig
+  # The context, if not the current one.
+  context: ""
+
+registration:
+  # The name of the webhook's configuration in Karmada.
+  # @schema {minLength: 1, maxLength: 63}
+  name: hubside
+  # The namespace in Karmada that holds a Lease for each replica.
+  # @schema {minLength: 1}
+  leaseNamespace: karmada-system
+  # How long Karmada waits for an answer, up to 30s.
+  # @duration
+  timeout: 10s
+  # Whether to register the scripts for Secret, which makes Karmada send every propagated Secret.
+  includeSecrets: false
+
+# Whether `helm uninstall` first removes the registration. It needs the kubeconfig.
+unregisterOnUninstall: true
+
+# `all`, `none`, or names from `interpreter-service fixes`. `[all, -NAME]` leaves one out.
 # @schema {type: [array, string], items: {type: string, pattern: "^[a-z-]+$"}, pattern: "^[a-z,-]*$"}
-fixes: []
+fixes: [all]
 
 customizations:
   # Files of ResourceInterpreterCustomizations: the text, by file name. An edit replaces the pods.
@@ -36,7 +60,7 @@ customizations:
   # A ConfigMap of such files, in place of `files`.
   existingConfigMap: ""
 
-# The address that Karmada calls, if not the Service's name in this cluster. The notes use it.
+# The address that Karmada calls, if not the Service's name in this cluster.
 # @schema {pattern: "^(https://[^\\s?#@]+)?$"}
 webhookUrl: ""
 # The container's port for the webhook. Private GKE clusters let 10250 through.
@@ -94,7 +118,7 @@ networkPolicy:
   # What may come in. Add `from` to narrow it.
   ingress:
     - ports: [{port: webhook}, {port: http}]
-  # What may go out. The webhook calls nothing.
+  # What may go out. With a kubeconfig, the webhook calls Karmada's API server, and else nothing.
   egress: []
 
 # The rest is copied from charts/library/values by `cargo xtask generate`.

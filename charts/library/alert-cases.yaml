@@ -81,6 +81,9 @@ HubsideWebhookRefusing:
   quiet:
     - 'controller_runtime_webhook_requests_total{OURS,code="503"}': 0+0x30 50+0x29
       'controller_runtime_webhook_requests_total{OURS,code="200"}': 0+900x60
+HubsideRegistrationOutOfStep:
+  fires: [{"hubside_interpreter_registration_in_step{OURS}": 1+0x30 0+0x29}]
+  quiet: [{"hubside_interpreter_registration_in_step{OURS}": 1+0x30 0 0 1+0x27}]
 HubsideCustomizationsStale:
   fires: [{"hubside_interpreter_customizations_stale{OURS}": 0+0x30 1+0x29}]
   quiet: [{"hubside_interpreter_customizations_stale{OURS}": 0+0x30 1 0+0x28}]

@@ -134,6 +134,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           args:
           - serve
+          - --fixes=all
           - --idle-timeout=2m
           - --listen=:8080
           - --log-format=text

@@ -612,6 +612,16 @@ groups:
       job: interpreter-service
       namespace: hubside
       severity: warning
+  - alert: HubsideRegistrationOutOfStep
+    annotations:
+      summary: hubside/interpreter-service cannot bring its registration with Karmada in step.
+    expr: >-
+      min(hubside_interpreter_registration_in_step{job="interpreter-service",namespace="hubside"}) == 0
+    for: 10m
+    labels:
+      job: interpreter-service
+      namespace: hubside
+      severity: warning
   - alert: HubsideCustomizationsStale
     annotations:
       summary: >-

@@ -19,3 +19,14 @@
 {{- define "interpreter-service.fixes" -}}
 {{ .Values.fixes | default list | join "," }}
 {{- end }}
+
+{{- define "interpreter-service.caFile" -}}
+/etc/hubside/{{ if .Values.certificate.caBundle }}ca{{ else }}tls{{ end }}/ca.crt
+{{- end }}
+
+{{/* The flags that `serve` and `unregister` share, as YAML. */}}
+{{- define "interpreter-service.karmadaFlags" -}}
+{{- $registration := .Values.registration }}
+{{- dict "kubeconfig" (include "hubside.kubeconfigPath" .) "context" .Values.kubeconfig.context
+  "name" $registration.name "lease-namespace" $registration.leaseNamespace | toYaml }}
+{{- end }}

@@ -14,6 +14,11 @@
   for: 10m
   severity: warning
   summary: keeps refusing requests or connections that are past a limit.
+- alert: HubsideRegistrationOutOfStep
+  expr: min(hubside_interpreter_registration_in_step{ {{- $ours -}} }) == 0
+  for: 10m
+  severity: warning
+  summary: cannot bring its registration with Karmada in step.
 - alert: HubsideCustomizationsStale
   expr: max(hubside_interpreter_customizations_stale{ {{- $ours -}} }) > 0
   for: 5m

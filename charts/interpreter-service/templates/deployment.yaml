@@ -7,6 +7,12 @@
 {{- if $configMap }}
 {{- $volumes = append $volumes (dict "name" "customizations" "configMap" (dict "name" $configMap)) }}
 {{- end }}
+{{- with $values.kubeconfig.secretName }}
+{{- $volumes = append $volumes (dict "name" "hub" "secret" (dict "secretName" .)) }}
+{{- if and $values.networkPolicy.enabled (not $values.networkPolicy.egress) }}
+{{- fail "with a kubeconfig, networkPolicy.egress must allow DNS and Karmada's API server" }}
+{{- end }}
+{{- end }}
 {{- $limit := dig "limits" "memory" "" ($values.resources | default dict) }}
 {{- /* Beside the scripts, 64 MiB hold the program and the requests in flight. */}}
 {{- $neededMib := add 64 (mul $values.lua.workers $values.lua.memoryMib) }}
@@ -35,6 +41,13 @@
   "lua-backlog" $values.lua.backlog
   "lua-timeout" $values.lua.timeout
   "lua-memory-mib" $values.lua.memoryMib }}
+{{- if $values.kubeconfig.secretName }}
+{{- $flags = merge $flags (include "interpreter-service.karmadaFlags" . | fromYaml) (dict
+  "url" (include "interpreter-service.url" .)
+  "ca-file" (include "interpreter-service.caFile" .)
+  "timeout" $values.registration.timeout) }}
+{{- $_ := set $flags "include-secrets" $values.registration.includeSecrets }}
+{{- end }}
 {{- $ports := list (dict "name" "webhook" "containerPort" (int $values.webhookPort)) }}
 {{- include "hubside.deployment" (dict "root" . "command" "serve" "flags" $flags "ports" $ports
   "volumes" $volumes "mounts" $mounts "autoscaled" $values.autoscaling.enabled) }}

@@ -1,25 +1,22 @@
 //! The command line.
 
+mod karmada;
+
 use std::{num::NonZeroU16, path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
-use http::Uri;
 use hubside_core::{
     admin::AdminArgs,
     cli::{Output, Shell, duration, positive_duration},
-    client::{KubeconfigArgs, Program},
-    label,
+    client::Program,
     logging::LogArgs,
     server::ListenAddress,
 };
-use serde_json::{Value, json};
 
-use crate::api::{
-    fix::{Choice, Fixes},
-    operation::Operation,
-    request::ROUTE,
+pub(crate) use self::karmada::{
+    DiffArgs, KarmadaArgs, ReinterpretArgs, SurveyArgs, UnregisterArgs, WebhookArgs, WebhookConfigArgs,
 };
+use crate::api::fix::{Choice, Fixes};
 
 pub(crate) const PROGRAM: Program =
     Program { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
@@ -40,6 +37,10 @@ pub(crate) enum Command {
     Fixes(FixesArgs),
     /// Compare what a live Karmada has recorded with what the webhook would answer. Writes nothing
     Diff(DiffArgs),
+    /// Make Karmada ask again for the objects that `diff` lists. Writes to their bindings and Works only
+    Reinterpret(ReinterpretArgs),
+    /// Remove the registration from Karmada, and the conditions that only the webhook keeps current
+    Unregister(UnregisterArgs),
     /// Run customizations on their test data, laid out as Karmada's bundled ones are
     Test(TestArgs),
     /// Try customizations and native handlers on files
@@ -53,6 +54,9 @@ pub(crate) enum Command {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("endpoint").args(["url", "service"]).requires("kubeconfig"))]
+#[command(group = ArgGroup::new("registers").arg("kubeconfig").requires_all(["endpoint", "ca_file"]))]
+#[command(mut_arg("kubeconfig", |arg| arg.help("Karmada's kubeconfig. With it, the webhook keeps itself registered")))]
 pub(crate) struct ServeArgs {
     /// Where to serve the webhook, over HTTPS
     #[arg(long, default_value = ":9443", value_name = "ADDRESS")]
@@ -86,6 +90,16 @@ pub(crate) struct ServeArgs {
 
     #[command(flatten)]
     pub(crate) lua: LuaArgs,
+
+    #[command(flatten)]
+    pub(crate) karmada: KarmadaArgs,
+
+    #[command(flatten)]
+    pub(crate) webhook: WebhookArgs,
+
+    /// The PEM certificates that Karmada should trust
+    #[arg(long, requires = "kubeconfig", value_name = "FILE")]
+    pub(crate) ca_file: Option<PathBuf>,
 
     #[command(flatten)]
     pub(crate) limits: HttpLimits,
@@ -178,28 +192,6 @@ pub(crate) struct FixesArgs {
 }
 
 #[derive(Args)]
-pub(crate) struct DiffArgs {
-    #[command(flatten)]
-    pub(crate) kubeconfig: KubeconfigArgs,
-    /// Only the objects of this namespace
-    #[arg(short, long, value_name = "NAME")]
-    pub(crate) namespace: Option<String>,
-    #[command(flatten)]
-    pub(crate) fixes: FixArgs,
-    /// The folder of scripts that `serve` would be given
-    #[arg(long, value_name = "DIR")]
-    pub(crate) customizations: Option<PathBuf>,
-    /// Exit with 1 if there is a difference
-    #[arg(long)]
-    pub(crate) exit_code: bool,
-    /// How to print the differences
-    #[arg(short, long, default_value = "table", value_name = "FORMAT")]
-    pub(crate) output: Output,
-    #[command(flatten)]
-    pub(crate) limits: LuaLimits,
-}
-
-#[derive(Args)]
 pub(crate) struct TestArgs {
     /// A folder in which, at any depth, customizations have a folder named testdata beside them
     #[arg(value_name = "DIR")]
@@ -227,6 +219,9 @@ pub(crate) struct InterpretArgs {
     /// Also read the subfolders of each folder
     #[arg(short = 'R', long)]
     pub(crate) recursive: bool,
+    /// CRDs to answer from, labelled or not: a file, a folder, or - for standard input
+    #[arg(long, value_name = "PATH", value_delimiter = ',', conflicts_with = "check")]
+    pub(crate) crd_file: Vec<PathBuf>,
     /// Compile each script without running it
     #[arg(long)]
     pub(crate) check: bool,
@@ -291,93 +286,4 @@ pub(crate) struct MatrixArgs {
 
     #[command(flatten)]
     pub(crate) fixes: FixArgs,
-}
-
-#[derive(Args)]
-#[command(group = ArgGroup::new("endpoint").args(["url", "service"]).required(true))]
-pub(crate) struct WebhookConfigArgs {
-    #[command(flatten)]
-    pub(crate) webhook: WebhookArgs,
-
-    /// The PEM certificates that Karmada should trust, or - for standard input
-    #[arg(long, value_name = "FILE")]
-    pub(crate) ca_file: PathBuf,
-
-    #[command(flatten)]
-    pub(crate) matrix: MatrixArgs,
-
-    /// Only these kinds, each as Deployment or apps/v1/Deployment
-    #[arg(long, value_delimiter = ',', value_name = "KIND")]
-    pub(crate) kind: Vec<String>,
-
-    /// Only these operations
-    #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "NAME")]
-    pub(crate) operation: Vec<Operation>,
-
-    /// Only what a fix or a script answers. With =false, also what Karmada would answer alike
-    #[arg(long, default_value_t = true)]
-    pub(crate) fixed_only: bool,
-
-    /// Only what a script answers
-    #[arg(long)]
-    pub(crate) lua_only: bool,
-}
-
-// How Karmada reaches the webhook, checked as its admission would.
-#[derive(Args)]
-#[group(skip)]
-pub(crate) struct WebhookArgs {
-    /// The webhook's HTTPS address. Without a path, /interpret is added
-    #[arg(long, value_parser = url, value_name = "URL")]
-    pub(crate) url: Option<String>,
-
-    /// The webhook's Service. The port is 443 unless given
-    #[arg(long, value_parser = service, value_name = "NAMESPACE/NAME[:PORT]")]
-    pub(crate) service: Option<Value>,
-
-    /// Also Secret, which makes Karmada send every propagated Secret to the webhook
-    #[arg(long)]
-    pub(crate) include_secrets: bool,
-
-    /// The configuration's name
-    #[arg(long, default_value = "hubside", value_parser = object_name, value_name = "NAME")]
-    pub(crate) name: String,
-
-    /// How long Karmada waits for an answer: whole seconds, from 1s to 30s
-    #[arg(long, default_value = "10s", value_parser = timeout_seconds, value_name = "DURATION")]
-    pub(crate) timeout: u64,
-}
-
-fn object_name(text: &str) -> Result<String> {
-    ensure!(label::is_domain(text), "must be lower-case letters and digits, with - or . between them");
-    Ok(text.into())
-}
-
-fn timeout_seconds(text: &str) -> Result<u64, String> {
-    let timeout = duration(text)?;
-    let allowed = timeout.subsec_nanos() == 0 && (1..=30).contains(&timeout.as_secs());
-    allowed.then_some(timeout.as_secs()).ok_or_else(|| "must be whole seconds, from 1s to 30s".into())
-}
-
-fn url(text: &str) -> Result<String> {
-    ensure!(text.starts_with("https://"), "must start with https://");
-    let url: Uri = text.parse()?;
-    let authority =
-        url.authority().filter(|authority| !authority.host().is_empty()).context("has no host")?;
-    let plain = !authority.as_str().contains('@') && !text.contains(['?', '#']);
-    ensure!(plain, "must have no user, query or fragment");
-    let port_is_valid =
-        authority.as_str() == authority.host() || authority.port_u16().is_some_and(|port| port > 0);
-    ensure!(port_is_valid, "has a port that is not from 1 to 65535");
-    Ok(if url.path() == "/" { format!("https://{authority}{ROUTE}") } else { text.into() })
-}
-
-fn service(text: &str) -> Result<Value> {
-    let (name, port) = text.split_once(':').unwrap_or((text, "443"));
-    let port: NonZeroU16 = port.parse().context("has a port that is not from 1 to 65535")?;
-    let is_name = |part: &str| part.len() <= 63 && !part.contains('.') && label::is_domain(part);
-    let names = name.split_once('/').filter(|(namespace, name)| is_name(namespace) && is_name(name));
-    let (namespace, name) =
-        names.context("must be a namespace and a name, as in hubside/interpreter-service")?;
-    Ok(json!({"namespace": namespace, "name": name, "port": port, "path": ROUTE}))
 }

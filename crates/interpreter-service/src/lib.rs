@@ -1,10 +1,12 @@
 //! Answers Karmada's resource interpreter webhook, natively and from Lua.
 //!
-//! The webhook watches no cluster and writes to none: it reads a certificate and a folder of scripts.
+//! An answer needs no cluster. Given a kubeconfig, `registration` reads labelled CRDs, and writes a Lease, the
+//! webhook's configuration and a few stored scripts to Karmada's API server.
 //!
 //! `webhook` reads a request and gives it to a script in `lua`, or else to a handler in `native`.
-//! Each folder depends only on those before it: `api`, `native`, `lua`, `registration`, `webhook`, `command`.
+//! Each folder depends only on those before it: `api`, `native`, `lua`, `answers`, `registration`, `webhook`, `command`.
 
+mod answers;
 /// Karmada's requests and answers, as plain values.
 mod api {
     pub(crate) mod answer;
@@ -28,8 +30,10 @@ mod command {
     pub(crate) mod interpret;
     pub(crate) mod kinds;
     mod matrix;
+    pub(crate) mod reinterpret;
     pub(crate) mod serve;
     pub(crate) mod test;
+    pub(crate) mod unregister;
     pub(crate) mod webhook_config;
 }
 mod lua;
@@ -43,7 +47,7 @@ mod webhook;
 pub use self::cli::Cli;
 use self::{
     cli::Command,
-    command::{diff, fixes, interpret, kinds, serve, test, webhook_config},
+    command::{diff, fixes, interpret, kinds, reinterpret, serve, test, unregister, webhook_config},
 };
 
 /// Runs the command that `cli` names.
@@ -52,6 +56,8 @@ pub fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Serve(args) => serve::run(&args),
         Command::Fixes(args) => fixes::run(&args),
         Command::Diff(args) => diff::run(&args),
+        Command::Reinterpret(args) => reinterpret::run(&args),
+        Command::Unregister(args) => unregister::run(&args),
         Command::Test(args) => test::run(&args),
         Command::Interpret(args) => interpret::run(&args),
         Command::Kinds(args) => kinds::run(&args),

@@ -18,14 +18,14 @@ pub(crate) mod tests;
 mod to_json;
 mod workers;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use self::{
     customizations::{Customizations, Folder},
     workers::Workers,
 };
 use crate::{
-    api::{answer::Answer, error::Error, request::Request},
+    api::{answer::Answer, error::Error, pair::Pair, request::Request},
     cli::LuaArgs,
 };
 
@@ -53,6 +53,17 @@ impl Scripts {
 
     pub(crate) fn current(&self) -> Arc<Customizations> {
         self.folder.current()
+    }
+
+    /// The folder's own scripts, without those that are only kept.
+    pub(crate) fn in_folder(&self) -> Arc<Customizations> {
+        self.folder.loaded()
+    }
+
+    /// Keeps the scripts of these pairs answering if they leave the folder. Gives all that now answer.
+    pub(crate) fn keep(&self, pairs: &BTreeSet<Pair>) -> Arc<Customizations> {
+        self.folder.keep(pairs);
+        self.current()
     }
 
     /// `None` if no script answers for the request's kind and operation.

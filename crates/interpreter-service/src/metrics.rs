@@ -30,6 +30,7 @@ pub(crate) struct Metrics {
     pub(crate) reloads: IntCounter,
     pub(crate) reload_errors: IntCounter,
     pub(crate) lua_timeouts: IntCounter,
+    pub(crate) registration_in_step: IntGauge,
 }
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
@@ -41,7 +42,13 @@ pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     for code in CODES {
         replies.with_label_values(&[WEBHOOK, code]);
     }
+    let registration_in_step = gauge(
+        "hubside_interpreter_registration_in_step",
+        "0 while this replica keeps the registration, and cannot bring it in step",
+    );
+    registration_in_step.set(1);
     Metrics {
+        registration_in_step,
         requests: counters(
             "hubside_interpreter_requests_total",
             "Requests that were read, by who answered.",
@@ -110,7 +117,7 @@ impl Metrics {
 pub(crate) struct Series<'a> {
     pub(crate) operation: &'static str,
     pub(crate) kind: &'a str,
-    /// `native`, `lua`, or `none` if nothing answers.
+    /// `native`, `lua`, `crd`, or `none` if nothing answers.
     pub(crate) source: &'static str,
 }
 

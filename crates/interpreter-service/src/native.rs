@@ -5,6 +5,7 @@
 
 mod conditions;
 mod counters;
+pub(crate) mod custom;
 mod kinds {
     pub(super) mod autoscaler;
     pub(super) mod cron_job;

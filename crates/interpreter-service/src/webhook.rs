@@ -16,9 +16,9 @@ use hyper::body::Incoming;
 
 use self::protocol::{ParsedRequest, Reply};
 use crate::{
-    api::{fix::Fixes, request::ROUTE},
+    answers::Answers,
+    api::request::ROUTE,
     cli::HttpLimits,
-    lua::Scripts,
     metrics::{GaugeGuard, METRICS, Series},
 };
 
@@ -26,18 +26,17 @@ use crate::{
 const LARGEST_AT_ONCE: usize = 4;
 
 pub(crate) struct Webhook {
-    scripts: Arc<Scripts>,
-    fixes: Fixes,
+    answers: Arc<Answers>,
     bodies: Bodies,
 }
 
 impl Webhook {
-    pub(crate) fn new(scripts: Arc<Scripts>, fixes: Fixes, limits: HttpLimits) -> Arc<Self> {
+    pub(crate) fn new(answers: Arc<Answers>, limits: HttpLimits) -> Arc<Self> {
         let max_bytes = limits.max_body_bytes as usize;
         let total_bytes = max_bytes * LARGEST_AT_ONCE;
         let bodies =
             Bodies::new(BodyLimits { max_bytes, total_bytes, free_bytes: 0, timeout: limits.read_timeout });
-        Arc::new(Self { scripts, fixes, bodies })
+        Arc::new(Self { answers, bodies })
     }
 
     pub(crate) async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Full<Bytes>> {
@@ -80,9 +79,10 @@ impl Webhook {
 
     async fn interpret(&self, body: &[u8]) -> Reply {
         match ParsedRequest::read(body) {
-            Ok(parsed) => {
-                Reply::to(&parsed.uid, dispatch::answer(&self.scripts, &parsed.request(self.fixes)).await)
-            }
+            Ok(parsed) => Reply::to(
+                &parsed.uid,
+                dispatch::answer(&self.answers, &parsed.request(self.answers.fixes())).await,
+            ),
             Err(refusal) => {
                 Series::MALFORMED.record(false, Duration::ZERO);
                 refusal

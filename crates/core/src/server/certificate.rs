@@ -1,9 +1,9 @@
 //! The serving certificate, reread from its files while connections use it.
 
 use std::{
-    fs,
+    fmt, fs,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     thread,
     time::Duration,
 };
@@ -35,6 +35,15 @@ pub struct Certificate {
     reads: IntCounter,
     errors: IntCounter,
     expiry: IntGauge,
+    gate: OnceLock<Gate>,
+}
+
+struct Gate(Box<dyn Fn() -> bool + Send + Sync>);
+
+impl fmt::Debug for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Gate")
+    }
 }
 
 #[derive(Debug)]
@@ -55,6 +64,7 @@ impl Certificate {
             reads: counter("certwatcher_read_certificate_total", "Reads of the certificate and its key."),
             errors: counter("certwatcher_read_certificate_errors_total", "Reads that gave no usable pair."),
             expiry,
+            gate: OnceLock::new(),
         });
         certificate.reads.inc();
         certificate.report_expiry(ends);
@@ -70,6 +80,11 @@ impl Certificate {
         Ok(certificate)
     }
 
+    /// Asks `may_switch` after each good read, and keeps the pair in use while it says no. Only the first call counts.
+    pub fn switch_only_if(&self, may_switch: impl Fn() -> bool + Send + Sync + 'static) {
+        self.gate.get_or_init(|| Gate(Box::new(may_switch)));
+    }
+
     /// New connections get what the files hold now. If that is unusable, the last good pair stays.
     fn reread(&self) {
         self.reads.inc();
@@ -77,6 +92,7 @@ impl Certificate {
         let read = self.files.read().or_else(|_| self.files.read());
         let last_failure = self.last_failure.lock().take();
         match read {
+            Ok(_) if self.gate.get().is_some_and(|Gate(may_switch)| !may_switch()) => {}
             Ok((pair, expiry)) if last_failure.is_some() || pair.cert != self.current.read().cert => {
                 *self.current.write() = Arc::new(pair);
                 self.report_expiry(expiry);

@@ -22,3 +22,7 @@ const BUNDLED: [(&str, &[&str], &[&str]); 14] = [
 pub(crate) fn reflects_status(api_version: &str, kind: &str) -> bool {
     BUNDLED.iter().any(|row| row.0 == api_version && row.1.contains(&kind))
 }
+
+pub(crate) fn has(api_version: &str, kind: &str) -> bool {
+    BUNDLED.iter().any(|row| row.0 == api_version && (row.1.contains(&kind) || row.2.contains(&kind)))
+}

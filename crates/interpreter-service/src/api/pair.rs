@@ -24,6 +24,11 @@ impl Pair {
         Self { operation, ..self.clone() }
     }
 
+    /// The API version and the kind.
+    pub(crate) fn kind(&self) -> (String, String) {
+        (self.api_version.clone(), self.kind.clone())
+    }
+
     /// The API group, which may be empty, and the version.
     pub(crate) fn group_and_version(&self) -> (&str, &str) {
         self.api_version.split_once('/').unwrap_or(("", &self.api_version))

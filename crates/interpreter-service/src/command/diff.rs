@@ -2,9 +2,9 @@
 //!
 //! It only lists and gets. It never reads a Secret.
 
-mod binding;
 mod comparable;
 mod compare;
+mod members;
 mod quota;
 mod registration;
 
@@ -14,33 +14,31 @@ use anyhow::{Context, Result, ensure};
 use hubside_core::{
     cli::{self, Output, Table, escape, warn},
     client::{Client, Error, Filter},
-    object::{AnyView, Key, Kind, Object},
+    object::{Key, Kind, Object},
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
+pub(super) use self::compare::Finding;
 use self::{
-    binding::{Binding, CLUSTER_RESOURCE_BINDING, RESOURCE_BINDING},
-    compare::{Comparer, Finding},
-    registration::Registration,
+    compare::Comparer,
+    registration::{Registration, custom_kinds},
 };
-use super::evaluate::Evaluator;
+use super::evaluate::{Evaluator, Input, Results};
 use crate::{
-    cli::{DiffArgs, PROGRAM},
+    api::{operation::Operation, pair::Pair},
+    cli::{DiffArgs, PROGRAM, SurveyArgs},
     lua::{Print, customizations::Customizations},
-    registration::registered::{OLDEST_KUBERNETES, kubernetes_version},
+    registration::{
+        binding::{Binding, CLUSTER_RESOURCE_BINDING, RESOURCE_BINDING},
+        definitions::Whole,
+        registered::{OLDEST_KUBERNETES, kubernetes_version},
+    },
 };
 
 /// Progress is shown after each so many objects.
 const PROGRESS_STEP: usize = 1000;
 const MAX_CELL_CHARS: usize = 48;
-
-/// A resource template, whole.
-#[derive(Debug, Deserialize)]
-#[serde(transparent)]
-struct Template(Value);
-
-impl AnyView for Template {}
 
 /// A binding, and where to read it again.
 struct Located {
@@ -49,34 +47,62 @@ struct Located {
     binding: Binding,
 }
 
+impl Located {
+    fn place(&self, template_kind: Kind) -> Place {
+        Place { binding_kind: self.kind, binding: self.key.clone(), template_kind }
+    }
+}
+
+/// Where to read an object and its binding.
+#[derive(Clone)]
+pub(super) struct Place {
+    pub(super) binding_kind: Kind,
+    pub(super) binding: Key,
+    pub(super) template_kind: Kind,
+}
+
 /// Bindings by their template's API version and kind, and then by its key.
 type Bindings = BTreeMap<(String, String), BTreeMap<Key, Located>>;
 
 #[derive(Default, Serialize)]
-struct Report {
+pub(super) struct Report {
     /// How many objects were compared.
-    compared: usize,
+    pub(super) compared: usize,
     /// How many of them have a difference.
     differing: usize,
-    differences: Vec<Finding>,
+    pub(super) differences: Vec<Finding>,
     /// Quotas that would overflow, and stored scripts that hide a fix.
     warnings: Vec<String>,
 }
 
-struct Diff {
-    client: Client,
+pub(super) struct Diff {
+    pub(super) client: Client,
     filter: Filter,
     comparer: Comparer,
-    report: Report,
+    pub(super) report: Report,
     /// How many bindings, objects and kinds could not be read.
     unread: usize,
 }
 
 pub(crate) fn run(args: &DiffArgs) -> Result<()> {
-    let customizations = Customizations::load(args.customizations.as_deref())?;
-    customizations.warnings.iter().for_each(|warning| warn(warning));
-    let evaluator = Evaluator::new(customizations, args.limits, Print::Nowhere);
-    let Diff { report, unread, .. } = cli::block_on(async {
+    let diff = cli::block_on(Diff::run(&args.survey, &args.crd))?;
+    let report = &diff.report;
+    if args.output != Output::Table || !report.differences.is_empty() {
+        args.output.print(report, table)?;
+    }
+    report.warnings.iter().for_each(|warning| warn(warning));
+    eprintln!("{} of {} objects would change", report.differing, report.compared);
+    diff.ensure_complete()?;
+    ensure!(!args.exit_code || report.differing == 0, "there are differences");
+    Ok(())
+}
+
+impl Diff {
+    /// Compares every propagated object, as if the CRDs of these names were labelled.
+    pub(super) async fn run(args: &SurveyArgs, crds: &[String]) -> Result<Self> {
+        let customizations = Customizations::load(args.customizations.as_deref())?;
+        customizations.warnings.iter().for_each(|warning| warn(warning));
+        let mut evaluator = Evaluator::new(customizations, args.limits, Print::Nowhere);
         let client = args.kubeconfig.connect(PROGRAM).await?;
         let (found, oldest) = (kubernetes_version(&client).await?, OLDEST_KUBERNETES);
         ensure!(
@@ -87,8 +113,9 @@ pub(crate) fn run(args: &DiffArgs) -> Result<()> {
             oldest.0,
             oldest.1
         );
+        evaluator.custom = custom_kinds(&client, crds).await?;
         let (fixes, registration) = (args.fixes.get(), Registration::read(&client).await);
-        let mut diff = Diff {
+        let mut diff = Self {
             client,
             filter: Filter { namespace: args.namespace.clone().unwrap_or_default(), ..Filter::default() },
             report: Report { warnings: registration.hidden(fixes).collect(), ..Report::default() },
@@ -107,19 +134,42 @@ pub(crate) fn run(args: &DiffArgs) -> Result<()> {
             Err(error) => warn(&format!("cannot check the quotas: {error}")),
         }
         Ok(diff)
-    })?;
-
-    if args.output != Output::Table || !report.differences.is_empty() {
-        args.output.print(&report, table)?;
     }
-    report.warnings.iter().for_each(|warning| warn(warning));
-    eprintln!("{} of {} objects would change", report.differing, report.compared);
-    ensure!(unread == 0, "the comparison is incomplete: see the warnings");
-    ensure!(!args.exit_code || report.differing == 0, "there are differences");
-    Ok(())
-}
 
-impl Diff {
+    pub(super) fn ensure_complete(&self) -> Result<()> {
+        ensure!(self.unread == 0, "the comparison is incomplete: see the warnings");
+        Ok(())
+    }
+
+    /// Why Karmada would not get our answer if it asked for this pair now.
+    pub(super) fn obstacle(&self, pair: &Pair) -> Option<&'static str> {
+        let Registration { in_force, scripted, taken } = &self.comparer.registration;
+        if taken.contains_key(pair) {
+            Some("a script that is stored in Karmada answers it")
+        } else if !in_force.contains(pair) {
+            Some("it is not registered")
+        } else if scripted.contains(pair)
+            != self.comparer.is_scripted(&pair.api_version, &pair.kind, pair.operation)
+        {
+            Some("--customizations is not the folder that the webhook serves")
+        } else {
+            None
+        }
+    }
+
+    /// Our answer to an operation that needs only the template.
+    pub(super) fn answer(&mut self, operation: Operation, object: &Value) -> Result<Results> {
+        let fixes = self.comparer.fixes;
+        self.comparer.evaluator.run(&Input {
+            operation,
+            object,
+            observed: None,
+            items: None,
+            replicas: 0,
+            fixes,
+        })
+    }
+
     /// The bindings of the kinds that we have an answer for.
     async fn list_bindings(&mut self) -> Result<Bindings> {
         let mut bindings = Bindings::new();
@@ -165,13 +215,17 @@ impl Diff {
         eprintln!("comparing {} objects of {} {}", bindings.len(), escape(api_version), escape(name));
         let kind = self.client.find_kind(api_version, name).await?.context("the hub does not serve it")?;
         let mut differing = Vec::new();
-        let compare = |template: Object<Template>| {
+        let compare = |template: Object<Whole>| {
             let Some(located) = bindings.get(&template.key) else { return };
             self.report.compared += 1;
             if self.report.compared.is_multiple_of(PROGRESS_STEP) {
                 eprintln!("compared {} objects", self.report.compared);
             }
-            if !self.comparer.compare(&located.binding, template).is_ok_and(|findings| findings.is_empty()) {
+            if !self
+                .comparer
+                .compare(&located.binding, template, &located.place(kind))
+                .is_ok_and(|findings| findings.is_empty())
+            {
                 differing.push(located);
             }
         };
@@ -204,7 +258,7 @@ impl Diff {
         let binding = self.client.get_as::<Binding>(located.kind, &located.key).await?;
         let template = self.client.get_as(kind, &located.binding.spec.resource.key()).await?;
         let (Some(binding), Some(template)) = (binding, template) else { return Ok(Vec::new()) };
-        self.comparer.compare(&binding.view.map_err(anyhow::Error::msg)?, template)
+        self.comparer.compare(&binding.view.map_err(anyhow::Error::msg)?, template, &located.place(kind))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
     api::{answer::Answer, error::Error, fix::Fixes, operation::Operation, request::Request},
     cli::LuaLimits,
     lua::{Print, Sandbox, customizations::Customizations},
-    native::registry,
+    native::{custom::CustomKinds, registry},
 };
 
 /// One member's entry in `aggregatedStatus`, as Karmada sends it: a script sees nil for what is false or empty.
@@ -42,6 +42,7 @@ pub(super) type Results = Vec<(&'static str, Value)>;
 
 pub(super) struct Evaluator {
     pub(super) customizations: Customizations,
+    pub(super) custom: CustomKinds,
     limits: LuaLimits,
     print: Print,
     sandbox: Option<Sandbox>,
@@ -49,7 +50,7 @@ pub(super) struct Evaluator {
 
 impl Evaluator {
     pub(super) fn new(customizations: Customizations, limits: LuaLimits, print: Print) -> Self {
-        Self { customizations, limits, print, sandbox: None }
+        Self { customizations, custom: CustomKinds::default(), limits, print, sandbox: None }
     }
 
     pub(super) fn run(&mut self, input: &Input<'_>) -> Result<Results> {
@@ -74,6 +75,9 @@ impl Evaluator {
     fn answer(&mut self, request: &Request<'_>) -> Result<Answer> {
         let Some(scripts) = self.customizations.find(request.api_version, request.kind, request.operation)
         else {
+            if let Some(custom) = self.custom.find(request.api_version, request.kind, request.operation) {
+                return Ok(custom.answer(request)?);
+            }
             return registry::native(request).map_err(|error| match error {
                 Error::Unsupported(cause) => anyhow!("rule is not enabled: {cause}"),
                 other => other.into(),

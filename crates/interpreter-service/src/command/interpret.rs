@@ -5,10 +5,10 @@ mod inputs;
 
 use std::fmt::Write;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use hubside_core::{
     cli::{one_stdin, print, warn},
-    manifest,
+    manifest::{self, Document},
 };
 use serde_json::{Map, Value};
 
@@ -18,10 +18,12 @@ use crate::{
     api::operation::Operation,
     cli::{Format, InterpretArgs},
     lua::{Print, customizations::Customizations},
+    native::custom::CustomKinds,
+    registration::definitions::CRD,
 };
 
 pub(crate) fn run(args: &InterpretArgs) -> Result<()> {
-    one_stdin(args.filename.iter().chain(args.inputs.paths()))?;
+    one_stdin(args.filename.iter().chain(&args.crd_file).chain(args.inputs.paths()))?;
     let files = manifest::load(&args.filename, args.recursive)?;
     if args.check {
         return check::run(&files, args.output);
@@ -49,7 +51,15 @@ fn warn_of_unused(customizations: &Customizations) {
 
 fn execute(operation: Operation, customizations: Customizations, args: &InterpretArgs) -> Result<Results> {
     let Inputs { object, observed, items } = Inputs::read(&args.inputs, operation)?;
-    Evaluator::new(customizations, args.limits, Print::StandardError).run(&Input {
+    let mut evaluator = Evaluator::new(customizations, args.limits, Print::StandardError);
+    for Document { value, origin } in manifest::read(&args.crd_file)? {
+        if value["kind"] == CRD.name {
+            evaluator.custom.extend(&CustomKinds::of(&value).map_err(|cause| anyhow!("{origin}: {cause}"))?);
+        } else {
+            warn(&format!("{origin}: skipped: not a {}", CRD.name));
+        }
+    }
+    evaluator.run(&Input {
         operation,
         object: &object,
         observed: observed.as_ref(),

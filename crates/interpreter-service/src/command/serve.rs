@@ -1,4 +1,4 @@
-//! The `serve` command: wires the certificate, the scripts and the two ports together.
+//! The `serve` command: wires the certificate, the scripts, the registration and the two ports together.
 
 use std::{sync::Arc, thread, time::Duration};
 
@@ -7,14 +7,20 @@ use hubside_core::{
     admin::Admin,
     cli,
     limits::raise_open_files,
+    object::Key,
     server::{Certificate, Limits, Server},
     shutdown,
 };
 
 use crate::{
+    answers::Answers,
     cli::{HttpLimits, PROGRAM, ServeArgs},
     lua::Scripts,
     metrics::METRICS,
+    registration::{
+        keeper::{Keeper, Settings},
+        trust::Trust,
+    },
     webhook::{Webhook, dispatch},
 };
 
@@ -29,14 +35,18 @@ pub(crate) fn run(args: &ServeArgs) -> Result<()> {
     let (chain, key) = (&args.tls_cert_file, &args.tls_private_key_file);
     let certificate =
         Certificate::watch(chain, key, args.reload_interval, METRICS.certificate_expiry.clone())?;
+    let trust = args.ca_file.clone().map(Trust::open).transpose()?.map(Arc::new);
+    if let Some(trust) = trust.clone() {
+        certificate.switch_only_if(move || trust.may_switch());
+    }
     let tls = Some(certificate.server_config(&["h2", "http/1.1"])?);
-    let scripts = Arc::new(Scripts::start(&args.lua)?);
-    dispatch::create_series(&scripts, fixes);
+    let answers = Arc::new(Answers::new(Scripts::start(&args.lua)?, fixes));
+    dispatch::create_series(&answers);
 
-    let reloaded = Arc::clone(&scripts);
+    let reloaded = Arc::clone(&answers);
     repeat(args.reload_interval, move || {
-        reloaded.reread();
-        dispatch::create_series(&reloaded, fixes);
+        reloaded.scripts.reread();
+        dispatch::create_series(&reloaded);
     })?;
 
     // The webhook has threads of its own, so that no load on it can hold up the probes.
@@ -53,7 +63,16 @@ pub(crate) fn run(args: &ServeArgs) -> Result<()> {
         let admin = Admin::bind(PROGRAM, &args.admin, stopping.clone()).await?;
         let names: Vec<_> = fixes.iter().map(|description| description.name).collect();
         tracing::info!(listen = %listener.local_addr()?, fixes = names.join(","), "serving the webhook");
-        let webhook = Webhook::new(scripts, fixes, args.limits);
+        let mut keeper = None;
+        if let Some(trust) = trust {
+            let (client, settings) = (
+                args.karmada.kubeconfig.connect(PROGRAM).await?,
+                settings(args, listener.local_addr()?.port()),
+            );
+            keeper =
+                Some(Keeper::new(settings, client, Arc::clone(&answers), trust, admin.readiness().clone()));
+        }
+        let (webhook, keeping) = (Webhook::new(answers, args.limits), stopping.clone());
         let metrics = Some(METRICS.connections.clone());
         let server =
             Server { listener, tls, limits: limits(args.limits), metrics, stopping: stopping.clone() };
@@ -65,9 +84,32 @@ pub(crate) fn run(args: &ServeArgs) -> Result<()> {
         let serving =
             workers.spawn(server.serve(move |request, _| Arc::clone(&webhook).respond(request), until));
         let mut outcome = Ok(());
-        admin.serve(async { outcome = serving.await }).await?;
+        let work = async {
+            if let Some(keeper) = &mut keeper {
+                keeper.run(&keeping).await;
+            }
+            outcome = serving.await;
+            if let Some(keeper) = &keeper {
+                keeper.leave().await;
+            }
+        };
+        admin.serve(work).await?;
         outcome.context("serving the webhook")
     })
+}
+
+fn settings(args: &ServeArgs, port: u16) -> Settings {
+    // A container that restarts takes its own Lease over. The port tells replicas on one host apart.
+    let host = rustix::system::uname().nodename().to_string_lossy().to_lowercase();
+    let host = host.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    Settings {
+        name: args.karmada.name.clone(),
+        lease: Key::new(&args.karmada.lease_namespace, format!("{}-{host}-{port}", args.karmada.name)),
+        endpoint: args.webhook.endpoint(),
+        include_secrets: args.webhook.include_secrets,
+        fixes: args.fixes.get(),
+        reload_interval: args.reload_interval,
+    }
 }
 
 /// Lowers `--max-connections` if the process may not open that many files, even after raising its limit.

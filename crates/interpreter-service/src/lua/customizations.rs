@@ -5,14 +5,18 @@ mod resource;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, anyhow, bail};
 use hubside_core::manifest::{self, Document, File, Origin};
 
 use self::resource::check_target;
 use super::Script;
-use crate::api::operation::Operation;
+use crate::api::{operation::Operation, pair::Pair};
 
 pub(crate) use self::{
     folder::Folder,
@@ -21,7 +25,7 @@ pub(crate) use self::{
 
 type ByOperation = BTreeMap<Operation, Arc<[Script]>>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Customizations {
     /// By kind, then by API version.
     scripts: BTreeMap<String, BTreeMap<String, ByOperation>>,
@@ -97,6 +101,22 @@ impl Customizations {
             target.insert(operation, candidates.into_iter().map(|candidate| candidate.script).collect());
         }
         Ok(set)
+    }
+
+    /// This set, and from `earlier` the scripts of those `pairs` that it lacks.
+    fn with_kept(&self, earlier: &Self, pairs: &BTreeSet<Pair>) -> Self {
+        let mut set = self.clone();
+        for pair @ Pair { api_version, kind, operation } in pairs {
+            if let (None, Some(scripts)) =
+                (self.find(api_version, kind, *operation), earlier.find(api_version, kind, *operation))
+            {
+                tracing::warn!(%pair, "a script has left the folder, and answers until `unregister --kind` removes its claim");
+                let target =
+                    set.scripts.entry(kind.clone()).or_default().entry(api_version.clone()).or_default();
+                target.insert(*operation, Arc::clone(scripts));
+            }
+        }
+        set
     }
 
     /// The scripts that answer a request: one, or any number for `InterpretDependency`.

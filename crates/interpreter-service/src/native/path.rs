@@ -80,7 +80,7 @@ impl<'a> Source<'a> {
 pub(super) struct Edit<'a> {
     pub(super) desired: Source<'a>,
     patch: Patch,
-    created: Vec<&'static str>,
+    created: Vec<&'a str>,
 }
 
 impl<'a> Edit<'a> {
@@ -89,7 +89,7 @@ impl<'a> Edit<'a> {
     }
 
     /// Creates missing parents. Writes nothing if the value is there already.
-    pub(super) fn set(&mut self, path: &'static str, value: &impl Serialize) -> Result<(), Error> {
+    pub(super) fn set(&mut self, path: &'a str, value: &impl Serialize) -> Result<(), Error> {
         let value = serde_json::value::to_raw_value(value).map_err(Error::invalid)?;
         match self.desired.any(path)? {
             Some(current) if current.get() == value.get() => return Ok(()),
@@ -107,7 +107,7 @@ impl<'a> Edit<'a> {
         Answer::Patch(self.patch)
     }
 
-    fn create_parents(&mut self, path: &'static str) -> Result<(), Error> {
+    fn create_parents(&mut self, path: &'a str) -> Result<(), Error> {
         let Some((parent, _)) = path.rsplit_once('.') else { return Ok(()) };
         if self.desired.get::<Fields<'_>>(parent)?.is_some() || self.created.contains(&parent) {
             return Ok(());
@@ -129,7 +129,7 @@ pub(super) fn has_label(request: &Request<'_>, name: &str) -> Result<bool, Error
 }
 
 /// Sets the replica count at `path`, but only where the object states one.
-pub(super) fn revise(request: &Request<'_>, path: &'static str) -> Outcome {
+pub(super) fn revise(request: &Request<'_>, path: &str) -> Outcome {
     let mut edit = Edit::of(request)?;
     if edit.desired.get::<i64>(path)?.is_some() {
         edit.set(path, &request.replicas)?;

@@ -20,8 +20,8 @@ impl Status {
         Self(fields.iter().map(|(name, value)| (name.clone(), value.to_owned())).collect())
     }
 
-    pub(super) fn set(&mut self, name: &'static str, value: &impl Serialize) -> Result<(), Error> {
-        self.0.insert(SmolStr::new_static(name), to_raw_value(value).map_err(Error::invalid)?);
+    pub(super) fn set(&mut self, name: &str, value: &impl Serialize) -> Result<(), Error> {
+        self.0.insert(name.into(), to_raw_value(value).map_err(Error::invalid)?);
         Ok(())
     }
 
@@ -50,6 +50,16 @@ impl Status {
         let mut patch = Patch::default();
         let new = self.0.iter().map(|(name, value)| (name, &**value));
         if !new.filter_map(significant).eq(current.iter().filter_map(significant)) {
+            patch.add("/status", self)?;
+        }
+        Ok(Answer::Patch(patch))
+    }
+
+    /// As [`Self::replace`], for a custom kind. Its API server stores a zero, which then differs from nothing.
+    pub(super) fn replace_exactly(&self, current: &Fields<'_>) -> Outcome {
+        let mut patch = Patch::default();
+        let new = self.0.iter().map(|(name, value)| (name, value.get()));
+        if !new.eq(current.iter().map(|(name, value)| (name, value.get()))) {
             patch.add("/status", self)?;
         }
         Ok(Answer::Patch(patch))

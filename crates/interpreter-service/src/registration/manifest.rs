@@ -6,15 +6,15 @@ use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use hubside_core::server::parse_chain;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    LABEL,
+    LABEL, SCRIPTED,
     registered::{CONFIGURATION, CUSTOMIZATION},
 };
 use crate::{
     api::{pair::Pair, request::API_VERSION},
-    cli::WebhookArgs,
     lua::customizations::key,
 };
 
@@ -30,30 +30,53 @@ pub(crate) fn authorities(pem: &[u8]) -> Result<Vec<String>> {
     Ok(parse_chain(pem)?.iter().map(|certificate| encode(certificate)).collect())
 }
 
-pub(crate) fn configuration(args: &WebhookArgs, claims: &BTreeSet<Pair>, authorities: &[String]) -> Value {
-    let mut client_config = match &args.service {
+/// How Karmada calls the webhook.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Endpoint {
+    pub(crate) url: Option<String>,
+    pub(crate) service: Option<Value>,
+    pub(crate) timeout_seconds: u64,
+}
+
+pub(crate) fn configuration(
+    name: &str,
+    endpoint: &Endpoint,
+    claims: &BTreeSet<Pair>,
+    authorities: &[String],
+) -> Value {
+    let mut client_config = match &endpoint.service {
         Some(service) => json!({"service": service}),
-        None => json!({"url": args.url}),
+        None => json!({"url": endpoint.url}),
     };
     client_config["caBundle"] = BASE64_STANDARD.encode(authorities.concat()).into();
-    // A rule claims the product of its lists, so each kind gets its own.
+    json!({
+        "apiVersion": API_VERSION,
+        "kind": CONFIGURATION.name,
+        "metadata": {"name": name},
+        "webhooks": [{
+            "name": WEBHOOK_NAME,
+            "interpreterContextVersions": ["v1alpha1"],
+            "timeoutSeconds": endpoint.timeout_seconds,
+            "clientConfig": client_config,
+            "rules": rules(claims),
+        }],
+    })
+}
+
+/// A rule claims the product of its lists, so each kind gets its own.
+pub(crate) fn rules(claims: &BTreeSet<Pair>) -> Value {
     let rule = |pairs: &[&Pair]| {
         let (group, version) = pairs[0].group_and_version();
         let operations: Vec<_> = pairs.iter().map(|pair| pair.operation).collect();
         json!({"apiGroups": [group], "apiVersions": [version], "kinds": [pairs[0].kind], "operations": operations})
     };
-    json!({
-        "apiVersion": API_VERSION,
-        "kind": CONFIGURATION.name,
-        "metadata": {"name": args.name},
-        "webhooks": [{
-            "name": WEBHOOK_NAME,
-            "interpreterContextVersions": ["v1alpha1"],
-            "timeoutSeconds": args.timeout,
-            "clientConfig": client_config,
-            "rules": Vec::from_iter(claims).chunk_by(is_same_kind).map(rule).collect::<Vec<_>>(),
-        }],
-    })
+    Vec::from_iter(claims).chunk_by(is_same_kind).map(rule).collect()
+}
+
+/// The configuration's annotations.
+pub(crate) fn annotations(scripted: &BTreeSet<Pair>) -> Value {
+    json!({SCRIPTED: json!(scripted).to_string()})
 }
 
 /// One for each kind that has a stored script, under the configuration's `name`.

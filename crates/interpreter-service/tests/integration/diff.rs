@@ -112,9 +112,16 @@ fn populate(hub: &Hub) {
 #[test]
 fn diff_names_the_fix_behind_each_difference_and_only_reads() {
     let hub = Hub::start().unwrap();
-    let groups =
-        ["work.karmada.io", "policy.karmada.io", "config.karmada.io", "apps", "batch", "networking.k8s.io"]
-            .map(|group| rule(group, &["*"], &["get", "list"]));
+    let groups = [
+        "work.karmada.io",
+        "policy.karmada.io",
+        "config.karmada.io",
+        "apiextensions.k8s.io",
+        "apps",
+        "batch",
+        "networking.k8s.io",
+    ]
+    .map(|group| rule(group, &["*"], &["get", "list"]));
     let core = rule("", &["persistentvolumeclaims", "persistentvolumes"], &["get", "list"]);
     let reader = hub.account("reader", &[&groups[..], &[core]].concat()).unwrap();
     let diff = |arguments: &[&str]| {

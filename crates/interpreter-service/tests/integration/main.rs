@@ -4,14 +4,17 @@
 mod certificates;
 mod commands;
 mod connections;
+mod custom_kinds;
 mod diff;
 mod failed_job;
 mod fixes;
 mod interpret;
+mod karmada;
 mod manual;
 mod properties;
 mod recorded;
 mod refusals;
+mod registration;
 mod retain;
 mod rollout;
 mod scripts;

@@ -10,11 +10,13 @@ const PAGE: &str = "docs/interpreter-service.md";
 
 #[test]
 fn flags() {
-    let commands: [&[&str]; 9] = [
+    let commands: [&[&str]; 11] = [
         &[],
         &["serve"],
         &["fixes"],
         &["diff"],
+        &["reinterpret"],
+        &["unregister"],
         &["test"],
         &["interpret"],
         &["kinds"],

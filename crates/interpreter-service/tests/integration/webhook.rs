@@ -43,8 +43,15 @@ impl Webhook {
 
     /// Runs `serve` on `tls.crt` and `tls.key` in `folder`.
     pub(crate) fn start_with(folder: &Path, authority: &str, arguments: &[&str]) -> Self {
+        let webhook = Self::spawn_with(folder, authority, arguments);
+        webhook.wait_until_ready().unwrap();
+        webhook
+    }
+
+    /// [`Self::start_with`], without waiting until it is ready.
+    pub(crate) fn spawn_with(folder: &Path, authority: &str, arguments: &[&str]) -> Self {
         let port = free_port().unwrap();
-        let service = Service::start(serve(folder, port).args(arguments)).unwrap();
+        let service = Service::spawn(serve(folder, port).args(arguments)).unwrap();
         let client = Http::tls(port, authority).unwrap();
         Self { service, port, client, authority: authority.into(), _files: None }
     }

@@ -5,14 +5,14 @@ use hubside_core::object::{Key, Object};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Template, binding::Binding, comparable::comparable, registration::Registration};
+use super::{Place, comparable::comparable, registration::Registration};
 use crate::{
     api::{
         fix::{Fix, Fixes},
         go_json,
         operation::Operation::{
             self, AggregateStatus, InterpretComponent, InterpretDependency, InterpretHealth,
-            InterpretReplica, InterpretStatus, Retain, ReviseReplica,
+            InterpretReplica, InterpretStatus, Retain,
         },
         pair::Pair,
     },
@@ -20,14 +20,12 @@ use crate::{
         difference::{Difference, canonical, differences},
         evaluate::{Evaluator, Input, Results, StatusItem},
     },
-    native::{RERUN_ON_FAILURE, RETAIN_REPLICAS, reflection, registry},
+    native::registry,
+    registration::{binding::Binding, definitions::Whole},
 };
 
 /// The operations whose answers Karmada records on the control plane.
 const RECORDED: [Operation; 4] = [InterpretReplica, InterpretComponent, InterpretDependency, AggregateStatus];
-/// Labels that do nothing in Karmada, each with the operation and the fix that make it count.
-const LABELS: [(&str, Operation, Fix); 2] =
-    [(RETAIN_REPLICAS, Retain, Fix::RetainReplicas), (RERUN_ON_FAILURE, InterpretHealth, Fix::JobHealth)];
 const RETAIN_FIXES: [Fix; 4] = [Fix::PodRetain, Fix::ClaimRetain, Fix::ServiceRetain, Fix::JobRetain];
 /// How an API server words its refusal to change a field that cannot be updated.
 const IMMUTABLE: [&str; 6] = [
@@ -41,18 +39,26 @@ const IMMUTABLE: [&str; 6] = [
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Finding {
+pub(crate) struct Finding {
     api_version: String,
-    pub(super) kind: String,
-    pub(super) object: Key,
-    operation: Operation,
-    pub(super) field: String,
-    pub(super) recorded: Value,
-    pub(super) answer: Value,
-    /// The names of the fixes behind the difference, or `script`. Empty if nothing explains it.
-    pub(super) fixes: Vec<&'static str>,
+    pub(crate) kind: String,
+    pub(crate) object: Key,
+    pub(crate) operation: Operation,
+    pub(crate) field: String,
+    pub(crate) recorded: Value,
+    pub(crate) answer: Value,
+    /// The names of the fixes behind the difference, `script` or `crd`. Empty if nothing explains it.
+    pub(crate) fixes: Vec<&'static str>,
     #[serde(skip)]
-    pub(super) placed_replicas: f64,
+    pub(crate) placed_replicas: f64,
+    #[serde(skip)]
+    pub(in crate::command) place: Place,
+}
+
+impl Finding {
+    pub(crate) fn pair(&self) -> Pair {
+        Pair::new(&self.api_version, &self.kind, self.operation)
+    }
 }
 
 pub(super) struct Comparer {
@@ -62,10 +68,10 @@ pub(super) struct Comparer {
 }
 
 /// One propagated object.
-struct Subject<'a> {
-    binding: &'a Binding,
-    template: Value,
-    items: Vec<StatusItem>,
+pub(super) struct Subject<'a> {
+    pub(super) binding: &'a Binding,
+    pub(super) template: Value,
+    pub(super) items: Vec<StatusItem>,
 }
 
 impl Comparer {
@@ -76,19 +82,29 @@ impl Comparer {
     }
 
     /// A script of ours counts even where a stored one answers, so that the two can be compared before a move.
-    fn answers(&self, api_version: &str, kind: &str, operation: Operation) -> bool {
+    pub(super) fn answers(&self, api_version: &str, kind: &str, operation: Operation) -> bool {
         self.is_scripted(api_version, kind, operation)
-            || (registry::listed(api_version, kind, operation, self.fixes).is_some()
+            || ((registry::listed(api_version, kind, operation, self.fixes).is_some()
+                || self.is_custom(api_version, kind, operation))
                 && !self.registration.taken.contains_key(&Pair::new(api_version, kind, operation)))
     }
 
-    fn is_scripted(&self, api_version: &str, kind: &str, operation: Operation) -> bool {
+    pub(super) fn is_custom(&self, api_version: &str, kind: &str, operation: Operation) -> bool {
+        self.evaluator.custom.find(api_version, kind, operation).is_some()
+    }
+
+    pub(super) fn is_scripted(&self, api_version: &str, kind: &str, operation: Operation) -> bool {
         self.evaluator.customizations.find(api_version, kind, operation).is_some()
     }
 
-    pub(super) fn compare(&mut self, binding: &Binding, template: Object<Template>) -> Result<Vec<Finding>> {
+    pub(super) fn compare(
+        &mut self,
+        binding: &Binding,
+        template: Object<Whole>,
+        place: &Place,
+    ) -> Result<Vec<Finding>> {
         let (api_version, kind) = (&binding.spec.resource.api_version, &binding.spec.resource.kind);
-        let Template(mut object) = template.view.map_err(anyhow::Error::msg)?;
+        let Whole(mut object) = template.view.map_err(anyhow::Error::msg)?;
         // The items of a list have no type of their own.
         (object["apiVersion"], object["kind"]) = (json!(api_version), json!(kind));
         let items =
@@ -113,6 +129,7 @@ impl Comparer {
                 answer: actual,
                 fixes: fixes.clone(),
                 placed_replicas,
+                place: place.clone(),
             }));
         }
         Ok(findings)
@@ -137,7 +154,12 @@ impl Comparer {
                 (self.differences(subject, operation, fixes.without(fix.fix)) != found).then_some(fix.name),
             );
         }
-        if causes.is_empty() && is_scripted { vec!["script"] } else { causes }
+        if causes.is_empty() && is_scripted {
+            causes.push("script");
+        } else if !is_scripted && self.is_custom(&resource.api_version, &resource.kind, operation) {
+            causes.push("crd");
+        }
+        causes
     }
 
     /// An answer that fails is a difference too: once registered, it would hold up the object.
@@ -168,84 +190,10 @@ impl Comparer {
         found.extend(self.new_labels(subject, operation, fixes));
         found
     }
-
-    /// The labels on the object that start to count once this operation is registered.
-    fn new_labels(&self, subject: &Subject<'_>, operation: Operation, fixes: Fixes) -> Vec<Difference> {
-        let pair = subject.pair(operation);
-        let starts_to_count = |&&(label, of, fix): &&(&str, Operation, Fix)| {
-            of == operation
-                && subject.template["metadata"]["labels"][label] == "true"
-                && fixes.iter().any(|one| one.fix == fix && one.covers(&pair.api_version, &pair.kind, of))
-                && !self.registration.in_force.contains(&pair)
-        };
-        let listed = |(label, ..): &(&str, _, _)| {
-            differences(&format!("label {label}"), &json!("ignored"), &json!("counts"))
-        };
-        LABELS.iter().filter(starts_to_count).flat_map(listed).collect()
-    }
-
-    /// The members whose status was reflected before we were registered, and so lacks what our sum needs.
-    fn outdated_statuses(&self, subject: &Subject<'_>, fixes: Fixes) -> Vec<Difference> {
-        let pair = subject.pair(InterpretStatus);
-        let is_native = !self.is_scripted(&pair.api_version, &pair.kind, pair.operation);
-        let mark = reflection::mark(&pair.kind, fixes)
-            .filter(|_| is_native && self.registration.in_force.contains(&pair));
-        let lacks_mark = |item: &&StatusItem| {
-            let reported =
-                item.status.as_ref().and_then(Value::as_object).filter(|status| !status.is_empty());
-            reported.zip(mark).is_some_and(|(status, mark)| !status.contains_key(mark))
-        };
-        let outdated = subject.items.iter().filter(lacks_mark);
-        outdated
-            .flat_map(|item| {
-                differences(&format!("status in {}", item.cluster_name), &json!("partial"), &json!("whole"))
-            })
-            .collect()
-    }
-
-    /// Health needs the member's object, which is put together from the template and what the member reported.
-    fn health(&mut self, subject: &Subject<'_>, input: &Input<'_>) -> Result<Vec<Difference>> {
-        let Pair { api_version, kind, .. } = subject.pair(InterpretHealth);
-        if !self.is_scripted(&api_version, &kind, InterpretHealth)
-            && input.fixes.covering(&api_version, &kind, InterpretHealth).is_empty()
-        {
-            return Ok(Vec::new());
-        }
-        let mut found = Vec::new();
-        for item in subject.items.iter().filter(|item| matches!(&*item.health, "Healthy" | "Unhealthy")) {
-            let Some(status) = &item.status else { continue };
-            let share = subject.binding.spec.clusters.iter().find(|share| share.name == item.cluster_name);
-            let mut copy = subject.template.clone();
-            if let Some(share) =
-                share.filter(|share| share.replicas > 0 && self.answers(&api_version, &kind, ReviseReplica))
-            {
-                let revised = self.evaluator.run(&Input {
-                    operation: ReviseReplica,
-                    replicas: share.replicas,
-                    ..*input
-                })?;
-                copy = revised.into_iter().next().map_or(copy, |(_, object)| object);
-            }
-            let generation = status.get("generation").or_else(|| status.get("observedGeneration"));
-            if let Some(generation) = generation.filter(|generation| generation.is_i64()) {
-                copy["metadata"]["generation"] = generation.clone();
-            }
-            copy["status"] = status.clone();
-            let results = self.evaluator.run(&Input { object: &copy, ..*input })?;
-            let health =
-                if results.iter().all(|(_, healthy)| healthy == true) { "Healthy" } else { "Unhealthy" };
-            found.extend(differences(
-                &format!("health in {}", item.cluster_name),
-                &json!(item.health),
-                &json!(health),
-            ));
-        }
-        Ok(found)
-    }
 }
 
 impl Subject<'_> {
-    fn pair(&self, operation: Operation) -> Pair {
+    pub(super) fn pair(&self, operation: Operation) -> Pair {
         let resource = &self.binding.spec.resource;
         Pair::new(&resource.api_version, &resource.kind, operation)
     }

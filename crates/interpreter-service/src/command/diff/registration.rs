@@ -2,21 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::{Context, Result, anyhow};
 use hubside_core::{
     cli::warn,
     client::{Client, Error, Filter},
-    object::{Object, View},
+    object::{Key, Object, View},
 };
 
 use crate::{
     api::{fix::Fixes, pair::Pair},
-    registration::registered::{Configuration, Stored},
+    native::custom::CustomKinds,
+    registration::definitions::{CRD, Whole, labelled},
+    registration::registered::{Configuration, Stored, hides},
 };
 
 #[derive(Default)]
 pub(super) struct Registration {
     /// What a webhook claims, or a script of ours answers inside Karmada.
     pub(super) in_force: BTreeSet<Pair>,
+    /// The claims that a script in the webhook answers.
+    pub(super) scripted: BTreeSet<Pair>,
     /// The pairs that someone else's stored script answers, each with that customization's name.
     pub(super) taken: BTreeMap<Pair, String>,
 }
@@ -26,6 +31,7 @@ impl Registration {
         let mut found = Self::default();
         for configuration in optional::<Configuration>(client).await {
             found.in_force.extend(configuration.view.iter().flat_map(Configuration::claims));
+            found.scripted.extend(configuration.view.iter().flat_map(Configuration::scripted));
         }
         for Object { key, view, .. } in optional::<Stored>(client).await {
             match view {
@@ -43,11 +49,6 @@ impl Registration {
     }
 }
 
-fn hides(name: &str, pair: &Pair, fixes: Fixes) -> Option<String> {
-    let hidden = fixes.covering(&pair.api_version, &pair.kind, pair.operation).join(", ");
-    (!hidden.is_empty()).then(|| format!("the stored script {name} answers {pair}, and so hides {hidden}"))
-}
-
 /// The comparison is still of use without these.
 async fn optional<V: View>(client: &Client) -> Vec<Object<V>> {
     match client.list(&Filter::default()).await {
@@ -58,4 +59,26 @@ async fn optional<V: View>(client: &Client) -> Vec<Object<V>> {
             Vec::new()
         }
     }
+}
+
+/// What the labelled CRDs declare, and those of `names`. One of these that is not understood is an error.
+pub(super) async fn custom_kinds(client: &Client, names: &[String]) -> Result<CustomKinds> {
+    let mut all = CustomKinds::default();
+    let read = |crd: &Object<Whole>| {
+        let kinds =
+            crd.view.as_ref().map_err(ToString::to_string).and_then(|Whole(value)| CustomKinds::of(value));
+        kinds.map_err(|cause| anyhow!("the CRD {} is not interpreted: {cause}", crd.key))
+    };
+    let add = |crd| match read(&crd) {
+        Ok(kinds) => all.extend(&kinds),
+        Err(error) => warn(&error.to_string()),
+    };
+    if let Err(error) = client.list_each(CRD, &labelled(), add).await {
+        warn(&format!("cannot list {}: {error}", CRD.plural));
+    }
+    for name in names {
+        let crd = client.get_as(CRD, &Key::named(name)).await?;
+        all.extend(&read(&crd.with_context(|| format!("there is no CRD {name}"))?)?);
+    }
+    Ok(all)
 }
