@@ -9,9 +9,10 @@ use axum::{
     body::{Body, HttpBody},
     extract::{Request, State},
     middleware::Next,
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use bytes::Bytes;
+use http::{HeaderValue, header};
 
 use super::ApiError;
 use crate::server::{Bodies, BodyError, BodyLimits};
@@ -23,23 +24,30 @@ pub(super) const LIMITS: BodyLimits = BodyLimits {
     timeout: Duration::from_secs(10),
 };
 
-pub(super) async fn limit(
-    State(bodies): State<Bodies>,
-    request: Request,
-    next: Next,
-) -> Result<Response, ApiError> {
+pub(super) async fn limit(State(bodies): State<Bodies>, request: Request, next: Next) -> Response {
     let refuse = |error: BodyError| ApiError::new(error.status(), error.to_string());
-    bodies.check_size(request.body().size_hint().lower()).map_err(refuse)?;
+    if let Err(error) = bodies.check_size(request.body().size_hint().lower()) {
+        return closing(refuse(error).into_response());
+    }
     // The route would turn any failure of its body into a 400.
-    let refusal = Arc::new(OnceLock::new());
-    let noted = Arc::clone(&refusal);
+    let (outcome, has_body) = (Arc::new(OnceLock::new()), !request.body().is_end_stream());
+    let noted = Arc::clone(&outcome);
     let on_demand = |body: Body| async move {
-        bodies.read(body).await.map(Bytes::from_owner).map_err(|error| {
-            noted.get_or_init(|| refuse(error));
-            "the body was refused"
-        })
+        let read = bodies.read(body).await.map(Bytes::from_owner).map_err(refuse);
+        noted.get_or_init(|| read.as_ref().map(drop).map_err(ApiError::clone));
+        read.map_err(|_| "the body was refused")
     };
     let response =
         next.run(request.map(|body| Body::from_stream(futures::stream::once(on_demand(body))))).await;
-    refusal.get().cloned().map_or(Ok(response), Err)
+    match outcome.get() {
+        Some(Err(refusal)) => closing(refusal.clone().into_response()),
+        None if has_body => closing(response),
+        Some(Ok(())) | None => response,
+    }
+}
+
+/// hyper may close a connection whose body is unread. A client that is not told loses its next request on it.
+fn closing(mut response: Response) -> Response {
+    response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    response
 }

@@ -4,7 +4,7 @@ use std::{thread, time::Duration};
 
 use anyhow::{Result, ensure};
 use hubside_testhub::{
-    Crds, Http, Hub, Process, Service, With, command, docs, eventually, free_port,
+    Crds, Http, Hub, Process, Scratch, Service, With, command, docs, eventually, free_port,
     kubefleet::{CLUSTER_PLACEMENT, MEMBER_CLUSTER, binding_crds, heartbeat, member_cluster, pick_all},
     rule,
     tls::Authority,
@@ -55,6 +55,8 @@ impl Scene {
         for (method, path, _) in operations() {
             let reply = self.checked.call(http, &method, &path.replace("{id}", "x"), &json!({}))?;
             ensure!(reply.status == status, "{method} {path}: {reply:?}");
+            // The body was not read, so the connection is no use for another request.
+            ensure!(method != "POST" || reply.header("connection") == Some("close"), "{path}: {reply:?}");
         }
         Ok(())
     }
@@ -231,7 +233,7 @@ fn our_clients_use_a_token_file(scene: &Scene) -> Result<()> {
 }
 
 fn our_clients_take_a_ca_file(scene: &Scene) -> Result<()> {
-    let (scratch, authority, port) = (scene.hub.scratch(), Authority::new()?, free_port()?);
+    let (scratch, authority, port) = (Scratch::new()?, Authority::new()?, free_port()?);
     let (certificate, key) = authority.issue()?.write(scratch.path())?;
     let mut run = scene.hub.command(BINARY);
     run.args([
@@ -244,7 +246,7 @@ fn our_clients_take_a_ca_file(scene: &Scene) -> Result<()> {
         Service::start(run.arg("--tls-cert-file").arg(certificate).arg("--tls-private-key-file").arg(key))?;
     let flags = [
         format!("--server=https://127.0.0.1:{port}"),
-        format!("--token-file={}", scratch.path().join("token").display()),
+        format!("--token-file={}", scene.hub.scratch().path().join("token").display()),
         format!("--ca-file={}", scratch.path().join("ca.crt").display()),
     ];
     assert!(complaint(command(BINARY).arg("tail").args(&flags[..2]))?.contains("needs --ca-file"));
