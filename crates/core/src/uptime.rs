@@ -4,7 +4,7 @@
 //! It probes once a second, because a watch says nothing when the hub hangs or refuses writes.
 
 mod grace;
-mod history;
+mod timeline;
 
 use std::{
     sync::Arc,
@@ -12,9 +12,9 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-pub use history::{Answer, History, Period, Resumed};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use parking_lot::{Mutex, MutexGuard};
+pub use timeline::{Answer, Period, Resumed, Timeline};
 use tokio::{
     sync::Notify,
     time::{MissedTickBehavior, interval},
@@ -38,17 +38,17 @@ const LINGER: SignedDuration = SignedDuration::from_secs(30);
 pub enum Proof {
     /// The hub works. See [`Answer::revision`].
     Works(Option<u64>),
-    /// See [`History::standby_read`].
+    /// See [`Timeline::standby_read`].
     StandbyRead,
 }
 
-/// A shared handle to the hub's [`History`].
+/// A shared handle to the hub's [`Timeline`].
 #[derive(Clone, Debug, Default)]
 pub struct Uptime(Arc<Shared>);
 
 #[derive(Debug, Default)]
 struct Shared {
-    history: Mutex<History>,
+    timeline: Mutex<Timeline>,
     /// When the probes stop. `None` if they never do.
     wanted_until: Mutex<Option<Timestamp>>,
     wanted: Notify,
@@ -72,9 +72,9 @@ impl Uptime {
         uptime
     }
 
-    /// The history. Never hold it across an `await`.
-    pub fn history(&self) -> MutexGuard<'_, History> {
-        self.0.history.lock()
+    /// The timeline. Never hold it across an `await`.
+    pub fn timeline(&self) -> MutexGuard<'_, Timeline> {
+        self.0.timeline.lock()
     }
 
     /// Zero once the hub has worked for a `grace` period that began at `since`. Else when to ask again.
@@ -83,7 +83,7 @@ impl Uptime {
             return grace;
         }
         let (now, grace) = (clock::now(), SignedDuration::try_from(grace).unwrap_or(SignedDuration::MAX));
-        let remaining = self.history().remaining(clock::at(since), grace, now);
+        let remaining = self.timeline().remaining(clock::at(since), grace, now);
         if let Some(until) = self.0.wanted_until.lock().as_mut() {
             *until = clock::after(now, remaining.saturating_add(LINGER)).max(*until);
             self.0.wanted.notify_one();
@@ -113,7 +113,7 @@ impl Uptime {
             let is_on_demand = self.0.wanted_until.lock().is_some();
             while self.0.wanted_until.lock().is_some_and(|until| until < clock::now()) {
                 pending.clear();
-                self.history().pause();
+                self.timeline().pause();
                 self.0.wanted.notified().await;
                 ticks.reset();
                 election_failed = leadership.last_failed_write();
@@ -133,9 +133,9 @@ impl Uptime {
         let answer = |revision| Answer { number, sent, at: clock::now(), revision };
         match outcome {
             Err(error) => self.failed(number, &error),
-            Ok(Proof::StandbyRead) => self.history().standby_read(answer(None)),
+            Ok(Proof::StandbyRead) => self.timeline().standby_read(answer(None)),
             Ok(Proof::Works(revision)) => {
-                let resumed = self.history().answered(answer(revision))?;
+                let resumed = self.timeline().answered(answer(revision))?;
                 if let Some(since) = resumed.outage_since {
                     tracing::warn!(silent_since = %since, "the hub answers again; agents get time to renew, and controllers to catch up");
                 }
@@ -146,7 +146,7 @@ impl Uptime {
     }
 
     fn failed(&self, number: u64, error: &dyn std::fmt::Display) {
-        if self.history().failed(number) {
+        if self.timeline().failed(number) {
             tracing::warn!(%error, "a probe of the hub failed; no grace period runs until one succeeds");
         }
     }

@@ -2,13 +2,13 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::History;
+use super::Timeline;
 
 /// A gap of up to a tenth of the grace period, and no more than this, only pauses it.
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 const ZERO: SignedDuration = SignedDuration::ZERO;
 
-impl History {
+impl Timeline {
     /// How much longer the hub must work until a `grace` period that began at `since` is over.
     ///
     /// An outage starts it over. Twice its length in total ends it, so that a hub that keeps failing cannot put
@@ -43,18 +43,18 @@ impl History {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::uptime::history::tests::{answer, at};
+    use crate::uptime::timeline::tests::{answer, at};
 
     /// When a grace period of a minute that begins at 100 is over. A probe succeeds, fails or (`None`) hangs.
     fn over_at(probe: fn(i64) -> Option<bool>) -> Option<i64> {
-        let mut history = History::default();
+        let mut timeline = Timeline::default();
         (90..1000).find(|second| {
             match probe(*second) {
-                Some(true) => drop(history.answered(answer(*second, 0))),
-                Some(false) => drop(history.failed(second.unsigned_abs())),
+                Some(true) => drop(timeline.answered(answer(*second, 0))),
+                Some(false) => drop(timeline.failed(second.unsigned_abs())),
                 None => {}
             }
-            history.remaining(at(100), SignedDuration::from_mins(1), at(*second)).is_zero()
+            timeline.remaining(at(100), SignedDuration::from_mins(1), at(*second)).is_zero()
         })
     }
 

@@ -144,13 +144,13 @@ fn explain(
     };
 
     let mut why = Vec::new();
-    if let Some(decision) = decide(object, &inputs, now) {
-        why.push(decision.why.to_owned());
-        why.extend(decision.holds.iter().map(Hold::to_string));
-        if decision.taints != row.taints && protection != Protection::OFF {
+    if let Some(verdict) = decide(object, &inputs, now) {
+        why.push(verdict.why.to_owned());
+        why.extend(verdict.holds.iter().map(Hold::to_string));
+        if verdict.taints != row.taints && protection != Protection::OFF {
             why.push("the controller goes by its own clock, and may wait longer".to_owned());
         }
-        (row.wanted, row.holds, row.held) = (decision.taints, decision.holds, decision.is_held);
+        (row.wanted, row.holds, row.held) = (verdict.taints, verdict.holds, verdict.is_held);
     } else {
         why.push("it is being deleted, and left alone".to_owned());
         row.wanted.clone_from(&row.taints);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hubside_core::{clock::after, object::Object, uptime::History};
+use hubside_core::{clock::after, object::Object, uptime::Timeline};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::heartbeats::{DURATIONS_TO_EXPIRE, DURATIONS_TO_RENEW, Heartbeat, Observed};
@@ -25,7 +25,7 @@ pub(super) enum Action {
     Mark(&'static str),
 }
 
-pub(super) fn decide(object: &Object<Cluster>, lease: Observed, uptime: &History, now: Timestamp) -> Action {
+pub(super) fn decide(object: &Object<Cluster>, lease: Observed, uptime: &Timeline, now: Timestamp) -> Action {
     let (Ok(cluster), Some(current)) = (&object.view, uptime.periods.back()) else { return Action::None };
     let (due, why) = match lease.heartbeat {
         _ if !cluster.was_accepted || !uptime.is_up(now) => return Action::None,
@@ -64,7 +64,7 @@ pub(super) fn is_late(cluster: &Cluster, heartbeat: Heartbeat, now: Timestamp) -
 ///
 /// An agent could have renewed once the hub has been up for two lease durations without a break. On a hub that
 /// never is, five in total since the expiry do too. An outage after that time changes nothing.
-fn due(cluster: &Cluster, heartbeat: Heartbeat, uptime: &History, latency: SignedDuration) -> Timestamp {
+fn due(cluster: &Cluster, heartbeat: Heartbeat, uptime: &Timeline, latency: SignedDuration) -> Timestamp {
     // Between the `renewTime` of one renewal and the arrival of the next lie a write, a read and a write.
     let requests = latency * 3;
     let unbroken = cluster.lease_durations(DURATIONS_TO_RENEW) + requests;
@@ -122,8 +122,8 @@ mod tests {
         Answer { number, sent: at(second), at: at(second + latency), revision: Some(number) }
     }
 
-    fn up_until(end: i64) -> History {
-        let mut uptime = History::default();
+    fn up_until(end: i64) -> Timeline {
+        let mut uptime = Timeline::default();
         for second in 0..=end {
             uptime.answered(answer(second, 0));
         }
@@ -132,7 +132,7 @@ mod tests {
 
     /// When a cluster with a duration of 10 s is marked, if we start at 100 and the hub works when `is_up`.
     fn marked_at(written: (u64, i64), latency: i64, is_up: fn(i64) -> bool) -> Option<i64> {
-        let (cluster, mut uptime) = (cluster(10), History::default());
+        let (cluster, mut uptime) = (cluster(10), Timeline::default());
         (100..1000).find_map(|second| {
             if is_up(second) {
                 uptime.answered(answer(second, latency));
@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn a_hub_that_answers_only_in_bursts_delays_a_mark_by_five_durations_or_five_stalls() {
         for (seconds, stall, want) in [(10, 4, 100), (1, 14, 70)] {
-            let mut uptime = History::default();
+            let mut uptime = Timeline::default();
             let marked = (0..200).step_by(stall).find(|now| {
                 uptime.answered(answer(*now, 0));
                 decide(&cluster(seconds), observed(Some((0, 0)), Some(*now)), &uptime, at(*now)) == EXPIRED

@@ -86,7 +86,7 @@ impl Prober {
             Err(error) if error.is_conflict() || error.is_not_found() => {}
             outcome => outcome?,
         }
-        let is_up = self.monitor.uptime.history().is_up(clock::now());
+        let is_up = self.monitor.uptime.timeline().is_up(clock::now());
         if is_up { Ok(None) } else { self.revision().await.map(Some) }
     }
 

@@ -62,7 +62,7 @@ impl Monitor {
     fn decide(&self, key: &Key) -> Option<(Arc<Object<Cluster>>, Action)> {
         let cluster = self.clusters.get(key)?;
         let observed = self.heartbeats.lock().get(&key.name);
-        let action = decide(&cluster, observed, &self.uptime.history(), clock::now());
+        let action = decide(&cluster, observed, &self.uptime.timeline(), clock::now());
         Some((cluster, action))
     }
 

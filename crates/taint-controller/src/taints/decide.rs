@@ -36,7 +36,7 @@ pub(crate) struct Inputs {
 }
 
 #[derive(Debug)]
-pub(crate) struct Decision {
+pub(crate) struct Verdict {
     pub(crate) taints: Vec<HealthTaint>,
     pub(crate) why: &'static str,
     /// Empty if `taints` are what OCM would choose.
@@ -61,7 +61,7 @@ pub(super) fn wanted(cluster: &Cluster) -> (Option<HealthTaint>, &'static str) {
 ///
 /// Of OCM's taints, a protection only ever leaves out a change that its rule calls for. So it undoes no other writer's change,
 /// and cannot fight a stock controller.
-pub(crate) fn decide(object: &Object<Cluster>, inputs: &Inputs, now: Timestamp) -> Option<Decision> {
+pub(crate) fn decide(object: &Object<Cluster>, inputs: &Inputs, now: Timestamp) -> Option<Verdict> {
     let cluster = object.view.as_ref().ok().filter(|_| !object.deleting)?;
     let (wanted, why) = wanted(cluster);
     let missing = wanted.filter(|wanted| !cluster.health_taints().any(|taint| taint == *wanted));
@@ -87,7 +87,7 @@ pub(crate) fn decide(object: &Object<Cluster>, inputs: &Inputs, now: Timestamp) 
     for annotation in spent_annotations(cluster, inputs.heartbeat) {
         patch.get_or_insert_default()["metadata"]["annotations"][annotation] = Value::Null;
     }
-    Some(Decision { taints, why, holds, is_held, patch })
+    Some(Verdict { taints, why, holds, is_held, patch })
 }
 
 fn spent_annotations(cluster: &Cluster, heartbeat: Option<Heartbeat>) -> impl Iterator<Item = &'static str> {

@@ -23,7 +23,7 @@ use smol_str::SmolStr;
 use super::{
     announce::Announcer,
     brake::{Brake, Count},
-    decide::{Decision, Inputs, decide, wanted},
+    decide::{Inputs, Verdict, decide, wanted},
     history::History,
     hold::Hold,
 };
@@ -122,7 +122,7 @@ impl Tainter {
         }
     }
 
-    fn decide(&self, cluster: &Object<Cluster>, now: Timestamp) -> Option<Decision> {
+    fn decide(&self, cluster: &Object<Cluster>, now: Timestamp) -> Option<Verdict> {
         let inputs = Inputs {
             protection: self.protection,
             history: self.tracked.lock().get(&cluster.key.name)?.history,
@@ -142,25 +142,25 @@ impl Tainter {
         {
             self.update_brake(now);
         }
-        let Some((mut decision, cluster)) = decide() else {
+        let Some((mut verdict, cluster)) = decide() else {
             self.writer.settled(&key, ACTIONS);
             return Ok(Next::Done);
         };
-        if let Some(patch) = decision.patch.take() {
-            return self.write(&cluster, &Patch::merge(&cluster, patch), &decision, now).await;
+        if let Some(patch) = verdict.patch.take() {
+            return self.write(&cluster, &Patch::merge(&cluster, patch), &verdict, now).await;
         }
         self.writer.settled(&key, ACTIONS);
-        Ok(next_look(&cluster, &decision, now))
+        Ok(next_look(&cluster, &verdict, now))
     }
 
     async fn write(
         &self,
         cluster: &Object<Cluster>,
         patch: &Patch,
-        decision: &Decision,
+        verdict: &Verdict,
         now: Timestamp,
     ) -> anyhow::Result<Next> {
-        let Decision { taints, why, holds, is_held, .. } = decision;
+        let Verdict { taints, why, holds, is_held, .. } = verdict;
         if let Some(tracked) = self.tracked.lock().get_mut(&cluster.key.name).filter(|_| holds.is_empty()) {
             tracked.patched_as_ocm = cluster.revision();
         }
@@ -178,7 +178,7 @@ impl Tainter {
                 Ok(Next::Done)
             }
             // No change of the cluster follows, to bring us back when the hold ends.
-            Outcome::DryRun => Ok(next_look(cluster, decision, now)),
+            Outcome::DryRun => Ok(next_look(cluster, verdict, now)),
             outcome => outcome.into_next(),
         }
     }
@@ -229,7 +229,7 @@ impl Tainter {
         if !is_ocms_change || is_ours || !self.leadership.is_leader() || self.writer.is_dry_run() {
             return;
         }
-        if let Some(hold) = self.decide(old, now).and_then(|decision| decision.holds.first().copied()) {
+        if let Some(hold) = self.decide(old, now).and_then(|verdict| verdict.holds.first().copied()) {
             METRICS.overrides.inc();
             tracing::warn!(
                 cluster = %old.key,
@@ -240,9 +240,9 @@ impl Tainter {
     }
 }
 
-/// When time alone may change the decision.
-fn next_look(cluster: &Object<Cluster>, decision: &Decision, now: Timestamp) -> Next {
-    let ends = decision.holds.iter().filter_map(|hold| Some(now.duration_until(hold.until?).unsigned_abs()));
+/// When time alone may change the verdict.
+fn next_look(cluster: &Object<Cluster>, verdict: &Verdict, now: Timestamp) -> Next {
+    let ends = verdict.holds.iter().filter_map(|hold| Some(now.duration_until(hold.until?).unsigned_abs()));
     let is_released = cluster.view.as_ref().is_ok_and(|cluster| cluster.annotations.brake_released.is_some());
     ends.chain(is_released.then_some(RELEASE_PERIOD)).min().map_or(Next::Done, Next::After)
 }

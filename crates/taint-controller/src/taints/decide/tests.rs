@@ -6,7 +6,7 @@ use super::*;
 use crate::api::cluster::tests::{at, sample};
 
 /// The decision without any protection.
-fn as_ocm(object: &Object<Cluster>) -> Option<Decision> {
+fn as_ocm(object: &Object<Cluster>) -> Option<Verdict> {
     let history = History::first_seen(object.view.as_ref().ok()?, at(0));
     decide(object, &Inputs { protection: Protection::OFF, history, brake: None, heartbeat: None }, at(0))
 }
@@ -24,15 +24,15 @@ fn follow(protection: Protection, brake: Option<Brake>, reports: &str) -> String
         let before = history.filter(|_| !report.is_lowercase());
         let history =
             *history.insert(before.map_or(History::first_seen(cluster, now), |old| old.next(cluster, now)));
-        let decision = decide(&object, &Inputs { protection, history, brake, heartbeat: None }, now).unwrap();
-        if let Some(mut patch) = decision.patch {
+        let verdict = decide(&object, &Inputs { protection, history, brake, heartbeat: None }, now).unwrap();
+        if let Some(mut patch) = verdict.patch {
             spec = patch["spec"].take();
         }
         let written: Vec<_> = sample(status, &spec).view.unwrap().health_taints().collect();
-        assert_eq!(written, decision.taints);
-        assert_eq!(sample(status, &spec).view.unwrap().is_held(), decision.is_held);
+        assert_eq!(written, verdict.taints);
+        assert_eq!(sample(status, &spec).view.unwrap().is_held(), verdict.is_held);
         match written[..] {
-            [] if decision.is_held => 'h',
+            [] if verdict.is_held => 'h',
             [] => '.',
             [HealthTaint::Unavailable] => 'a',
             [HealthTaint::Unreachable] => 'r',

@@ -44,7 +44,7 @@ pub struct Resumed {
 
 /// The periods in which the hub worked. Its times are those of [`crate::clock`].
 #[derive(Debug, Default)]
-pub struct History {
+pub struct Timeline {
     /// Oldest first.
     pub periods: VecDeque<Period>,
     /// How long the newest successful probe took.
@@ -59,7 +59,7 @@ pub struct History {
     outage_since: Option<Timestamp>,
 }
 
-impl History {
+impl Timeline {
     /// Whether the hub works now.
     pub fn is_up(&self, now: Timestamp) -> bool {
         self.is_open && !self.is_silent(now)
@@ -156,7 +156,7 @@ pub(super) mod tests {
 
     #[test]
     fn slow_answers_are_no_outage_but_silence_is() {
-        let mut uptime = History::default();
+        let mut uptime = Timeline::default();
         assert_eq!(uptime.answered(answer(0, 12)), Some(resumed(None)));
         assert!((1..=10).all(|second| uptime.answered(answer(second, 12)).is_none()));
         assert_eq!([25, 26].map(|second| uptime.is_up(at(second))), [true, false]);
@@ -165,7 +165,7 @@ pub(super) mod tests {
 
     #[test]
     fn answers_out_of_order_are_no_outage() {
-        let mut uptime = History::default();
+        let mut uptime = Timeline::default();
         uptime.answered(answer(5, 1));
         assert!(
             [answer(1, 7), answer(2, 8), answer(6, 6)]
@@ -176,7 +176,7 @@ pub(super) mod tests {
 
     #[test]
     fn a_refusal_is_an_outage_unless_a_later_probe_has_succeeded() {
-        let mut uptime = History::default();
+        let mut uptime = Timeline::default();
         uptime.answered(answer(5, 0));
         assert!(!uptime.failed(4) && uptime.is_up(at(5)));
         assert_eq!([uptime.failed(7), uptime.failed(8)], [true, false]);
@@ -187,7 +187,7 @@ pub(super) mod tests {
 
     #[test]
     fn time_in_which_a_standby_could_not_try_a_write_is_neither_uptime_nor_an_outage() {
-        let mut uptime = History::default();
+        let mut uptime = Timeline::default();
         uptime.answered(answer(0, 0));
         (1..9).for_each(|second| uptime.standby_read(answer(second, 0)));
         assert_eq!(uptime.answered(answer(9, 0)), Some(resumed(None)));
