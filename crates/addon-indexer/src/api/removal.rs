@@ -99,6 +99,10 @@ pub(crate) struct RemovalRecord {
     /// Since when its removals have been over the limit. The window stands still meanwhile.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) held_since: Option<Timestamp>,
+    /// For a hold that has moved here from an installation: the highest limit that it was over. The upgrade may
+    /// have raised ours, which must not end it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) limit: Option<usize>,
     /// When each installation was removed, by the start of its uid.
     pub(crate) removed: BTreeMap<SmolStr, Timestamp>,
 }
@@ -111,6 +115,7 @@ impl RemovalRecord {
     /// Adds what `other` knows. Of two copies, the stricter one wins.
     pub(crate) fn merge(&mut self, other: &Self) {
         self.held_since = self.held_since.max(other.held_since);
+        self.limit = self.limit.into_iter().chain(other.limit).min();
         for (id, at) in &other.removed {
             let known = self.removed.entry(id.clone()).or_insert(*at);
             *known = (*known).max(*at);

@@ -177,6 +177,15 @@ impl Removals {
         self.inherited = held_since.or(self.inherited).or(stored.held_since);
     }
 
+    /// Takes up a record from an installation. Its hold lasts until it is approved or shrinks.
+    pub(crate) fn migrate(&mut self, stored: &RemovalRecord, now: Instant) {
+        self.restore(stored, None, now);
+        if stored.held_since.is_some() {
+            let counted: BTreeSet<_> = self.counted().chain(self.record.removed.keys().cloned()).collect();
+            self.record.limit = counted.len().checked_sub(1);
+        }
+    }
+
     /// Begins, changes or ends the hold, and gives permits.
     pub(crate) fn review(&mut self, situation: &Situation, now: Instant) -> Review {
         self.expire(clock::at(now));
@@ -186,6 +195,7 @@ impl Removals {
         let is_over_limit = causes.iter().any(|cause| cause.reason == Reason::OverLimit);
         let started = Timestamp::from_millisecond(clock::at(now).as_millisecond()).unwrap_or_default();
         self.record.held_since = is_over_limit.then(|| self.record.held_since.unwrap_or(started));
+        self.record.limit = self.record.limit.filter(|_| is_over_limit);
         let holds_all = causes.iter().any(|cause| cause.reason.holds_all());
         let released = self.set_held(holds_all, !causes.is_empty(), now);
 
@@ -216,9 +226,7 @@ impl Removals {
 
         // Those in their grace period count too: decisions are written one after another, and the first removal to
         // fall due must not slip under the limit. Those that will have left the window by then do not.
-        let plain =
-            self.waiting.values().filter(|removal| removal.is_open() && removal.kind == RemovalKind::Plain);
-        let waiting: BTreeSet<_> = plain.map(Removal::id).collect();
+        let waiting: BTreeSet<_> = self.counted().collect();
         let due = self.grace.earliest_end(&self.addon, first).map_or(Timestamp::MAX, clock::at);
         let gone = || self.record.removed.iter().filter(|(id, _)| !waiting.contains(*id));
         let recent =
@@ -227,6 +235,7 @@ impl Removals {
         let Some(limit) = self.limits.max_removals.of(situation.installations + gone().count()) else {
             return Vec::new();
         };
+        let limit = limit.min(self.record.limit.unwrap_or(limit));
         let mut causes =
             situation.causes(&Tally { waiting: waiting.len(), recent, limit, window: self.limits.window });
 
@@ -236,6 +245,13 @@ impl Removals {
         });
         causes.extend(holds::causes_of(&guarded.collect::<Vec<_>>()));
         causes
+    }
+
+    /// The waiting removals that count against the limit.
+    fn counted(&self) -> impl Iterator<Item = SmolStr> {
+        let plain =
+            self.waiting.values().filter(|removal| removal.is_open() && removal.kind == RemovalKind::Plain);
+        plain.map(Removal::id)
     }
 
     /// Returns the clusters that are no longer held.

@@ -104,7 +104,7 @@ impl Reviewer {
                     let holders =
                         fleet.record_holders(name).filter(|holder| known.migrated.insert(holder.uid.clone()));
                     for record in holders.filter_map(|holder| record_of(holder)) {
-                        removals.restore(record, None, now);
+                        removals.migrate(record, now);
                     }
                 });
                 if removals.is_empty() {

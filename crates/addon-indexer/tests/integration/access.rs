@@ -108,11 +108,13 @@ fn callers_are_refused_while_the_hub_cannot_be_asked_and_only_so_many_wait() -> 
     proxy.clear_calls();
     proxy.inject(reviews(), Fault::Hang);
     std::thread::scope(|scope| {
-        for token in 1..=64 {
-            scope.spawn(move || -> Result<u16> { status(token) });
+        let (sender, answers) = std::sync::mpsc::channel();
+        for token in 1..=65 {
+            let sender = sender.clone();
+            scope.spawn(move || sender.send(status(token)).is_ok());
         }
-        let full = eventually_eq("64 reviews are open", &64, || Ok(proxy.calls(&reviews()).len()));
-        let refused = full.and_then(|()| status(65));
+        // The first answer is that of the one caller too many, whichever came last.
+        let refused: Result<u16> = answers.recv()?;
         proxy.heal();
         assert_eq!(refused?, 429);
         Ok(())

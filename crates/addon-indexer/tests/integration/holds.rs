@@ -42,8 +42,11 @@ fn a_typo_is_held_and_shown_long_before_the_grace_period_ends_and_approve_ends_b
     scene.choose("a")?;
     scene.expect_hold(2, &["OverLimit"])?;
     let answer = |text: &str| {
-        let mut asking =
-            command(&["approve", "slip"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut asking = command(&["approve", "slip"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
         asking.stdin.take().unwrap().write_all(text.as_bytes())?;
         asking.wait_with_output()
     };

@@ -56,13 +56,8 @@ fn a_hand_back_is_refused_only_during_a_hold_while_we_are_ready_and_unless_it_is
     assert_ne!(refusal(json!({ LIFECYCLE: "addon-manager" }))?, "");
     assert_eq!(refusal(json!({ LIFECYCLE: null, "hubside.io/hand-back": "true" }))?, "");
     assert_eq!(refusal(json!({ LIFECYCLE: "another-instance" }))?, "");
-    let deletion = HUB.http().send(
-        "DELETE",
-        &format!("{}?dryRun=All", ocm::ADDON.path(scene.name)),
-        "application/json",
-        b"{}",
-    )?;
-    assert_eq!(deletion.status, 200);
+    let options = json!({ "apiVersion": "v1", "kind": "DeleteOptions", "dryRun": ["All"] });
+    HUB.request("DELETE", &ocm::ADDON.path(scene.name), &options)?;
 
     set_ready(0)?;
     expect_refusal(false)?;

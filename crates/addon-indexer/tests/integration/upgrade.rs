@@ -28,15 +28,18 @@ fn approve(scene: &Scene) -> Result<Value> {
 #[test]
 fn a_hold_goes_on_under_its_old_approval_and_moves_to_the_addon() -> Result<()> {
     let scene = left_behind("midhold", "ab", HELD)?;
-    let service = scene.start(&["--max-removals=2"])?;
+    // The new limit is higher than the old one, as 20% is on a large fleet.
+    let service = scene.start(&["--max-removals=9"])?;
     assert_eq!(scene.expect_hold(2, &["OverLimit"])?["approval"], APPROVAL);
     eventually_eq("the record has moved", &Value::Null, || {
         Ok(scene.metadata('a')?["annotations"][RECORD].take())
     })?;
-    assert_eq!(scene.annotations()?[RECORD], HELD);
+    let moved: Value = serde_json::from_str(scene.annotations()?[RECORD].as_str().unwrap())?;
+    assert_eq!(moved, serde_json::from_str::<Value>(HELD)?.with(json!({ "limit": 3 })));
     drop(service);
 
-    let _service = scene.start(&["--max-removals=2"])?;
+    let service = scene.start(&["--max-removals=9"])?;
+    service.wait_for_log("holding back removals")?;
     assert_eq!(scene.installed()?, "abcd");
     approve(&scene)?;
     scene.expect_on("ab")
