@@ -12,11 +12,13 @@ use hubside_testhub::{Api, Kind, With, ocm};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-/// The clusters' lease duration. OCM's default is a minute.
+/// The lease duration of the clusters that a story may cut off.
 pub(crate) const LEASE: Duration = Duration::from_secs(8);
 /// How long a work takes to apply.
 const APPLYING: Duration = Duration::from_secs(3);
 const TICK: Duration = Duration::from_millis(500);
+/// Threads for each kind of agent, so that a slow hub does not make clusters miss their turn.
+const LANES: usize = 5;
 
 /// An image that works.
 pub(crate) const OLD: &str = "old";
@@ -36,22 +38,19 @@ type Connected = Arc<Mutex<HashMap<String, Option<Instant>>>>;
 /// The agents of all clusters.
 pub(crate) struct Agents {
     connected: Connected,
-    _loops: [Agent; 2],
+    _loops: Vec<Agent>,
 }
 
 impl Agents {
     pub(crate) fn start(api: &Api, clusters: &Mirror, works: &Mirror) -> Self {
         let connected = Connected::default();
-        let registration =
-            Registration { api: api.clone(), connected: connected.clone(), clusters: clusters.clone() };
-        let mut work = Work {
-            api: api.clone(),
-            connected: connected.clone(),
-            works: works.clone(),
-            seen: HashMap::new(),
-        };
-        let loops =
-            [Agent::every(TICK, move || registration.step()), Agent::every(TICK, move || work.step())];
+        let mut loops = Vec::new();
+        for lane in 0..LANES {
+            let registration = Registration { api: api.clone(), connected: connected.clone() };
+            loops.push(report_on(clusters, lane, move |cluster| registration.report(cluster)));
+            let mut agent = Work { api: api.clone(), connected: connected.clone(), seen: HashMap::new() };
+            loops.push(report_on(works, lane, move |work| agent.report(work)));
+        }
         Self { connected, _loops: loops }
     }
 
@@ -70,29 +69,40 @@ impl Agents {
     }
 }
 
+/// Goes round the objects of one lane.
+fn report_on(
+    objects: &Mirror,
+    lane: usize,
+    mut report: impl FnMut(&Value) -> Result<()> + Send + 'static,
+) -> Agent {
+    let objects = objects.clone();
+    let is_in_lane =
+        move |object: &Arc<Value>| key(object).bytes().map(usize::from).sum::<usize>() % LANES == lane;
+    Agent::every(TICK, move || {
+        // One cluster's failure must not silence the others.
+        let results: Vec<_> =
+            objects.items().into_iter().filter(is_in_lane).map(|object| report(&object)).collect();
+        results.into_iter().collect()
+    })
+}
+
 struct Registration {
     api: Api,
     connected: Connected,
-    clusters: Mirror,
 }
 
 impl Registration {
-    fn step(&self) -> Result<()> {
-        let clusters = self.clusters.items();
-        // One cluster's failure must not silence the others.
-        let results: Vec<_> = clusters.iter().map(|cluster| self.report(cluster)).collect();
-        results.into_iter().collect()
-    }
-
     fn report(&self, cluster: &Value) -> Result<()> {
         let name = key(cluster);
         let Some(renewed) = self.connected.lock().get(&name).copied() else { return Ok(()) };
         if !is_true(cluster, "HubAcceptedManagedCluster") {
             return Ok(());
         }
-        if renewed.is_none_or(|at| at.elapsed() + TICK >= LEASE) {
+        let lease = Duration::from_secs(cluster["spec"]["leaseDurationSeconds"].as_u64().unwrap_or_default());
+        let now = Instant::now();
+        if renewed.is_none_or(|at| now - at + TICK >= lease) {
             self.api.patch(Kind::LEASE, &ocm::lease_key(&name), &ocm::renewal())?;
-            self.connected.lock().entry(name.clone()).and_modify(|at| *at = Some(Instant::now()));
+            self.connected.lock().entry(name.clone()).and_modify(|at| *at = Some(now));
         }
         if !is_true(cluster, ocm::AVAILABLE) {
             let ours = ["ManagedClusterJoined", ocm::AVAILABLE];
@@ -112,17 +122,11 @@ impl Registration {
 struct Work {
     api: Api,
     connected: Connected,
-    works: Mirror,
     /// When each generation of each work arrived, and whether its pod was last reported ready.
     seen: HashMap<String, (Instant, Option<bool>)>,
 }
 
 impl Work {
-    fn step(&mut self) -> Result<()> {
-        let results: Vec<_> = self.works.items().iter().map(|work| self.report(work)).collect();
-        results.into_iter().collect()
-    }
-
     /// As in OCM, a work is applied and available once its Deployment exists. Only the feedback shows the pod.
     fn report(&mut self, work: &Value) -> Result<()> {
         let metadata = &work["metadata"];

@@ -25,8 +25,7 @@ const HELD: &str = "hubside.io/unhealthy";
 
 /// A cluster whose agent is yet to report. It has its name as a label, by which placements select it.
 pub(crate) fn cluster(name: &str) -> Value {
-    let spec = json!({ "hubAcceptsClient": true, "leaseDurationSeconds": LEASE.as_secs() });
-    ocm::CLUSTER.named(name).with_label("name", name).with(json!({ "spec": spec }))
+    ocm::CLUSTER.named(name).with_label("name", name).with(json!({ "spec": { "hubAcceptsClient": true } }))
 }
 
 /// A placement of those of these clusters that lack the label `retired`. It tolerates no taint.
@@ -50,18 +49,26 @@ pub(crate) fn names(prefix: &str, size: usize) -> Vec<String> {
 impl Ocm {
     /// Healthy clusters whose names start with `prefix`. Those that exist already are used again.
     pub(crate) fn fleet(&self, prefix: &str, size: usize) -> Result<Vec<String>> {
-        let fleet = names(prefix, size);
-        for name in fleet.iter().filter(|name| self.clusters.get(name).is_none()) {
-            wait("the cluster is made", || self.apply(&cluster(name)).map(|_| true))?;
-        }
+        self.join(names(prefix, size), &json!({}))
+    }
+
+    /// A [`Self::fleet`] with short Leases, for a story that cuts clusters off.
+    pub(crate) fn fragile_fleet(&self, prefix: &str, size: usize) -> Result<Vec<String>> {
+        self.join(names(prefix, size), &json!({ "spec": { "leaseDurationSeconds": LEASE.as_secs() } }))
+    }
+
+    fn join(&self, fleet: Vec<String>, settings: &Value) -> Result<Vec<String>> {
         self.agents.connect(&fleet);
+        for name in fleet.iter().filter(|name| self.clusters.get(name).is_none()) {
+            wait("the cluster is made", || self.apply(&cluster(name).with(settings.clone())).map(|_| true))?;
+        }
         wait("the fleet is healthy", || Ok(self.are_healthy(&fleet)))?;
         Ok(fleet)
     }
 
-    /// A [`Self::fleet`] that is all the hub has, for a story about a share of it.
+    /// A [`Self::fragile_fleet`] that is all the hub has, for a story about a share of it.
     pub(crate) fn whole_fleet(&self, size: usize) -> Result<Vec<String>> {
-        let fleet = self.fleet("cluster", size)?;
+        let fleet = self.fragile_fleet("cluster", size)?;
         ensure!(self.clusters.items().len() == size, "an earlier drill left more than {size} clusters");
         Ok(fleet)
     }

@@ -75,7 +75,7 @@ pub(crate) const CANARY_CUT_OFF: Drill<Ocm> = Drill {
 };
 
 fn canary_cut_off(hub: &Ocm, outcome: &mut Outcome) -> Result<()> {
-    let fleet = hub.fleet("severed", 10)?;
+    let fleet = hub.fragile_fleet("severed", 10)?;
     let canary = json!({ "groupName": "canary", "groupClusterSelector": { "labelSelector": { "matchLabels": { "name": fleet[0] } } } });
     let groups =
         json!({ "spec": { "decisionStrategy": { "groupStrategy": { "decisionGroups": [canary] } } } });
