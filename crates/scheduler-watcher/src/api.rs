@@ -50,7 +50,7 @@ const fn namespaced(name: &'static str, plural: &'static str) -> Kind {
 }
 
 /// The kinds that go with one kind of placement.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub(crate) struct Kinds {
     pub(crate) placement: Kind,
     pub(crate) binding: Kind,
@@ -63,8 +63,8 @@ pub(crate) struct Kinds {
 
 impl Kinds {
     /// Older hubs have only the first.
-    pub(crate) const BOTH: [Self; 2] = [
-        Self {
+    pub(crate) const BOTH: [&'static Self; 2] = [
+        &Self {
             placement: cluster_scoped("ClusterResourcePlacement", "clusterresourceplacements"),
             binding: cluster_scoped("ClusterResourceBinding", "clusterresourcebindings"),
             snapshot: cluster_scoped("ClusterSchedulingPolicySnapshot", "clusterschedulingpolicysnapshots"),
@@ -72,7 +72,7 @@ impl Kinds {
             strategy: cluster_scoped("ClusterStagedUpdateStrategy", "clusterstagedupdatestrategies"),
             approvals: "clusterapprovalrequests",
         },
-        Self {
+        &Self {
             placement: namespaced("ResourcePlacement", "resourceplacements"),
             binding: namespaced("ResourceBinding", "resourcebindings"),
             snapshot: namespaced("SchedulingPolicySnapshot", "schedulingpolicysnapshots"),
@@ -87,7 +87,7 @@ impl Kinds {
         usize::from(!placement.namespace.is_empty())
     }
 
-    pub(crate) fn of(placement: &Key) -> Self {
+    pub(crate) fn of(placement: &Key) -> &'static Self {
         Self::BOTH[Self::index_of(placement)]
     }
 }

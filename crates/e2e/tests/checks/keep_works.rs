@@ -17,7 +17,7 @@ fn a_leaving_cluster_keeps_its_works_until_its_namespace_goes() -> Result<()> {
     let is_kept = |cluster: &str| {
         let path = format!("{}?dryRun=All", WORK.path(&format!("fleet-member-{cluster}/web-work")));
         match hub.request("DELETE", &path, &Value::Null) {
-            Err(error) if error.to_string().contains("keeps its workloads") => Ok(true),
+            Err(error) if format!("{error:#}").contains("keeps its workloads") => Ok(true),
             deleted => deleted.map(|_| false),
         }
     };
@@ -31,7 +31,9 @@ fn a_leaving_cluster_keeps_its_works_until_its_namespace_goes() -> Result<()> {
             let internal = INTERNAL.named(&format!("fleet-member-{cluster}/{cluster}"));
             hub.create(&internal.with(json!({ "spec": { "state": state } })))?;
         }
-        let rendered = objects(&output(WATCHER.template()?.arg(format!("--set=keepWorks.reads={reads}")))?)?;
+        let only_policy =
+            ["--show-only=templates/keep-works.yaml", &format!("--set=keepWorks.reads={reads}")];
+        let rendered = objects(&output(WATCHER.template()?.args(only_policy))?)?;
         for kind in ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"] {
             hub.apply(only(&rendered, kind)?)?;
         }
@@ -40,6 +42,14 @@ fn a_leaving_cluster_keeps_its_works_until_its_namespace_goes() -> Result<()> {
         ensure!(!is_kept(&stayer)?, "{reads}: a cluster that stays keeps its Work");
         hub.request("DELETE", &format!("/api/v1/namespaces/fleet-member-{leaver}"), &Value::Null)?;
         eventually("the namespace can be emptied", || Ok(!is_kept(leaver)?))?;
+    }
+    for (more, kind) in [(0..0, "MemberCluster"), (0..500, "InternalMemberCluster")] {
+        hub.create_many(more.map(|number| MEMBER_CLUSTER.named(&format!("m{number}"))))?;
+        let rendered =
+            output(WATCHER.template()?.env("KUBECONFIG", hub.kubeconfig()).arg("--dry-run=server"))?;
+        let chosen =
+            only(&objects(&rendered)?, "ValidatingAdmissionPolicy")?["spec"]["paramKind"]["kind"].clone();
+        ensure!(chosen == kind, "`auto` chooses {chosen}, and not {kind}");
     }
     for without in
         ["--kube-version=1.29.0", "--set=kubeconfig.secretName=hub", "--set=keepWorks.enabled=false"]

@@ -82,7 +82,8 @@ struct Spec {
 #[serde(rename_all = "camelCase")]
 struct Status {
     conditions: Option<Vec<Condition>>,
-    stages_status: Option<Vec<StageStatus>>,
+    #[serde(rename = "stagesStatus")]
+    stages: Option<Vec<StageStatus>>,
     staged_update_strategy_snapshot: Option<Strategy>,
 }
 
@@ -168,7 +169,7 @@ impl From<Wire> for UpdateRun {
         };
         let mut configs =
             status.staged_update_strategy_snapshot.and_then(|one| one.stages).into_iter().flatten();
-        let stages = status.stages_status.filter(|_| phase != Phase::Succeeded).into_iter().flatten();
+        let stages = status.stages.filter(|_| phase != Phase::Succeeded).into_iter().flatten();
         Self {
             placement: spec.placement_name,
             strategy: spec.staged_rollout_strategy_name.unwrap_or_default(),

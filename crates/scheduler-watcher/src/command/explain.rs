@@ -44,7 +44,9 @@ pub(crate) async fn run(args: &ExplainArgs) -> Result<()> {
 
     let (placement, now) = (input::view(&subject.object)?, args.query.now());
     let mut followed = subject.related.follow(&subject.object.key, placement);
-    followed.bound.iter_mut().for_each(|one| one.obsolete |= subject.has_new_policy);
+    for one in &mut followed.bound {
+        one.obsolete |= subject.has_new_policy;
+    }
     let clusters = Clusters::new(&objects, complete);
     let mut outcome = cycle::run(placement, &clusters, &followed.bound, now);
     let ranking = outcome

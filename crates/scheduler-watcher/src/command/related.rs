@@ -33,7 +33,7 @@ pub(super) struct Related {
 
 struct ByPlacement<V> {
     /// The kinds of placement for which these objects were read.
-    known: Vec<Kinds>,
+    known: Vec<&'static Kinds>,
     objects: HashMap<Name, Vec<Arc<Object<V>>>>,
 }
 
@@ -44,7 +44,7 @@ impl<V> Default for ByPlacement<V> {
 }
 
 impl<V> ByPlacement<V> {
-    fn add(&mut self, kinds: Kinds, objects: Vec<Object<V>>, placement: impl Fn(&Key, &V) -> Name) {
+    fn add(&mut self, kinds: &'static Kinds, objects: Vec<Object<V>>, placement: impl Fn(&Key, &V) -> Name) {
         self.known.push(kinds);
         for object in objects {
             match input::view(&object) {
@@ -104,7 +104,7 @@ impl Related {
     pub(super) async fn read(
         &mut self,
         client: &Client,
-        kinds: Kinds,
+        kinds: &'static Kinds,
         filter: &Filter,
         external: bool,
     ) -> Result<()> {
@@ -128,13 +128,13 @@ impl Related {
         Ok(())
     }
 
-    fn add_bindings(&mut self, kinds: Kinds, objects: Option<Vec<Object<Binding>>>) {
+    fn add_bindings(&mut self, kinds: &'static Kinds, objects: Option<Vec<Object<Binding>>>) {
         if let Some(objects) = objects {
             self.bindings.add(kinds, objects, |_, binding| binding.placement.clone());
         }
     }
 
-    fn add_runs(&mut self, kinds: Kinds, objects: Option<Vec<Object<UpdateRun>>>) {
+    fn add_runs(&mut self, kinds: &'static Kinds, objects: Option<Vec<Object<UpdateRun>>>) {
         if let Some(objects) = objects {
             self.runs.add(kinds, objects, UpdateRun::placement_key);
         }
@@ -167,7 +167,7 @@ impl Related {
 /// Those of the policy snapshots in `filter` that are labelled as the latest.
 pub(super) async fn latest_snapshots(
     client: &Client,
-    kinds: Kinds,
+    kinds: &'static Kinds,
     filter: &Filter,
 ) -> Result<Vec<Object<Snapshot>>> {
     let comma = if filter.labels.is_empty() { "" } else { "," };

@@ -79,7 +79,9 @@ impl<'a> Picker<'a, '_> {
             // The first cycle unbinds every obsolete binding that it does not pick.
             if ranking.picked.len() == 1 {
                 for Group { members, .. } in groups.values_mut() {
-                    members.iter_mut().for_each(|one| one.obsolete = false);
+                    for one in &mut *members {
+                        one.obsolete = false;
+                    }
                     members.sort_unstable();
                 }
             }
@@ -117,7 +119,9 @@ impl<'a> Picker<'a, '_> {
                 cluster: cluster.name.clone(),
             });
         }
-        groups.values_mut().for_each(|group| group.members.sort_unstable());
+        for group in groups.values_mut() {
+            group.members.sort_unstable();
+        }
         groups
     }
 }

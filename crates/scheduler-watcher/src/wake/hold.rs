@@ -75,7 +75,9 @@ impl Watcher {
             placements.iter().map(|name| (name, state.held_for(name, now).is_some())).collect()
         };
         self.change_queue(|leader| {
-            holds.into_iter().for_each(|(name, held)| leader.queue.set_held(name, held, leader.now));
+            for (name, held) in holds {
+                leader.queue.set_held(name, held, leader.now);
+            }
         });
     }
 

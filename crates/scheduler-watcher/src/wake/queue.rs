@@ -95,7 +95,7 @@ impl ClaimQueue {
         match (entry.state, &mut entry.while_claimed) {
             (Standing::Claimed, WhileClaimed::Woken(causes)) => causes.add(cause),
             (Standing::Claimed, while_claimed) => {
-                *while_claimed = WhileClaimed::Woken(Box::new(cause.into()))
+                *while_claimed = WhileClaimed::Woken(Box::new(cause.into()));
             }
             (Standing::Waiting | Standing::Held, _) => entry.causes.add(cause),
             (Standing::BackingOff, _) => {
