@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use hubside_testhub::{Http, Kind, Metrics, With, eventually};
+use hubside_testhub::{Http, Kind, Metrics, With, within};
 use serde_json::{Value, json};
 
 use super::Node;
@@ -14,6 +15,8 @@ use crate::image::Image;
 use crate::program::output;
 
 const POD: Kind = Kind::new("v1", "Pod");
+/// As long as Helm waits.
+const PATIENCE: Duration = Duration::from_mins(5);
 
 /// One release of one of our charts. Its name holds the chart's, and so is also that of its objects.
 pub struct Release<'a> {
@@ -77,11 +80,11 @@ impl Release<'_> {
     /// Removes it, and waits until its pods are gone.
     pub fn uninstall(&self) -> Result<()> {
         output(&mut self.helm("uninstall")?)?;
-        eventually("its pods are gone", || Ok(self.pods()?.is_empty()))
+        within(PATIENCE, "its pods are gone", || Ok(self.pods()?.is_empty()))
     }
 
     fn wait_for_old_pods(&self) -> Result<()> {
-        eventually("the old pods are gone", || {
+        within(PATIENCE, "the old pods are gone", || {
             Ok(self.pods()?.iter().all(|pod| pod["metadata"]["deletionTimestamp"].is_null()))
         })
     }
@@ -110,7 +113,7 @@ impl Release<'_> {
             self.metrics(pod)
                 .is_ok_and(|metrics| metrics.sum("leader_election_master_status", &[]) == Some(1.0))
         };
-        eventually(&format!("a pod of {} leads", self.name), || {
+        within(PATIENCE, &format!("a pod of {} leads", self.name), || {
             Ok(self.pods()?.iter().map(|pod| text(&pod["metadata"]["name"]).to_owned()).find(leads))
         })
     }

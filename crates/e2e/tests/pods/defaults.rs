@@ -34,9 +34,9 @@ fn each_chart_installs_works_is_monitored_and_goes() -> Result<()> {
     }
     let [taint, addon, watcher, webhook] = &releases;
     installs_addons(&node, addon).with_context(|| addon.logs())?;
-    hands_out_placements(&node, watcher).with_context(|| watcher.logs())?;
     interprets(&node, webhook).with_context(|| webhook.logs())?;
     prometheus::reads_all_that_is_shipped(&node)?;
+    hands_out_placements(&node, watcher).with_context(|| watcher.logs())?;
     taints(&node, taint).with_context(|| taint.logs())?;
 
     node.install_crds(&MONITORING.map(|kind| Crds::definition(kind, "Namespaced", &["v1"])))?;
@@ -155,8 +155,9 @@ fn installs_addons(node: &Node, release: &Release) -> Result<()> {
 }
 
 fn hands_out_placements(node: &Node, release: &Release) -> Result<()> {
+    let placement = kubefleet::placement("web", &kubefleet::pick_all(&[]));
+    node.create(&kubefleet::scheduled(placement, &[] as &[&str]))?;
     node.create(&kubefleet::member_cluster("member"))?;
-    node.create(&kubefleet::placement("web", &kubefleet::pick_all(&[])))?;
     let consumer = Caller::start(node, release, Some("consumer"))?;
     let leader = node.object(POD, &format!("{}/{}", release.namespace, release.leader()?))?;
     let at_leader = ["--connect-to", &format!("::{}:", text(&leader["status"]["podIP"]))];
