@@ -3,6 +3,9 @@
 /// The stories.
 mod drills {
     pub(crate) mod jobs;
+    pub(crate) mod outage;
+    pub(crate) mod retain;
+    pub(crate) mod waiters;
 }
 mod control_plane;
 mod hub;
@@ -16,7 +19,7 @@ use std::time::Duration;
 
 use hubside_e2e::drill;
 
-use crate::drills::{jobs, };
+use crate::drills::{jobs, outage, retain, waiters};
 use crate::hub::Karmada;
 
 /// How long a drill watches for harm.
@@ -28,11 +31,27 @@ fn main() -> ExitCode {
     drill::main::<Karmada>(&[&[
         &[
             jobs::FAILS,
+            retain::JOB_REPLACED,
+            retain::JOB_OVERRIDDEN,
+            retain::CLAIM_OVERRIDDEN,
+            retain::POD_RESIZED,
+            retain::JOB_QUEUED,
+            retain::POD_MIRRORED,
+            retain::POD_GATED,
+            retain::CLAIM_GROWS,
+            waiters::ROLLOUT_STALLS,
+            waiters::STATEFUL_SET_DOWN,
+            waiters::DEPLOYMENT_DOWN,
         ],
         // One of these restarts Karmada's manager, which would hide a lost update of those above.
         &[
             jobs::FAILS_OVER,
             jobs::RERUN,
+            waiters::HELM_DEPLOYMENT,
+            waiters::HELM_STATEFUL_SET,
+            waiters::HELM_POD,
+            waiters::HELM_JOB,
         ],
+        &[outage::OUTAGE],
     ]])
 }
