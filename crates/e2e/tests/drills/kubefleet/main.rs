@@ -2,7 +2,10 @@
 
 /// The stories.
 mod drills {
+    pub(crate) mod dead;
     pub(crate) mod leaving;
+    pub(crate) mod staged;
+    pub(crate) mod stuck;
 }
 mod agent;
 mod hub;
@@ -14,7 +17,7 @@ use std::time::Duration;
 
 use hubside_e2e::drill;
 
-use crate::drills::{leaving, };
+use crate::drills::{dead, leaving, staged, stuck};
 use crate::hub::KubeFleet;
 
 /// How long a drill watches for harm.
@@ -25,10 +28,19 @@ const LIMIT: Duration = Duration::from_secs(90);
 fn main() -> ExitCode {
     drill::main::<KubeFleet>(&[&[
         // These need a fleet in which nothing else goes on.
+        &[stuck::HEALTHY],
         &[leaving::RESTART],
         &[
             leaving::BUSY,
             leaving::NEVER_ENDS,
+            stuck::VERSION_SELECTOR,
+            stuck::STORAGE_SELECTOR,
+            stuck::BINDING_LOST,
+            stuck::APPLY_FAILS,
+            staged::NO_RUN,
+            staged::DROPPED,
+            dead::UNNOTICED,
+            dead::BLOCKS_ROLLOUT,
         ],
         // The hub agent stays bridged from here on.
         &[leaving::BRIDGED],
