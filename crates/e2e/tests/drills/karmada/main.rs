@@ -2,8 +2,10 @@
 
 /// The stories.
 mod drills {
+    pub(crate) mod custom_kind;
     pub(crate) mod jobs;
     pub(crate) mod outage;
+    pub(crate) mod registration;
     pub(crate) mod retain;
     pub(crate) mod waiters;
 }
@@ -19,7 +21,7 @@ use std::time::Duration;
 
 use hubside_e2e::drill;
 
-use crate::drills::{jobs, outage, retain, waiters};
+use crate::drills::{custom_kind, jobs, outage, registration, retain, waiters};
 use crate::hub::Karmada;
 
 /// How long a drill watches for harm.
@@ -30,6 +32,7 @@ const LIMIT: Duration = Duration::from_secs(90);
 fn main() -> ExitCode {
     drill::main::<Karmada>(&[&[
         &[
+            registration::INSTALL,
             jobs::FAILS,
             retain::JOB_REPLACED,
             retain::JOB_OVERRIDDEN,
@@ -51,7 +54,12 @@ fn main() -> ExitCode {
             waiters::HELM_STATEFUL_SET,
             waiters::HELM_POD,
             waiters::HELM_JOB,
+            custom_kind::DIVIDED,
         ],
         &[outage::OUTAGE],
+        &[registration::UPGRADE],
+        &[registration::ROLLBACK],
+        &[registration::UNINSTALL],
+        &[registration::REINTERPRET],
     ]])
 }
