@@ -1,6 +1,8 @@
 # The cases of this chart's own alerts, in the format of charts/library/alert-cases.yaml.
 HubsideRolloutHalted:
-  fires: [{'hubside_addon_rollouts{OURS,state="halted"}': 0+0x50 1+0x9}]
+  fires:
+    - 'hubside_addon_rollouts{OURS,state="halted"}': 0+0x50 1+0x9
+    - 'hubside_addon_rollouts{OURS,state="undone"}': 0+0x50 1+0x9
   quiet:
     - 'hubside_addon_rollouts{OURS,state="halted"}': 0+0x57 1+0x2
       'hubside_addon_rollouts{OURS,state="progressing"}': 1+0x60

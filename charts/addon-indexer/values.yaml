@@ -25,6 +25,9 @@ copyAnnotations: null
 # Roll out the add-ons' configs and report their progress. This lets it write their status, and read all
 # ManifestWorks, which may hold Secrets.
 rollout: true
+# The least time for which an agent that reports its health must stay healthy with a new config.
+# @duration
+healthSoak: 30s
 # Manage the add-ons whose lifecycle annotation has this value. `addon-manager` is for a hub whose stock manager is
 # off, and also takes the add-ons without the annotation. Each value has its own Lease.
 # @schema {minLength: 1, not: {const: self}}

@@ -242,6 +242,7 @@ spec:
           - run
           - --api-auth=kubernetes
           - --dry-run=false
+          - --health-soak=30s
           - --keep-offline=true
           - --kube-api-burst=100
           - --kube-api-qps=0

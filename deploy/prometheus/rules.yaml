@@ -366,11 +366,9 @@ groups:
       severity: warning
   - alert: HubsideRolloutHalted
     annotations:
-      summary: >-
-        hubside/addon-indexer has halted a rollout of configs, for a timeout or a
-        strategy that it cannot read.
+      summary: hubside/addon-indexer has halted or undone a rollout of configs.
     expr: >-
-      max(hubside_addon_rollouts{job="addon-indexer",namespace="hubside",state="halted"}) > 0
+      max(hubside_addon_rollouts{job="addon-indexer",namespace="hubside",state=~"halted|undone"}) > 0
     for: 5m
     labels:
       job: addon-indexer

@@ -6,10 +6,10 @@
   severity: warning
   summary: holds removals that need an approval.
 - alert: HubsideRolloutHalted
-  expr: max(hubside_addon_rollouts{ {{- include "hubside.series" . -}} ,state="halted"}) > 0
+  expr: max(hubside_addon_rollouts{ {{- include "hubside.series" . -}} ,state=~"halted|undone"}) > 0
   for: 5m
   severity: warning
-  summary: has halted a rollout of configs, for a timeout or a strategy that it cannot read.
+  summary: has halted or undone a rollout of configs.
 - alert: HubsideRolloutStalled
   expr: max(hubside_addon_rollouts{ {{- include "hubside.series" . -}} ,state="stalled"}) > 0
   for: 15m

@@ -7,5 +7,6 @@
   "keep-offline" .Values.keepOffline
   "copy-annotations" .Values.copyAnnotations
   "rollout" .Values.rollout
+  "health-soak" .Values.healthSoak
   "workers" .Values.workers
   "lifecycle" .Values.lifecycle)) }}

@@ -11,6 +11,7 @@ mod installation;
 mod installation_status;
 mod placement;
 pub(crate) mod removal;
+pub(crate) mod steering;
 mod work;
 
 pub(crate) use addon::{Addon, ListedPlacement, STOCK, Strategy};
@@ -21,7 +22,7 @@ use hubside_core::{object::Kind, ocm};
 pub(crate) use installation::{
     Annotation, HELM_VALUES, HOSTING_CLUSTER, INSTALL_NAMESPACE, Installation, Owner,
 };
-pub(crate) use installation_status::{CONFIGURED, ConditionView, PROGRESSING, Reference};
+pub(crate) use installation_status::{CONFIGURED, ConditionView, Health, PROGRESSING, Reference};
 pub(crate) use placement::Placement;
 pub(crate) use work::{ADDON_LABEL, Work};
 

@@ -70,6 +70,18 @@ pub(crate) enum Command {
     },
     /// Show how an add-on's configs are going out, wait for that to end, or preview an edit
     Rollout(RolloutArgs),
+    /// Let no further cluster get an add-on's new configs
+    Pause(SteerArgs),
+    /// End a pause, or excuse the clusters that have halted a rollout
+    Resume {
+        #[command(flatten)]
+        args: SteerArgs,
+        /// Go on without this cluster, until the configs change. May be repeated
+        #[arg(long, value_name = "CLUSTER", value_delimiter = ',')]
+        skip: Vec<SmolStr>,
+    },
+    /// Hand the last known good configs back, and stay there until the add-on's configs change
+    Undo(SteerArgs),
     /// Print the completion script for a shell
     Completions {
         /// The shell
@@ -149,7 +161,7 @@ pub(crate) struct RolloutArgs {
     /// The add-on
     pub(crate) addon: SmolStr,
 
-    /// Print each change until the rollout completes, or halts (exit status 1)
+    /// Print each change until the rollout completes. A halt or an undo gives exit status 1
     #[arg(short, long)]
     pub(crate) watch: bool,
 
@@ -165,6 +177,22 @@ pub(crate) struct RolloutArgs {
     /// How to print the answer
     #[arg(short, long, default_value = "table", value_name = "FORMAT")]
     pub(crate) output: Output,
+
+    #[command(flatten)]
+    pub(crate) overrides: Overrides,
+
+    #[command(flatten)]
+    pub(crate) kubeconfig: KubeconfigArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct SteerArgs {
+    /// The add-on
+    pub(crate) addon: SmolStr,
+
+    /// Say what it would touch, and write nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
 
     #[command(flatten)]
     pub(crate) overrides: Overrides,

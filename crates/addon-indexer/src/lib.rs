@@ -22,6 +22,7 @@ mod command {
     pub(crate) mod query;
     pub(crate) mod rollout;
     pub(crate) mod status;
+    pub(crate) mod steer;
 }
 mod confirm;
 mod grace;
@@ -52,17 +53,21 @@ mod release;
 /// The controller that rolls out add-ons' configs and reports their progress.
 ///
 /// `tracker` feeds each change to the add-on's `addon::Rollout`, which finds the `placement` that wins the
-/// cluster and tells that placement's `pacer`. The pacer says whose turn it is. `update` and `addon_status`
-/// then decide the writes, and `reconcile` makes them, a hand-out only after `confirm` has asked the hub.
+/// cluster. That reads its `standing` by the `gate`, and tells its `pacer`, which says whose turn it is. `update`,
+/// `addon_status` and `record` then decide the writes, and `reconcile` makes them, a hand-out only after `confirm`
+/// has asked the hub.
 mod rollout {
     mod addon;
     mod addon_status;
     mod configs;
+    mod gate;
     mod pacer;
     mod placement;
     mod progress;
     mod reconcile;
+    mod record;
     pub(crate) mod report;
+    mod standing;
     mod strategy;
     #[cfg(test)]
     mod tests;
@@ -117,6 +122,15 @@ pub fn run(cli: Cli) -> anyhow::Result<()> {
             hubside_core::cli::block_on(command::explain::run(&addon, &cluster, &args))
         }
         Command::Rollout(args) => hubside_core::cli::block_on(command::rollout::run(&args)),
+        Command::Pause(args) => {
+            hubside_core::cli::block_on(command::steer::run(&args, |rollout| Ok(rollout.pause())))
+        }
+        Command::Resume { args, skip } => {
+            hubside_core::cli::block_on(command::steer::run(&args, |rollout| rollout.resume(&skip)))
+        }
+        Command::Undo(args) => {
+            hubside_core::cli::block_on(command::steer::run(&args, rollout::report::steer::undo))
+        }
         Command::Completions { shell } => hubside_core::cli::completions::<Cli>(shell),
     }
 }
@@ -141,7 +155,7 @@ async fn control(args: RunArgs) -> anyhow::Result<()> {
         controller.while_leading(notices::run(Arc::clone(&caches), controller.client(), events.clone()));
     }
     let rollouts = caches.settings.rollout.then(|| {
-        rollout::start(&mut controller, Arc::clone(&caches), grace, confirmer, writer, args.workers)
+        rollout::start(&mut controller, Arc::clone(&caches), grace, confirmer, writer, events, args.workers)
     });
     controller.serve(routes::router(Arc::clone(&installer), rollouts.clone()), &args.api);
     caches.watch(&mut controller, move |event| {

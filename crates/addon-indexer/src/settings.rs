@@ -1,10 +1,10 @@
 //! Which add-ons an instance manages, and what it does for them. A leader publishes this on its Lease, from which
 //! the commands read it.
 
-use std::str::FromStr;
+use std::{str::FromStr, time::Duration};
 
 use clap::{Arg, builder::BoolishValueParser};
-use hubside_core::object::Object;
+use hubside_core::{cli::duration, object::Object};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
@@ -32,6 +32,10 @@ pub(crate) struct Settings {
     /// Roll out the add-ons' configs, and report their progress in their status
     #[arg(long, default_value_t = true)]
     pub(crate) rollout: bool,
+
+    /// The least time for which an agent that reports its health must stay healthy with a new config
+    #[arg(long, default_value = "30s", value_name = "DURATION", value_parser = duration)]
+    pub(crate) health_soak: Duration,
 }
 
 impl Default for Settings {
@@ -41,6 +45,7 @@ impl Default for Settings {
             keep_offline: true,
             copy_annotations: None,
             rollout: true,
+            health_soak: Duration::from_secs(30),
         }
     }
 }

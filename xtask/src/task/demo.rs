@@ -68,7 +68,10 @@ impl Stage {
             |name, flags: &[&str]| Service::start(hub.command(binaries.path(name)).arg("run").args(flags));
         Ok(Self {
             taint_controller: start("taint-controller", &["--taint-after=0s", "--untaint-after=0s"])?,
-            addon_indexer: start("addon-indexer", &["--lifecycle=addon-manager", "--removal-grace=5s"])?,
+            addon_indexer: start(
+                "addon-indexer",
+                &["--lifecycle=addon-manager", "--removal-grace=5s", "--health-soak=1s"],
+            )?,
             scheduler_watcher: start("scheduler-watcher", &[])?,
             webhook: Webhook::start(&binaries, &[])?,
             agents: Agents::start(&hub)?,

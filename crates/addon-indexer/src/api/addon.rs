@@ -11,6 +11,7 @@ use smol_str::SmolStr;
 use crate::api::{
     AddonStatus, Config, ConfigKind, Referent,
     removal::{Hold, RemovalRecord, Stored},
+    steering::Steering,
 };
 
 /// The lifecycle of OCM's add-on manager, which also takes the add-ons that have none.
@@ -27,6 +28,7 @@ pub(crate) struct Addon {
     /// The text of a [`super::removal::Approval`].
     pub(crate) approval: Option<SmolStr>,
     pub(crate) stored: Stored,
+    pub(crate) steering: Steering,
     pub(crate) strategy: Strategy,
     /// Sorted, and empty under `Manual` whatever the spec lists.
     pub(crate) placements: Vec<Key>,
@@ -123,6 +125,8 @@ struct Annotations {
     hold: Option<String>,
     #[serde(rename = "hubside.io/removal-record")]
     record: Option<String>,
+    #[serde(flatten)]
+    steering: Steering,
 }
 
 #[derive(Default, Deserialize)]
@@ -174,6 +178,7 @@ impl From<Whole> for Addon {
             lifecycle: metadata.annotations.lifecycle,
             approval: metadata.annotations.approval,
             stored: Stored { hold: metadata.annotations.hold, record: metadata.annotations.record },
+            steering: metadata.annotations.steering,
             strategy,
             placements,
             listed,

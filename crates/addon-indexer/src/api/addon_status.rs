@@ -1,6 +1,9 @@
 //! What a rollout reads and writes of an add-on's status.
 
-use hubside_core::{condition::Condition, object::or_default};
+use hubside_core::{
+    condition::Condition,
+    object::{Key, or_default},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use smol_str::SmolStr;
@@ -13,6 +16,14 @@ use crate::api::{ConfigKind, Referent};
 pub(crate) struct AddonStatus {
     pub(crate) defaults: Vec<AddonReference>,
     pub(crate) progressions: Vec<Progression>,
+}
+
+impl AddonStatus {
+    pub(crate) fn progression(&self, placement: &Key) -> Option<&Progression> {
+        self.progressions
+            .iter()
+            .find(|own| own.namespace == placement.namespace && own.name == placement.name)
+    }
 }
 
 /// The status of one placement.

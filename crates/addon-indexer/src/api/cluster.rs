@@ -7,6 +7,7 @@ use hubside_core::{
     object::{Kind, View, or_default},
     ocm::{self, NO_SELECT, OFFLINE_TAINTS, Taint},
 };
+use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
@@ -24,6 +25,8 @@ pub(crate) struct Cluster {
     pub(crate) taints: Arc<[SmolStr]>,
     /// Whether Available is False or Unknown, or it has one of OCM's two taints. A brake may hold those back.
     pub(crate) is_offline: bool,
+    /// Since when Available has not been True.
+    pub(crate) offline_since: Option<Timestamp>,
 }
 
 impl Cluster {
@@ -57,6 +60,8 @@ struct Condition {
     r#type: SmolStr,
     #[serde(default, deserialize_with = "or_default")]
     status: SmolStr,
+    #[serde(default, deserialize_with = "or_default", rename = "lastTransitionTime")]
+    since: SmolStr,
 }
 
 #[derive(Deserialize)]
@@ -78,14 +83,13 @@ impl From<Whole> for Cluster {
         let evicts =
             |taint: &Taint| taint.effect == NO_SELECT || OFFLINE_TAINTS.contains(&taint.key.as_str());
         let taints: Vec<SmolStr> = spec.taints.into_iter().filter(evicts).map(|taint| taint.key).collect();
+        let down =
+            status.conditions.iter().find(|found| found.r#type == ocm::AVAILABLE && found.status != "True");
         Self {
             generation: metadata.generation,
             annotations: prefixed(metadata.annotations, &[]),
-            is_offline: taints.iter().any(|taint| OFFLINE_TAINTS.contains(&taint.as_str()))
-                || status
-                    .conditions
-                    .iter()
-                    .any(|found| found.r#type == ocm::AVAILABLE && found.status != "True"),
+            is_offline: taints.iter().any(|taint| OFFLINE_TAINTS.contains(&taint.as_str())) || down.is_some(),
+            offline_since: down.and_then(|down| down.since.parse().ok()),
             taints: TAINTS.share(taints),
         }
     }

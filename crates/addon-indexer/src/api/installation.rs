@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize, de::IgnoredAny};
 use smol_str::SmolStr;
 
 use super::{
-    ADDON_GROUP, ConditionView, Config, ConfigKind, Reference,
+    ADDON_GROUP, CONFIGURED, ConditionView, Config, ConfigKind, Health, PROGRESSING, Reference,
     installation_status::Status,
     removal::{RECORD_ANNOTATION, RemovalRecord},
 };
@@ -51,6 +51,9 @@ pub(crate) struct Installation {
     pub(crate) conditions: Arc<[ConditionView]>,
     /// The `lastTransitionTime` of `Progressing`, from which the deadline and the soak time count.
     pub(crate) progressing_since: Option<Timestamp>,
+    /// That of `Configured`, which unlike the other stays while an agent fails and recovers.
+    pub(crate) configured_since: Option<Timestamp>,
+    pub(crate) health: Health,
 }
 
 impl View for Installation {
@@ -180,7 +183,9 @@ impl From<Whole> for Installation {
             annotations: prefixed(metadata.annotations, &copied),
             own_configs: CONFIGS.share(spec.configs),
             has_status,
-            progressing_since: status.progressing_since(),
+            progressing_since: status.since(PROGRESSING),
+            configured_since: status.since(CONFIGURED),
+            health: status.health(),
             references: REFERENCES.share(status.config_references),
             supported_kinds: KINDS.share(status.supported_configs),
             conditions: CONDITIONS.share(status.conditions.into_iter().map(Into::into).collect::<Vec<_>>()),

@@ -10,6 +10,15 @@ use crate::api::{Config, ConfigKind, Referent};
 pub(crate) const CONFIGURED: &str = "Configured";
 pub(crate) const PROGRESSING: &str = "Progressing";
 
+/// What `Available` and `Degraded` say of an installation's agent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Health {
+    Unreported,
+    Up { since: Option<Timestamp> },
+    Unavailable,
+    Degraded,
+}
+
 /// An entry of `status.configReferences`.
 #[derive(Clone, Debug, Deserialize, Eq, Hash, PartialEq)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +36,10 @@ impl Reference {
 
     pub(crate) fn desires(&self, config: &Config) -> bool {
         self.kind == config.kind && self.desired_config.as_ref() == Some(&config.referent)
+    }
+
+    pub(crate) fn desired(&self) -> Option<Config> {
+        Some(Config { kind: self.kind.clone(), referent: self.desired_config.clone()? })
     }
 
     pub(crate) fn is_applied(&self) -> bool {
@@ -78,8 +91,21 @@ impl From<WholeCondition> for ConditionView {
 }
 
 impl Status {
-    pub(super) fn progressing_since(&self) -> Option<Timestamp> {
-        let progressing = self.conditions.iter().find(|condition| condition.r#type == PROGRESSING)?;
-        progressing.last_transition_time.parse().ok()
+    fn condition(&self, r#type: &str) -> Option<&WholeCondition> {
+        self.conditions.iter().find(|condition| condition.r#type == r#type)
+    }
+
+    pub(super) fn since(&self, r#type: &str) -> Option<Timestamp> {
+        self.condition(r#type)?.last_transition_time.parse().ok()
+    }
+
+    pub(super) fn health(&self) -> Health {
+        let is_true = |r#type| self.condition(r#type).map(|condition| condition.status == "True");
+        match (is_true("Available"), is_true("Degraded")) {
+            (Some(false), _) => Health::Unavailable,
+            (_, Some(true)) => Health::Degraded,
+            (Some(true), _) => Health::Up { since: self.since("Available").max(self.since("Degraded")) },
+            (None, _) => Health::Unreported,
+        }
     }
 }

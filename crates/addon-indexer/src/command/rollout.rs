@@ -1,15 +1,15 @@
 //! `rollout ADDON`: how its configs are going out, once or until the end, or how an edit would go out.
 
-use std::time::{Duration, Instant};
+mod watch;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use hubside_core::{
     cache::Watch,
-    cli::{self, Output, Table, escape, format_duration},
+    cli::{self, Output, Table},
     client::Filter,
     label,
     manifest::{self, Document},
-    object::{Key, Object},
+    object::{Key, Object, View},
     ocm::{self, Decision},
     source::{self, Source},
 };
@@ -19,23 +19,20 @@ use crate::{
     PROGRAM,
     api::{Addon, AddonStatus, Installation, Placement},
     cli::RolloutArgs,
-    command::instances::Instances,
-    index::fleet::Stores,
-    rollout::report::{self, Phase, PlacementReport, RolloutReport, waves::Wave},
+    command::{instances::Instances, query},
+    index::fleet::{Fleet, Stores},
+    rollout::report::{self, PlacementReport, RolloutReport, waves::Wave},
 };
-
-const POLL_EVERY: Duration = Duration::from_secs(2);
-/// `--watch` sits out a hub that is away for this long.
-const LONGEST_OUTAGE: Duration = Duration::from_mins(2);
 
 pub(crate) async fn run(args: &RolloutArgs) -> anyhow::Result<()> {
     if args.watch {
         ensure!(args.filename.is_empty(), "--watch follows the hub, and cannot preview a file");
-        return watch(args).await;
+        return watch::run(args).await;
     }
     let report = if args.filename.is_empty() {
         let hub = connect(args).await?;
-        report(&read(&hub, args).await?, &Instances::find(&hub, &args.overrides).await, args, false)?
+        let instances = Instances::find(&hub, &args.overrides).await;
+        report(&read(&hub, &args.addon).await?.fleet(&instances.settings), args, false)?
     } else {
         preview(args).await?
     };
@@ -46,27 +43,30 @@ async fn connect(args: &RolloutArgs) -> anyhow::Result<Source> {
     args.kubeconfig.connect(PROGRAM).await.map(Source::Hub)
 }
 
-/// One add-on and its installations, and all placements and decisions.
-async fn read(source: &Source, args: &RolloutArgs) -> anyhow::Result<Stores> {
-    let mut stores = Stores::default();
+/// The objects of this name.
+pub(super) fn named<V: View>(name: &str) -> Watch {
+    Watch::of::<V>().filter(Filter { fields: format!("metadata.name={name}"), ..Filter::default() })
+}
+
+/// One add-on with its installations and works, and all placements, decisions and clusters.
+pub(super) async fn read(source: &Source, addon: &str) -> anyhow::Result<Stores> {
     // What is no object's name must not reach a selector.
-    if label::is_domain(&args.addon) {
-        let named = Filter { fields: format!("metadata.name={}", args.addon), ..Filter::default() };
-        stores.addons.extend(source.list(&Watch::of::<Addon>().filter(named.clone())).await?);
-        stores.installations.extend(source.list(&Watch::of::<Installation>().filter(named)).await?);
-    }
+    ensure!(label::is_domain(addon), "there is no add-on {addon:?}");
+    let mut stores = Stores::default();
+    stores.addons.extend(source.list(&named::<Addon>(addon)).await?);
+    stores.installations.extend(source.list(&named::<Installation>(addon)).await?);
     stores.placements.extend(source.all().await?);
     stores.decisions.extend(source.all().await?);
+    stores.clusters.extend(source.all().await?);
+    // Works may hold Secrets, so not every user may list them.
+    if let Err(error) = query::load_works(&mut stores, source, addon).await {
+        cli::warn(&format!("an edit in place will not be noticed: {error:#}"));
+    }
     Ok(stores)
 }
 
-fn report(
-    stores: &Stores,
-    instances: &Instances,
-    args: &RolloutArgs,
-    with_waves: bool,
-) -> anyhow::Result<RolloutReport> {
-    Ok(report::of_objects(&stores.fleet(&instances.settings), &args.addon, Timestamp::now(), |snapshot| {
+fn report(fleet: &Fleet, args: &RolloutArgs, with_waves: bool) -> anyhow::Result<RolloutReport> {
+    Ok(report::of_objects(fleet, &args.addon, Timestamp::now(), |snapshot| {
         let mut report = snapshot.report();
         report.waves = with_waves.then(|| snapshot.waves());
         report
@@ -88,7 +88,7 @@ async fn preview(args: &RolloutArgs) -> anyhow::Result<RolloutReport> {
     let mut edited = versions.pop().with_context(|| format!("the files hold no add-on {:?}", args.addon))?;
     let placements = source::objects_of::<Placement>(ocm::PLACEMENT, &others)?;
     let source = if holds_clusters(&others)? { Source::Files(others) } else { connect(args).await? };
-    let mut loaded = read(&source, args).await?;
+    let mut loaded = read(&source, &args.addon).await?;
 
     // Applying an edit leaves the status as it is, and with it the hashes.
     let key = Key::named(args.addon.clone());
@@ -96,13 +96,19 @@ async fn preview(args: &RolloutArgs) -> anyhow::Result<RolloutReport> {
     if let (Ok(view), Some(status)) = (&mut edited.view, current) {
         view.status = status;
     }
+    // Nor does it take off a pause or the record.
+    if let (Ok(view), Some(Ok(live))) = (&mut edited.view, loaded.addons.get(&key).map(|live| &live.view)) {
+        view.steering.is_paused |= live.steering.is_paused;
+        view.steering.record.clone_from(&live.steering.record);
+    }
     loaded.addons.delete(&key);
     loaded.addons.apply(edited);
     for placement in placements {
         loaded.placements.delete(&placement.key);
         loaded.placements.apply(placement);
     }
-    report(&loaded, &Instances::find(&source, &args.overrides).await, args, true)
+    let instances = Instances::find(&source, &args.overrides).await;
+    report(&loaded.fleet(&instances.settings), args, true)
 }
 
 fn status(addon: &Object<Addon>) -> Option<AddonStatus> {
@@ -117,63 +123,6 @@ fn status(addon: &Object<Addon>) -> Option<AddonStatus> {
 fn holds_clusters(documents: &[Document]) -> anyhow::Result<bool> {
     Ok(!source::objects_of::<Decision>(ocm::DECISION, documents)?.is_empty()
         || !source::objects_of::<Installation>(ocm::INSTALLATION, documents)?.is_empty())
-}
-
-async fn watch(args: &RolloutArgs) -> anyhow::Result<()> {
-    let Some(timeout) = args.timeout.filter(|timeout| !timeout.is_zero()) else { return follow(args).await };
-    let ended = tokio::time::timeout(timeout, follow(args)).await.ok();
-    ended.with_context(|| format!("the rollout has not completed within {}", format_duration(timeout)))?
-}
-
-async fn follow(args: &RolloutArgs) -> anyhow::Result<()> {
-    let hub = connect(args).await?;
-    let instances = Instances::find(&hub, &args.overrides).await;
-    let (mut shown, mut answered_at): (Option<RolloutReport>, _) = (None, Instant::now());
-    loop {
-        match read(&hub, args).await {
-            Ok(loaded) => {
-                answered_at = Instant::now();
-                let report = report(&loaded, &instances, args, false)?;
-                if shown.as_ref() != Some(&report) {
-                    print_change(&report, shown.as_ref(), args.output)?;
-                }
-                ensure!(report.state != Phase::Halted, "the rollout of {} has halted", report.addon);
-                if report.state == Phase::Completed {
-                    return Ok(());
-                }
-                shown = Some(report);
-            }
-            Err(error) if shown.is_none() || answered_at.elapsed() > LONGEST_OUTAGE => bail!(error),
-            Err(error) => cli::warn(&format!("{error:#}; trying again")),
-        }
-        tokio::time::sleep(POLL_EVERY).await;
-    }
-}
-
-/// A line for each placement that has moved, or the whole report as one line of JSON or a YAML document.
-fn print_change(
-    report: &RolloutReport,
-    before: Option<&RolloutReport>,
-    output: Output,
-) -> anyhow::Result<()> {
-    match output {
-        Output::Json => return cli::print(&(serde_json::to_string(report)? + "\n")),
-        Output::Yaml => return cli::print("---\n").and_then(|()| output.print(report, table)),
-        Output::Table => {}
-    }
-    let warnings = report.warnings.iter().filter(|new| before.is_none_or(|old| !old.warnings.contains(new)));
-    warnings.for_each(|warning| cli::warn(warning));
-    if report.placements.is_empty() {
-        cli::print("the add-on lists no placement\n")?;
-    }
-    for moved in report.placements.iter().filter(|new| before.is_none_or(|old| !old.placements.contains(new)))
-    {
-        let (counts, state) = (moved.counts(), moved.state.name());
-        let (name, total) = (name(moved.placement.as_ref()), counts.iter().sum::<usize>());
-        let line = format!("{name}: {state}, {} of {total} done: {}", counts[0], moved.reason);
-        cli::print(&format!("{}\n", escape(&line)))?;
-    }
-    Ok(())
 }
 
 fn print(report: &RolloutReport, output: Output) -> anyhow::Result<()> {
@@ -201,13 +150,24 @@ fn print(report: &RolloutReport, output: Output) -> anyhow::Result<()> {
 
 fn table(report: &RolloutReport) -> Table {
     let row = |row: &PlacementReport| {
-        let [done, soaking, under_way, timed_out, waiting, absent] =
+        let [done, soaking, under_way, timed_out, waiting, absent, offline, skipped] =
             row.counts().map(|count| count.to_string());
         let (name, state) = (name(row.placement.as_ref()), row.state.name().to_owned());
-        [name, state, done, soaking, under_way, timed_out, waiting, absent]
+        [name, state, done, soaking, under_way, timed_out, waiting, absent, offline, skipped]
     };
     Table::new(
-        ["PLACEMENT", "STATE", "DONE", "SOAKING", "UNDER-WAY", "TIMED-OUT", "WAITING", "NOT-INSTALLED"],
+        [
+            "PLACEMENT",
+            "STATE",
+            "DONE",
+            "SOAKING",
+            "UNDER-WAY",
+            "TIMED-OUT",
+            "WAITING",
+            "NOT-INSTALLED",
+            "OFFLINE",
+            "SKIPPED",
+        ],
         report.placements.iter().map(row),
     )
 }

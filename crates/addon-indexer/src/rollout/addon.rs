@@ -8,19 +8,19 @@ use std::{
 };
 
 use hubside_core::object::{Key, Object};
-use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{self, Addon, Config, Installation, PROGRESSING, Reference},
+    api::{self, Addon, Config, Installation},
     grace::{Grace, Now},
     index::fleet::Fleet,
     rollout::{
         configs,
         pacer::{ClusterState, Entry},
         placement::PlacementRollout,
-        progress::COMPLETED,
+        record::Terms,
+        standing::{Site, Standing},
         strategy::{Stage, Strategy},
         update::{self, Offer, Update},
     },
@@ -44,8 +44,7 @@ pub(super) struct Member {
     /// An index into [`Rollout::placements`].
     pub(super) placement: usize,
     pub(super) entry: Entry,
-    /// When its deadline or its soak time runs out.
-    pub(super) due: Option<Timestamp>,
+    pub(super) standing: Standing,
 }
 
 /// A write to an installation that the cache does not show yet, or a hand-out that has to be made again.
@@ -68,12 +67,12 @@ impl Rollout {
         rollout
     }
 
-    /// Follows a change to the add-on or to one of its Placements. It starts over only if configs or
+    /// Follows a change to the add-on or to one of its Placements. It starts over only if terms or
     /// strategies differ, which they do not after a write of the placements' conditions.
     pub(super) fn configure(&mut self, view: &Addon, fleet: &Fleet, now: Now) {
-        let mut placements = placements_of(view, fleet);
+        let mut placements = placements_of(&self.addon, view, fleet);
         let is_same = |(new, old): (&PlacementRollout, &PlacementRollout)| {
-            (&new.key, &new.configs, &new.pacer.strategy) == (&old.key, &old.configs, &old.pacer.strategy)
+            (&new.key, &new.terms, &new.pacer.strategy) == (&old.key, &old.terms, &old.pacer.strategy)
         };
         // An empty list is also what a new rollout starts with.
         if !placements.is_empty()
@@ -141,7 +140,7 @@ impl Rollout {
         Some(due.duration_since(now.time).try_into().unwrap_or_default())
     }
 
-    /// Follows a change to these clusters' installations or works.
+    /// Follows a change to these clusters' installations, works or `ManagedCluster`s.
     pub(super) fn refresh_each(
         &mut self,
         clusters: impl IntoIterator<Item = SmolStr>,
@@ -163,24 +162,34 @@ impl Rollout {
         let sent = self.sent.get(cluster);
         let is_unseen =
             sent.zip(installation).is_some_and(|(sent, seen)| sent.write.is_on(&seen.resource_version));
-        let member = self.winner(cluster, installation.is_some()).map(|(index, stage)| {
+        let site = Site::new(cluster, view, fleet);
+        // A cluster may have left its placement before we saw it go offline.
+        let concerned =
+            self.winner(cluster, installation.is_some()).map_or(0..self.placements.len(), |at| at..at + 1);
+        for placement in self.placements[concerned].iter_mut().rev() {
+            placement.follow_loss(site, now.time);
+            if placement.lost.contains_key(cluster) {
+                break;
+            }
+        }
+        let member = self.winner(cluster, installation.is_some()).map(|index| {
             let placement = &self.placements[index];
-            let strategy = placement.pacer.strategy.as_ref().ok();
+            let standing = placement.standing(site, now.time);
             let wanted = view.map(|view| configs::wanted(&placement.configs, view));
-            let (state, due) =
-                view.zip(wanted.as_deref()).map_or((ClusterState::NotInstalled, None), |(view, wanted)| {
-                    state_of(view, wanted, strategy, now.time)
-                });
             let hand_out = sent.and_then(|sent| sent.hand_out.as_deref());
-            let keeps_place = match state {
+            let soaks = placement.pacer.strategy.as_ref().is_ok_and(|strategy| strategy.soak.is_some());
+            let keeps_place = match standing.state {
                 ClusterState::Waiting => hand_out == wanted.as_deref(),
                 ClusterState::TimedOut => is_unseen,
-                ClusterState::Done => {
-                    is_unseen && (hand_out.is_some() || strategy.is_some_and(|s| s.soak.is_some()))
-                }
-                ClusterState::UnderWay | ClusterState::Soaking | ClusterState::NotInstalled => false,
+                ClusterState::Done => is_unseen && (hand_out.is_some() || soaks),
+                ClusterState::Offline => is_unseen && hand_out.is_some() && hand_out == wanted.as_deref(),
+                ClusterState::UnderWay
+                | ClusterState::Soaking
+                | ClusterState::NotInstalled
+                | ClusterState::Skipped => false,
             };
-            Member { placement: index, entry: Entry { stage, state, keeps_place }, due }
+            let stage = if standing.goes_first { Stage::First } else { placement.stage_of(cluster) };
+            Member { placement: index, entry: Entry { stage, state: standing.state, keeps_place }, standing }
         });
         if !is_unseen && !member.as_ref().is_some_and(|member| member.entry.keeps_place) {
             self.sent.remove(cluster);
@@ -194,26 +203,28 @@ impl Rollout {
         }
     }
 
-    /// The last placement that selects the cluster.
-    fn winner(&self, cluster: &str, is_installed: bool) -> Option<(usize, Stage)> {
-        self.placements.iter().enumerate().rev().find_map(|(index, placement)| match placement.key {
-            Some(_) => Some((index, placement.stage_of(cluster)?)),
-            None => is_installed.then_some((index, Stage::Rest)),
-        })
+    /// The placement that has lost the cluster, or else the last that selects it.
+    fn winner(&self, cluster: &str, is_installed: bool) -> Option<usize> {
+        let selects = |placement: &PlacementRollout| match placement.key {
+            Some(_) => placement.group_of(cluster).is_some(),
+            None => is_installed,
+        };
+        let loser = self.placements.iter().rposition(|placement| placement.lost.contains_key(cluster));
+        loser.or_else(|| self.placements.iter().rposition(selects))
     }
 
     fn replace_member(&mut self, cluster: &SmolStr, new: Option<Member>) {
         if let Some(old) = self.members.remove(cluster) {
             let placement = &mut self.placements[old.placement];
             placement.pacer.remove(cluster, &old.entry);
-            if let Some(due) = old.due {
+            if let Some(due) = old.standing.due {
                 placement.timers.remove(&(due, cluster.clone()));
             }
         }
         if let Some(new) = new {
             let placement = &mut self.placements[new.placement];
             placement.pacer.add(cluster, &new.entry);
-            placement.timers.extend(new.due.map(|due| (due, cluster.clone())));
+            placement.timers.extend(new.standing.due.map(|due| (due, cluster.clone())));
             self.members.insert(cluster.clone(), new);
         }
     }
@@ -227,18 +238,13 @@ impl Rollout {
     pub(super) fn update(&self, cluster: &SmolStr, fleet: &Fleet) -> Option<Update> {
         let installation = fleet.installations.get(&self.key(cluster))?;
         let view = installation.view.as_ref().ok()?;
-        let wanted;
-        let offer = match self.members.get(cluster) {
-            None => Offer::Nothing,
-            Some(member) if member.entry.state == ClusterState::Waiting && !self.is_admitted(cluster) => {
-                Offer::Later
-            }
-            Some(member) => {
-                wanted = configs::wanted(&self.placements[member.placement].configs, view);
-                Offer::Configs(&wanted)
-            }
-        };
-        update::decide(installation, offer, &fleet.works_of(&installation.key, view.hosting_cluster()))
+        let member = self.members.get(cluster);
+        let offer = member.map_or(Offer::Nothing, |member| {
+            let has_turn = member.standing.tries_again || self.is_admitted(cluster);
+            self.placements[member.placement].offer(view, has_turn)
+        });
+        let works = fleet.works_of(&installation.key, view.hosting_cluster());
+        update::decide(installation, &offer, member.map(|member| &member.standing), &works)
     }
 
     pub(super) fn is_admitted(&self, cluster: &SmolStr) -> bool {
@@ -297,48 +303,22 @@ impl Rollout {
     }
 }
 
-fn placements_of(addon: &Addon, fleet: &Fleet) -> Vec<PlacementRollout> {
+fn placements_of(name: &SmolStr, addon: &Addon, fleet: &Fleet) -> Vec<PlacementRollout> {
     let status = configs::listed(addon);
+    let instance = fleet.instance_of(name).or(fleet.instances.first());
+    let health_soak = instance.map(|settings| settings.health_soak).unwrap_or_default();
     if addon.strategy == api::Strategy::Manual {
-        return vec![PlacementRollout::new(
-            None,
-            configs::inherited(&status.defaults),
-            Ok(Strategy::default()),
-        )];
+        let terms = Terms::new(addon, None, configs::inherited(&status.defaults), health_soak);
+        return vec![PlacementRollout::new(None, terms, Ok(Strategy::default()))];
     }
     let placements = addon.listed.iter().zip(&status.progressions).map(|(listed, progression)| {
         let key = listed.key();
         let placement = fleet.placement(&key).and_then(|placement| placement.view.as_ref().ok());
         let group_size = placement.map_or(&Value::Null, |placement| &placement.clusters_per_group);
         let strategy = Strategy::parse(&listed.rollout_strategy, group_size);
-        PlacementRollout::new(Some(key), configs::inherited(&progression.config_references), strategy)
+        let terms =
+            Terms::new(addon, Some(&key), configs::inherited(&progression.config_references), health_soak);
+        PlacementRollout::new(Some(key), terms, strategy)
     });
     placements.collect()
-}
-
-/// An installation's state, and when time alone will change it.
-fn state_of(
-    installation: &Installation,
-    wanted: &[Config],
-    strategy: Option<&Strategy>,
-    now: Timestamp,
-) -> (ClusterState, Option<Timestamp>) {
-    let until = |limit: Option<Duration>, before, after| match limit
-        .and_then(|limit| installation.progressing_since?.checked_add(limit).ok())
-    {
-        Some(due) if due <= now => (after, None),
-        due => (before, due),
-    };
-    let (deadline, soak) = strategy.map_or((None, None), |strategy| (strategy.deadline, strategy.soak));
-    if !installation.has(wanted) {
-        (ClusterState::Waiting, None)
-    } else if !installation.references.iter().all(Reference::is_applied) {
-        until(deadline, ClusterState::UnderWay, ClusterState::TimedOut)
-    } else if soak.is_none() {
-        (ClusterState::Done, None)
-    } else if installation.condition(PROGRESSING).is_some_and(|condition| condition.reason == COMPLETED) {
-        until(soak, ClusterState::Soaking, ClusterState::Done)
-    } else {
-        (ClusterState::Soaking, None)
-    }
 }

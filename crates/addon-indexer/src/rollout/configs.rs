@@ -1,7 +1,8 @@
 //! Decides which configs an add-on's status lists, and which an installation should have.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, mem};
 
+use hubside_core::object::Key;
 use serde_json::Map;
 use smol_str::SmolStr;
 
@@ -41,23 +42,32 @@ pub(super) fn inherited(entries: &[AddonReference]) -> Vec<Config> {
     overridden(&configs.collect::<Vec<_>>(), &[])
 }
 
+/// The last known good configs that a status lists for a placement.
+pub(super) fn known_good(status: &AddonStatus, placement: &Key) -> Vec<Config> {
+    let entries = status.progression(placement).into_iter().flat_map(|found| &found.config_references);
+    let configs = entries.filter_map(|entry| {
+        Some(Config { kind: entry.kind.clone(), referent: entry.last_known_good_config.clone()? })
+    });
+    overridden(&configs.collect::<Vec<_>>(), &[])
+}
+
 /// The add-on's status with the entries that its spec calls for. Installations inherit from this and not
 /// from the stored status, which lacks a new placement until our write has landed.
 pub(super) fn listed(addon: &Addon) -> AddonStatus {
     let old = &addon.status;
     let progression = |placement: &ListedPlacement| {
         let key = placement.key();
-        let found =
-            old.progressions.iter().find(|old| old.namespace == key.namespace && old.name == key.name);
-        let mut progression = found.cloned().unwrap_or_else(|| Progression {
+        let mut progression = old.progression(&key).cloned().unwrap_or_else(|| Progression {
             namespace: key.namespace,
             name: key.name,
             ..Progression::default()
         });
+        let earlier = mem::take(&mut progression.config_references);
         progression.config_references = overridden(&addon.defaults, &placement.configs)
             .iter()
-            .map(|config| entry(&progression.config_references, config, || known_hash(old, config)))
+            .map(|config| entry(&earlier, config, || known_hash(old, config)))
             .collect();
+        keep_known_good(earlier, &mut progression.config_references);
         progression
     };
     AddonStatus {
@@ -67,6 +77,16 @@ pub(super) fn listed(addon: &Addon) -> AddonStatus {
             .map(|config| entry(&old.defaults, config, SmolStr::default))
             .collect(),
         progressions: addon.listed.iter().map(progression).collect(),
+    }
+}
+
+/// A config with a new name takes over the last known good one from the entry that it replaces.
+fn keep_known_good(mut replaced: Vec<AddonReference>, entries: &mut [AddonReference]) {
+    replaced.retain(|old| old.last_known_good_config.is_some() && !entries.contains(old));
+    for entry in entries.iter_mut().filter(|entry| entry.last_known_good_config.is_none()) {
+        if let Some(index) = replaced.iter().position(|old| old.kind == entry.kind) {
+            entry.last_known_good_config = replaced.remove(index).last_known_good_config;
+        }
     }
 }
 
@@ -82,11 +102,14 @@ fn entry(old: &[AddonReference], config: &Config, hash: impl FnOnce() -> SmolStr
     })
 }
 
-/// The hash that the status has for `config` anywhere. With it, a renamed placement changes no cluster.
+/// The hash that the status has for `config` anywhere. With it, a renamed placement changes no cluster,
+/// and nor does naming the old config again after an undo.
 fn known_hash(status: &AddonStatus, config: &Config) -> SmolStr {
     let placed = status.progressions.iter().flat_map(|progression| &progression.config_references);
     let entries = placed.chain(&status.defaults);
-    let same = entries.filter(|entry| config.is_named(&entry.kind, entry.desired_config.as_ref()));
-    let mut hashes = same.filter_map(|entry| Some(&entry.desired_config.as_ref()?.spec_hash));
+    let desired = entries.clone().map(|entry| (&entry.kind, entry.desired_config.as_ref()));
+    let known_good = entries.map(|entry| (&entry.kind, entry.last_known_good_config.as_ref()));
+    let same = desired.chain(known_good).filter(|(kind, referent)| config.is_named(kind, *referent));
+    let mut hashes = same.filter_map(|(_, referent)| Some(&referent?.spec_hash));
     hashes.find(|hash| !hash.is_empty()).cloned().unwrap_or_default()
 }

@@ -19,11 +19,23 @@ pub(super) enum ClusterState {
     Waiting,
     /// It has no installation, or none that we can read.
     NotInstalled,
+    /// It is passed over until it returns.
+    Offline,
+    /// A user has excused it, or it is deleted.
+    Skipped,
 }
 
 impl ClusterState {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Done, Self::Soaking, Self::UnderWay, Self::TimedOut, Self::Waiting, Self::NotInstalled];
+    pub(super) const ALL: [Self; 8] = [
+        Self::Done,
+        Self::Soaking,
+        Self::UnderWay,
+        Self::TimedOut,
+        Self::Waiting,
+        Self::NotInstalled,
+        Self::Offline,
+        Self::Skipped,
+    ];
 
     pub(super) fn name(self) -> &'static str {
         match self {
@@ -33,6 +45,8 @@ impl ClusterState {
             Self::TimedOut => "timedOut",
             Self::Waiting => "waiting",
             Self::NotInstalled => "notInstalled",
+            Self::Offline => "offline",
+            Self::Skipped => "skipped",
         }
     }
 }
@@ -103,6 +117,7 @@ pub(super) struct Halt<'a> {
 pub(super) struct Pacer {
     /// With an error nothing is handed out.
     pub(super) strategy: Result<Strategy, String>,
+    is_paused: bool,
     pub(super) selected: usize,
     pub(super) counts: Counts,
     stages: BTreeMap<Stage, Clusters>,
@@ -113,9 +128,10 @@ pub(super) struct Pacer {
 }
 
 impl Pacer {
-    pub(super) fn new(strategy: Result<Strategy, String>) -> Self {
+    pub(super) fn new(strategy: Result<Strategy, String>, is_paused: bool) -> Self {
         Self {
             strategy,
+            is_paused,
             selected: 0,
             counts: Counts::default(),
             stages: BTreeMap::new(),
@@ -181,8 +197,9 @@ impl Pacer {
     /// Fills the free places, and takes back those that are no longer free. Call it after any change.
     /// `changed` gets each cluster whose turn has come or gone.
     pub(super) fn admit(&mut self, changed: &mut BTreeSet<SmolStr>) {
-        let runs = self.strategy.is_ok() && self.halt().is_none();
-        let open = self.current_stage().filter(|_| runs).cloned();
+        let runs = self.strategy.is_ok() && self.halt().is_none() && !self.is_paused;
+        // Nothing keeps a failed cluster from going back.
+        let open = self.current_stage().filter(|stage| runs || **stage == Stage::First).cloned();
         if let Some(closed) = self.open.take().filter(|before| Some(before) != open.as_ref()) {
             self.admit_up_to(&closed, 0, changed);
         }
@@ -237,7 +254,7 @@ impl Pacer {
         let strategy = self.strategy.as_ref().ok().filter(|strategy| strategy.r#type != Type::All)?;
         self.with_timeouts.iter().find_map(|stage| {
             let tolerated = match stage {
-                Stage::Mandatory(_) => 0,
+                Stage::First | Stage::Mandatory(_) => 0,
                 Stage::Group(_) => strategy.max_failures.of(self.selected_in(stage)),
                 Stage::Rest => strategy.max_failures.of(self.selected),
             };
@@ -246,9 +263,28 @@ impl Pacer {
         })
     }
 
+    /// Whether some cluster is done, and no other is left but the skipped ones.
     pub(super) fn is_completed(&self) -> bool {
-        let total = self.counts.total();
-        total > 0 && self.counts.of(&[ClusterState::Done]) == total
+        self.is_proven() && self.counts.of(&[ClusterState::Offline]) == 0
+    }
+
+    /// Whether only offline clusters are left, and fewer than are done. A large fleet always has some.
+    pub(super) fn is_proven(&self) -> bool {
+        let count = |state| self.counts.of(&[state]);
+        self.has_ended()
+            && count(ClusterState::TimedOut) == 0
+            && count(ClusterState::Done) > count(ClusterState::Offline)
+    }
+
+    /// Whether some clusters have timed out, and no other is left to do.
+    pub(super) fn has_ended_in_timeouts(&self) -> bool {
+        self.has_ended() && self.counts.of(&[ClusterState::TimedOut]) > 0
+    }
+
+    fn has_ended(&self) -> bool {
+        use ClusterState::{NotInstalled, Soaking, UnderWay, Waiting};
+
+        self.counts.of(&[Soaking, UnderWay, Waiting, NotInstalled]) == 0
     }
 
     fn selected_in(&self, stage: &Stage) -> usize {

@@ -10,11 +10,15 @@ use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 
 use crate::{
-    api::Config,
+    api::{
+        Config,
+        steering::{Group, Loss},
+    },
     index::fleet::Fleet,
     rollout::{
         pacer::Pacer,
-        strategy::{Group, Stage, Strategy},
+        record::Terms,
+        strategy::{Stage, Strategy, Type},
     },
 };
 
@@ -23,7 +27,11 @@ use crate::{
 pub(super) struct PlacementRollout {
     /// `None` for a `Manual` add-on.
     pub(super) key: Option<Key>,
+    pub(super) terms: Terms,
+    /// What it hands out: the desired configs, or after an undo the last known good ones.
     pub(super) configs: Vec<Config>,
+    /// The clusters that went offline before their soak had ended. The record in `terms` may lag behind this.
+    pub(super) lost: BTreeMap<SmolStr, Loss>,
     pub(super) pacer: Pacer,
     /// Its clusters whose deadline or soak time is running.
     pub(super) timers: BTreeSet<(Timestamp, SmolStr)>,
@@ -36,11 +44,13 @@ pub(super) struct PlacementRollout {
 }
 
 impl PlacementRollout {
-    pub(super) fn new(key: Option<Key>, configs: Vec<Config>, strategy: Result<Strategy, String>) -> Self {
+    pub(super) fn new(key: Option<Key>, terms: Terms, strategy: Result<Strategy, String>) -> Self {
         Self {
             key,
-            configs,
-            pacer: Pacer::new(strategy),
+            configs: if terms.is_undone { &terms.known_good } else { &terms.desired }.clone(),
+            lost: terms.lost.clone(),
+            pacer: Pacer::new(strategy, terms.is_paused && !terms.is_undone),
+            terms,
             timers: BTreeSet::new(),
             last_moved: None,
             selected: BTreeMap::new(),
@@ -54,6 +64,34 @@ impl PlacementRollout {
             self.set_group(cluster, Some(group.clone()));
         }
         self.departed.clone_from(&earlier.departed);
+        if self.terms.desired == earlier.terms.desired {
+            self.lost.extend(earlier.lost.clone());
+        }
+    }
+
+    /// Whether there is nothing to prove about the configs that it hands out.
+    pub(super) fn is_known_good(&self) -> bool {
+        self.key.is_none() || self.configs.is_empty() || self.configs == self.terms.known_good
+    }
+
+    /// Whether the desired configs have passed the gate, and so are the last known good ones.
+    pub(super) fn is_proven(&self) -> bool {
+        !self.terms.is_undone && self.pacer.is_proven()
+    }
+
+    /// Whether only a change, or a failed cluster that recovers, moves it on.
+    pub(super) fn has_halted(&self) -> bool {
+        let pacer = &self.pacer;
+        !pacer.is_proven()
+            && (pacer.strategy.is_err() || pacer.halt().is_some() || pacer.has_ended_in_timeouts())
+    }
+
+    /// Whether `hubside.io/on-halt` would undo it: more clusters have failed than the strategy tolerates.
+    pub(super) fn needs_undo(&self) -> bool {
+        let tolerates_none = self.pacer.strategy.as_ref().is_ok_and(|strategy| strategy.r#type == Type::All);
+        let has_failed =
+            self.pacer.halt().is_some() || (tolerates_none && self.pacer.has_ended_in_timeouts());
+        has_failed && self.terms.can_undo() && !self.terms.is_undone
     }
 
     /// Reads the decisions again, and returns the clusters that joined or changed their group.
@@ -88,24 +126,28 @@ impl PlacementRollout {
     }
 
     pub(super) fn clusters(&self) -> impl Iterator<Item = &SmolStr> {
-        self.selected.keys()
+        self.selected.keys().chain(self.lost.keys())
     }
 
     /// `None` unless it selects the cluster.
-    pub(super) fn stage_of(&self, cluster: &str) -> Option<Stage> {
-        self.selected.get(cluster).map(|group| self.stage(group))
+    pub(super) fn group_of(&self, cluster: &str) -> Option<&Group> {
+        self.selected.get(cluster)
     }
 
-    fn stage(&self, group: &Group) -> Stage {
+    pub(super) fn stage_of(&self, cluster: &str) -> Stage {
+        self.stage(self.group_of(cluster).or_else(|| self.lost.get(cluster)?.group.as_ref()))
+    }
+
+    fn stage(&self, group: Option<&Group>) -> Stage {
         self.pacer.strategy.as_ref().map_or(Stage::Rest, |strategy| strategy.stage_of(group))
     }
 
     fn set_group(&mut self, cluster: &SmolStr, group: Option<Group>) {
         if let Some(old) = self.selected.remove(cluster) {
-            self.pacer.deselect(&self.stage(&old));
+            self.pacer.deselect(&self.stage(Some(&old)));
         }
         if let Some(group) = group {
-            self.pacer.select(&self.stage(&group));
+            self.pacer.select(&self.stage(Some(&group)));
             self.selected.insert(cluster.clone(), group);
         }
     }

@@ -1,10 +1,13 @@
-//! Decides an installation's `Progressing` condition from its works.
+//! Decides an installation's `Progressing` condition from its works and its health.
 
 use std::collections::BTreeMap;
 
 use smol_str::{SmolStr, format_smolstr};
 
-use crate::api::{ConditionView, Installation, PROGRESSING, Reference, Work};
+use crate::{
+    api::{ConditionView, ConfigKind, Installation, PROGRESSING, Reference, Referent, Work},
+    rollout::gate::Trouble,
+};
 
 pub(super) const COMPLETED: &str = "Completed";
 
@@ -13,6 +16,7 @@ pub(super) fn decide(
     installation: &Installation,
     references: &[Reference],
     works: &[&Work],
+    trouble: Option<Trouble>,
 ) -> ConditionView {
     let mut own_kinds = installation.own_configs.iter().map(|config| &config.kind);
     if let Some(kind) = own_kinds.find(|kind| !installation.supported_kinds.contains(kind)) {
@@ -34,6 +38,8 @@ pub(super) fn decide(
         "progressing... mca and work configs mismatch"
     } else if works.iter().any(|work| !work.ready) {
         "progressing... work is not ready"
+    } else if let Some(trouble) = trouble {
+        trouble.message()
     } else {
         return progressing("False", COMPLETED.into(), SmolStr::new_static("completed with no errors."));
     };
@@ -44,12 +50,13 @@ fn progressing(status: &str, reason: SmolStr, message: SmolStr) -> ConditionView
     ConditionView { r#type: PROGRESSING.into(), status: status.into(), reason, message }
 }
 
+/// The key and the value by which a work's annotation names a config.
+pub(super) fn hash(kind: &ConfigKind, config: &Referent) -> (SmolStr, SmolStr) {
+    (format_smolstr!("{kind}/{}/{}", config.namespace, config.name), config.spec_hash.clone())
+}
+
 /// What the annotation of a work that was rendered from these configs holds, sorted by key.
 fn hashes(references: &[Reference]) -> Option<Vec<(SmolStr, SmolStr)>> {
-    let pairs = references.iter().map(|reference| {
-        let desired = reference.desired_config.as_ref()?;
-        let key = format_smolstr!("{}/{}/{}", reference.kind, desired.namespace, desired.name);
-        Some((key, desired.spec_hash.clone()))
-    });
+    let pairs = references.iter().map(|entry| Some(hash(&entry.kind, entry.desired_config.as_ref()?)));
     Some(pairs.collect::<Option<BTreeMap<_, _>>>()?.into_iter().collect())
 }

@@ -1,6 +1,8 @@
 //! Writes the status of one add-on or one installation.
 
 use std::{
+    fmt::Display,
+    hash::Hash,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -9,8 +11,9 @@ use anyhow::Context;
 use hubside_core::{
     client::{Error, Patch},
     controller::Controller,
+    events::Events,
     object::Key,
-    queue::Next,
+    queue::{Next, Queue},
     write::{Outcome, Why, Writer},
 };
 use smol_str::SmolStr;
@@ -22,7 +25,11 @@ use crate::{
     index::{caches::Caches, fleet::Fleet},
     metrics::{ADDON_STATUS, HAND_OUT, PROGRESS},
     rollout::{
+        addon::Rollout,
         addon_status::{self, AddonUpdate},
+        pacer::ClusterState,
+        placement::PlacementRollout,
+        report,
         strategy::Type,
         tracker::{Tracked, Tracker},
         update::{Update, Urgency},
@@ -32,6 +39,8 @@ use crate::{
 
 /// When to look again at an object whose write the watch may never show.
 const LOOK_AGAIN: Duration = Duration::from_secs(10);
+/// How long a halt lasts before it is undone. A new leader may find deadlines over, and the works ready.
+const UNDO_AFTER: Duration = Duration::from_secs(5);
 
 /// Starts the controller. Pass the changes of `caches` to [`Tracker::on_change`].
 pub(crate) fn start(
@@ -40,6 +49,7 @@ pub(crate) fn start(
     grace: Arc<Grace>,
     confirmer: Arc<Confirmer>,
     writer: Writer,
+    events: Events,
     workers: usize,
 ) -> Arc<Tracker> {
     if caches.settings.replaces_stock() && !writer.is_dry_run() {
@@ -49,7 +59,7 @@ pub(crate) fn start(
         );
     }
     let tracker = Tracker::start(controller, caches, writer, grace);
-    let reconciler = Arc::new(Reconciler { tracker: Arc::clone(&tracker), confirmer });
+    let reconciler = Arc::new(Reconciler { tracker: Arc::clone(&tracker), confirmer, events });
     let (half, few) = (workers.div_ceil(2), workers.div_ceil(4));
 
     let (seeder, this) = (Arc::clone(&tracker), Arc::clone(&reconciler));
@@ -72,11 +82,12 @@ pub(crate) fn start(
 struct Reconciler {
     tracker: Arc<Tracker>,
     confirmer: Arc<Confirmer>,
+    events: Events,
 }
 
 enum Step<U> {
     Write(U),
-    /// A hand-out is due, but the caches have not been confirmed.
+    /// A hand-out or a verdict is due, but the caches have not been confirmed.
     Confirm(Vec<Check>),
     Rest(Next),
 }
@@ -96,7 +107,7 @@ impl Reconciler {
                     hand_out_queue.add(key);
                     return Ok(Next::Done);
                 }
-                Step::Confirm(checks) => match self.confirm_hand_out(&key, checks).await {
+                Step::Confirm(checks) => match self.confirm(&key.name, checks, hand_out_queue, &key).await {
                     Verdict::Current => is_confirmed = true,
                     Verdict::Asked => {}
                     Verdict::Parked => return Ok(Next::Done),
@@ -155,10 +166,14 @@ impl Reconciler {
         }
     }
 
-    async fn confirm_hand_out(&self, key: &Key, checks: Vec<Check>) -> Verdict {
+    /// `key` goes back into `queue` once another worker has the answer.
+    async fn confirm<K>(&self, addon: &SmolStr, checks: Vec<Check>, queue: &Queue<K>, key: &K) -> Verdict
+    where
+        K: Clone + Ord + Hash + Display + Send + Sync + 'static,
+    {
         for check in checks {
-            let (queue, parked) = (self.tracker.hand_out_queue.clone(), key.clone());
-            let verdict = self.confirmer.check(&key.name, check, move || queue.add(parked)).await;
+            let (queue, parked) = (queue.clone(), key.clone());
+            let verdict = self.confirmer.check(addon, check, move || queue.add(parked)).await;
             if verdict != Verdict::Current {
                 return verdict;
             }
@@ -172,19 +187,33 @@ impl Reconciler {
         if let Some(delay) = self.release_departed(&name).await {
             addon_queue.add_after(name.clone(), delay);
         }
-        let update =
-            match self.tracker.with(&name, |tracked, fleet, now| self.addon_step(tracked, fleet, now)) {
-                Some(Step::Write(update)) => update,
-                Some(Step::Rest(next)) => return Ok(next),
-                Some(Step::Confirm(_)) | None => return Ok(Next::Done),
-            };
-        let patch = Patch::merge(&update.of, update.patch(is_v1alpha1(caches.addons.kind()))).status();
+        let mut is_confirmed = writer.is_dry_run();
+        let update = loop {
+            let step = self
+                .tracker
+                .with(&name, |tracked, fleet, now| self.addon_step(tracked, is_confirmed, fleet, now));
+            match step.unwrap_or(Step::Rest(Next::Done)) {
+                Step::Write(update) => break update,
+                Step::Rest(next) => return Ok(next),
+                Step::Confirm(checks) => match self.confirm(&name, checks, addon_queue, &name).await {
+                    Verdict::Current => is_confirmed = true,
+                    Verdict::Asked => {}
+                    Verdict::Parked => return Ok(Next::Done),
+                    Verdict::Failed { retry_in, .. } => return Ok(Next::After(retry_in)),
+                },
+            }
+        };
+        let patch = update.patch(caches.addons.kind());
         match writer
             .patch(&caches.addons, &patch, Why { action: ADDON_STATUS, reason: &update.reason() })
             .await
         {
             Outcome::DryRun => Ok(Next::Done),
-            Outcome::Written(_) | Outcome::Conflict => Ok(Next::After(LOOK_AGAIN)),
+            Outcome::Written(_) => {
+                update.events(caches.addons.kind()).into_iter().for_each(|event| self.events.record(event));
+                Ok(Next::After(LOOK_AGAIN))
+            }
+            Outcome::Conflict => Ok(Next::After(LOOK_AGAIN)),
             Outcome::Failed(error) => {
                 self.tracker.with(&name, |tracked, _, now| {
                     if let Some(sent) = &mut tracked.status_sent {
@@ -196,13 +225,31 @@ impl Reconciler {
         }
     }
 
-    fn addon_step(&self, tracked: &mut Tracked, fleet: &Fleet, now: Now) -> Step<AddonUpdate> {
+    fn addon_step(
+        &self,
+        tracked: &mut Tracked,
+        is_confirmed: bool,
+        fleet: &Fleet,
+        now: Now,
+    ) -> Step<AddonUpdate> {
         let (Tracker { addon_queue, writer, .. }, rollout) = (&*self.tracker, &tracked.rollout);
-        if let Some(delay) = rollout.next_timer(now) {
+        tracked.failing_since =
+            calls_for_undo(rollout, fleet).then(|| tracked.failing_since.unwrap_or(now.instant));
+        let until_undo = tracked.failing_since.map(|since| UNDO_AFTER.saturating_sub(now.instant - since));
+        if let Some(delay) =
+            rollout.next_timer(now).into_iter().chain(until_undo.filter(|left| !left.is_zero())).min()
+        {
             addon_queue.add_after(rollout.addon.clone(), delay);
         }
+        let undoes = until_undo == Some(Duration::ZERO);
         let update =
-            fleet.addon(&rollout.addon).and_then(|addon| addon_status::decide(addon, rollout, now.time));
+            report::of_rollout(rollout, fleet, now.time, |found| addon_status::decide(found, undoes));
+        let update = update.ok().flatten();
+        let is_verdict = update.as_ref().is_some_and(|update| update.is_verdict);
+        tracked.verdict_since = is_verdict.then(|| tracked.verdict_since.unwrap_or(now.instant));
+        if let Some(since) = tracked.verdict_since.filter(|_| !is_confirmed) {
+            return Step::Confirm(vec![Check { scope: Scope::Installations, since }]);
+        }
         let Some(update) = update else {
             writer.settled(&Key::named(rollout.addon.clone()), &[ADDON_STATUS]);
             return Step::Rest(Next::Done);
@@ -243,6 +290,15 @@ impl Reconciler {
             }
         }
     }
+}
+
+/// Whether the add-on asks to be undone on a halt, and has one that no write of progress is about to end.
+fn calls_for_undo(rollout: &Rollout, fleet: &Fleet) -> bool {
+    let failed = rollout.members.iter().filter(|(_, member)| member.entry.state == ClusterState::TimedOut);
+    let mut writes = failed.filter_map(|(cluster, _)| rollout.update(cluster, fleet));
+    fleet.addon_view(&rollout.addon).is_some_and(|addon| addon.steering.undoes_on_halt)
+        && rollout.placements.iter().any(PlacementRollout::needs_undo)
+        && writes.all(|update| update.urgency() != Urgency::Progress)
 }
 
 fn is_forbidden(error: &Error) -> bool {

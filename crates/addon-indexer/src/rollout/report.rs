@@ -2,6 +2,7 @@
 
 pub(crate) mod cluster;
 mod reason;
+pub(crate) mod steer;
 pub(crate) mod waves;
 pub(super) mod writes;
 
@@ -13,7 +14,7 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{Addon, Config, PROGRESSING},
+    api::{Addon, Config, Health, Installation, PROGRESSING},
     grace::Now,
     index::fleet::Fleet,
     rollout::{
@@ -37,13 +38,23 @@ pub(crate) enum Phase {
     Completed,
     Progressing,
     Stalled,
+    Paused,
     /// Only a change, or a timed-out cluster that finishes, moves it on.
     Halted,
+    /// It hands out the last known good configs, until the desired ones change.
+    Undone,
 }
 
 impl Phase {
-    pub(super) const ALL: [Self; 5] =
-        [Self::Empty, Self::Completed, Self::Progressing, Self::Stalled, Self::Halted];
+    pub(super) const ALL: [Self; 7] = [
+        Self::Empty,
+        Self::Completed,
+        Self::Progressing,
+        Self::Stalled,
+        Self::Paused,
+        Self::Halted,
+        Self::Undone,
+    ];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -51,7 +62,9 @@ impl Phase {
             Self::Completed => "completed",
             Self::Progressing => "progressing",
             Self::Stalled => "stalled",
+            Self::Paused => "paused",
             Self::Halted => "halted",
+            Self::Undone => "undone",
         }
     }
 
@@ -61,15 +74,16 @@ impl Phase {
         now: Timestamp,
     ) -> Self {
         let pacer = &placement.pacer;
-        let total = pacer.counts.total();
-        let only_timeouts_remain =
-            total > 0 && pacer.counts.of(&[ClusterState::Done, ClusterState::TimedOut]) == total;
-        if pacer.is_completed() {
+        if placement.terms.is_undone {
+            Self::Undone
+        } else if pacer.is_proven() {
             Self::Completed
-        } else if pacer.strategy.is_err() || pacer.halt().is_some() || only_timeouts_remain {
+        } else if placement.has_halted() {
             Self::Halted
-        } else if total == 0 {
+        } else if pacer.counts.total() == 0 {
             Self::Empty
+        } else if placement.terms.is_paused {
+            Self::Paused
         } else if !pacer.has_admitted()
             && placement.timers.is_empty()
             && idle_for(placement, addon, now).is_some_and(|idle| idle > STALLED_AFTER)
@@ -90,8 +104,7 @@ fn idle_for(
     let began = match &placement.key {
         None => None,
         Some(key) => {
-            let mut progressions = addon?.view.as_ref().ok()?.status.progressions.iter();
-            let own = progressions.find(|own| own.namespace == key.namespace && own.name == key.name)?;
+            let own = addon?.view.as_ref().ok()?.status.progression(key)?;
             let condition = own.conditions.iter().find(|c| c.r#type == PROGRESSING && c.status == "True")?;
             condition.last_transition_time.as_ref()?.parse().ok()
         }
@@ -130,8 +143,8 @@ impl PlacementReport {
         describe(&self.configs)
     }
 
-    /// Done, soaking, under way, timed out, waiting, and not installed.
-    pub(crate) fn counts(&self) -> [usize; 6] {
+    /// Done, soaking, under way, timed out, waiting, not installed, offline, and skipped.
+    pub(crate) fn counts(&self) -> [usize; 8] {
         ClusterState::ALL.map(|state| self.counts.of(&[state]))
     }
 }
@@ -147,11 +160,11 @@ pub(crate) enum NoReport {
 
 /// One add-on's rollout at one moment, to ask questions of.
 pub(crate) struct Snapshot<'a> {
-    rollout: &'a Rollout,
-    addon: &'a Arc<Object<Addon>>,
-    view: &'a Addon,
+    pub(super) rollout: &'a Rollout,
+    pub(super) addon: &'a Arc<Object<Addon>>,
+    pub(super) view: &'a Addon,
     fleet: &'a Fleet<'a>,
-    now: Timestamp,
+    pub(super) now: Timestamp,
 }
 
 /// Works a rollout out from the objects alone, whoever manages the add-on.
@@ -209,6 +222,18 @@ impl Snapshot<'_> {
             waves: None,
             warnings: self.warnings(),
         }
+    }
+
+    fn installation(&self, cluster: &SmolStr) -> Option<&Installation> {
+        self.fleet.installation(&self.rollout.key(cluster))?.view.as_ref().ok()
+    }
+
+    /// Whether a placement's clusters soak for their agents' health.
+    pub(super) fn has_soaks(&self, index: usize) -> bool {
+        let mut installations =
+            self.fleet.installations_of(&self.rollout.addon).flat_map(|found| &found.view);
+        self.rollout.placements[index].terms.health_soak.is_some_and(|soak| !soak.is_zero())
+            && installations.any(|installation| installation.health != Health::Unreported)
     }
 
     fn warnings(&self) -> Vec<String> {

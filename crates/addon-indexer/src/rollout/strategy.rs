@@ -7,6 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 use smol_str::SmolStr;
 
+use crate::api::steering::Group;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Strategy {
     pub(super) r#type: Type,
@@ -39,16 +41,11 @@ enum Mandatory {
     Index(u64),
 }
 
-/// A decision group. Groups go in the order of their indexes.
-#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(super) struct Group {
-    pub(super) index: u32,
-    pub(super) name: SmolStr,
-}
-
 /// Clusters that must pass before the next such set starts. Stages sort in the order in which they go.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) enum Stage {
+    /// The failed clusters during an undo, and otherwise the lost ones whose group is not known.
+    First,
     Mandatory(Group),
     /// Under `ProgressivePerGroup`.
     Group(Group),
@@ -97,7 +94,12 @@ impl Strategy {
         Ok(strategy)
     }
 
-    pub(super) fn stage_of(&self, group: &Group) -> Stage {
+    /// A cluster whose group is not known may have been a canary.
+    pub(super) fn stage_of(&self, group: Option<&Group>) -> Stage {
+        let Some(group) = group else {
+            let has_groups = self.r#type == Type::ProgressivePerGroup || !self.mandatory.is_empty();
+            return if has_groups { Stage::First } else { Stage::Rest };
+        };
         let is_mandatory = self.mandatory.iter().any(|mandatory| match mandatory {
             Mandatory::Name(name) => *name == group.name,
             Mandatory::Index(index) => *index == u64::from(group.index),
@@ -179,6 +181,7 @@ impl fmt::Display for Group {
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::First => f.write_str("the first wave"),
             Self::Mandatory(group) => write!(f, "mandatory {group}"),
             Self::Group(group) => group.fmt(f),
             Self::Rest => f.write_str("the placement"),

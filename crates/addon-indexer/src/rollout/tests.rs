@@ -1,8 +1,10 @@
 //! A rollout without a server: objects are JSON, and our patches are applied to them.
 
+mod health;
 mod pacing;
 mod properties;
 mod status;
+mod steering;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -24,6 +26,7 @@ use crate::{
 
 const ADDON: SmolStr = SmolStr::new_static("mesh");
 const GRACE: Duration = Duration::from_secs(5);
+const SOAK: Duration = Duration::from_secs(30);
 const HOUR: Duration = Duration::from_hours(1);
 
 /// Clusters are single letters, and a string of letters is a list of them.
@@ -135,8 +138,56 @@ impl Hub {
     fn install(&mut self, letters: &str) {
         let status = json!({ "status": { "conditions": [condition("ManifestApplied", "True")] } });
         for cluster in clusters(letters) {
+            self.connect(&cluster, "True");
             self.put(&cluster, ocm::installation(&cluster, &ADDON).with(status.clone()));
         }
+    }
+
+    /// Sets a cluster's Available.
+    fn connect(&mut self, cluster: &str, available: &str) {
+        let object = self.stamp(ocm::cluster(cluster, available));
+        self.stores.clusters.apply(Object::from_value(&object).unwrap());
+        self.refresh(cluster);
+    }
+
+    fn refresh(&mut self, cluster: &str) {
+        self.with(|rollout, fleet, now| rollout.refresh_each([cluster.into()], fleet, now));
+    }
+
+    /// Sets a condition of these installations, as their agents would.
+    fn report_health(&mut self, letters: &str, r#type: &str, status: &str) {
+        let since = json!({ "lastTransitionTime": format!("{:.0}", self.now.time) });
+        for cluster in clusters(letters) {
+            let mut conditions =
+                self.installations[&cluster]["status"]["conditions"].as_array().unwrap().clone();
+            conditions.retain(|found| found["type"] != r#type);
+            conditions.push(condition(r#type, status).with(since.clone()));
+            self.edit(&cluster, json!({ "status": { "conditions": conditions } }));
+        }
+    }
+
+    /// Like `steady`, with agents that have long been healthy.
+    fn healthy(groups: &[&str], strategy: &Value) -> Self {
+        let mut hub = Self::steady(groups, strategy);
+        let all: String = hub.installations.keys().map(SmolStr::as_str).collect();
+        hub.report_health(&all, "Available", "True");
+        hub.pass(HOUR);
+        hub
+    }
+
+    /// A new leader knows only the objects.
+    fn fail_over(&mut self) {
+        self.rollout = None;
+        self.settle();
+    }
+
+    fn annotate(&mut self, key: &str, value: &str) {
+        self.edit_addon(&json!({}).with_annotation(key, value));
+        self.settle();
+    }
+
+    fn known_good(&self) -> &Value {
+        &self.progression(0)["configReferences"][0]["lastKnownGoodConfig"]["specHash"]
     }
 
     fn edit(&mut self, cluster: &str, patch: Value) {
@@ -202,9 +253,11 @@ impl Hub {
     }
 
     fn write_addon(&mut self) -> bool {
-        let update =
-            self.with(|rollout, fleet, now| addon_status::decide(fleet.addon(&ADDON)?, rollout, now.time));
-        update.map(|update| self.edit_addon(&update.patch(true))).is_some()
+        let update = self.with(|rollout, fleet, now| {
+            let undoes = fleet.addon_view(&ADDON)?.steering.undoes_on_halt;
+            report::of_rollout(rollout, fleet, now.time, |found| addon_status::decide(found, undoes)).unwrap()
+        });
+        update.map(|update| self.edit_addon(&update.body(true))).is_some()
     }
 
     /// Writes until nothing is left to write, and returns how many writes that took.

@@ -65,6 +65,10 @@ pub(super) struct Tracked {
     pub(super) edited_at: Instant,
     /// Our last write of the add-on's status.
     pub(super) status_sent: Option<Sent>,
+    /// Since when `hubside.io/on-halt` has called for an undo.
+    pub(super) failing_since: Option<Instant>,
+    /// Since when a write has been due that passes judgement on the configs.
+    pub(super) verdict_since: Option<Instant>,
     warned_at: Option<Instant>,
 }
 
@@ -107,7 +111,23 @@ impl Tracker {
                     &change.objects().filter_map(|found| placement_of(found)).collect::<Vec<_>>(),
                 );
             }
+            Event::Cluster(change) if differs(change, |view| (view.is_offline, view.offline_since)) => {
+                self.on_cluster(&change.key().name);
+            }
             _ => {}
+        }
+    }
+
+    fn on_cluster(&self, cluster: &SmolStr) {
+        for addon in self.names() {
+            self.with(&addon, |Tracked { rollout, .. }, fleet, now| {
+                if rollout.members.contains_key(cluster)
+                    || fleet.installation(&rollout.key(cluster)).is_some()
+                {
+                    rollout.refresh_each([cluster.clone()], fleet, now);
+                    self.addon_queue.add(addon.clone());
+                }
+            });
         }
     }
 
@@ -212,6 +232,8 @@ impl Tracker {
                 taken_at: now.instant,
                 edited_at: now.instant,
                 status_sent: None,
+                failing_since: None,
+                verdict_since: None,
                 warned_at: None,
             });
         });

@@ -1,6 +1,6 @@
 //! Decides the one write that an installation's status needs: its configs and both conditions together.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use hubside_core::object::Object;
 use k8s_openapi::jiff::Timestamp;
@@ -10,21 +10,28 @@ use smol_str::SmolStr;
 use crate::{
     api::{CONFIGURED, ConditionView, Config, Installation, Reference, Work},
     metrics::{HAND_OUT, PROGRESS},
-    rollout::progress::{self, COMPLETED},
+    rollout::{
+        gate,
+        progress::{self, COMPLETED},
+        standing::Standing,
+    },
 };
 
 const REFERENCES: &str = "/status/configReferences";
 const CONDITIONS: &str = "/status/conditions";
 
 /// What the rollout has for an installation.
-#[derive(Clone, Copy)]
 pub(super) enum Offer<'a> {
     /// No placement selects its cluster, so its configs and `Configured` stay as they are.
     Nothing,
     /// It waits for its turn.
     Later,
     /// The list that it has already, or gets now.
-    Configs(&'a [Config]),
+    Configs(Cow<'a, [Config]>),
+    /// The last known good list, as it has joined and it is not its turn.
+    Meanwhile(Cow<'a, [Config]>),
+    /// The last known good list, in an undo.
+    Back(Cow<'a, [Config]>),
 }
 
 #[derive(Debug)]
@@ -33,6 +40,8 @@ pub(super) struct Update {
     pub(super) of: Arc<Object<Installation>>,
     /// The new list of configs, if it changes.
     pub(super) hand_out: Option<Vec<Config>>,
+    /// Why, in words that the list follows.
+    occasion: &'static str,
     references: Vec<Reference>,
     /// Those that change, each with whether its `lastTransitionTime` moves.
     conditions: Vec<(ConditionView, bool)>,
@@ -50,15 +59,29 @@ pub(super) enum Urgency {
     Message,
 }
 
-pub(super) fn decide(of: &Arc<Object<Installation>>, offer: Offer, works: &[&Work]) -> Option<Update> {
+pub(super) fn decide(
+    of: &Arc<Object<Installation>>,
+    offer: &Offer,
+    standing: Option<&Standing>,
+    works: &[&Work],
+) -> Option<Update> {
     let old = of.view.as_ref().ok()?;
-    let (configured, hand_out) = match offer {
-        Offer::Nothing => (None, None),
-        Offer::Later => (Some(configured(false)), None),
-        Offer::Configs(wanted) => (Some(configured(true)), (!old.has(wanted)).then_some(wanted)),
+    let (offered, occasion) = match offer {
+        Offer::Nothing | Offer::Later => (None, ""),
+        Offer::Configs(list) => (Some(&**list), "it is its turn for"),
+        Offer::Meanwhile(list) => (Some(&**list), "it has joined, and gets the last known good"),
+        Offer::Back(list) => (Some(&**list), "the rollout is undone, so it goes back to"),
     };
-    let mut references = hand_out.map_or_else(|| old.references.to_vec(), |wanted| handed(old, wanted));
-    let progressing = progress::decide(old, &references, works);
+    let configured = (!matches!(offer, Offer::Nothing)).then(|| configured(offered.is_some()));
+    let hand_out = offered.filter(|wanted| !old.has(wanted));
+    let mut references = hand_out.map_or_else(
+        || old.references.to_vec(),
+        |wanted| handed(old, wanted, matches!(offer, Offer::Back(_))),
+    );
+    // Trouble with the configs that a waiting cluster still has is no news, but it is no recovery either.
+    let trouble = standing.and_then(|standing| standing.trouble);
+    let trouble = trouble.filter(|_| offered.is_some() || gate::is_held(old));
+    let progressing = progress::decide(old, &references, works, trouble);
     if progressing.reason == COMPLETED {
         for reference in &mut references {
             reference.last_applied_config.clone_from(&reference.desired_config);
@@ -66,8 +89,11 @@ pub(super) fn decide(of: &Arc<Object<Installation>>, offer: Offer, works: &[&Wor
     }
     // The deadline counts from a hand-out and the soak from completion, also if the status stays the same.
     let restarts_timers = references != *old.references || old.progressing_since.is_none();
-    let wanted =
-        configured.map(|condition| (condition, false)).into_iter().chain([(progressing, restarts_timers)]);
+    // The time of `Configured` is that of the first try at a soak, by which an agent that keeps crashing fails.
+    let relapses = standing.is_some_and(|standing| standing.has_soaked) && progressing.reason != COMPLETED;
+    let is_first_try = offered.is_some() && (restarts_timers || relapses);
+    let configured = configured.map(|condition| (condition, is_first_try));
+    let wanted = configured.into_iter().chain([(progressing, restarts_timers)]);
     let changes = wanted.filter_map(|(new, resets)| {
         let found = old.condition(&new.r#type);
         let moves = resets || found.is_none_or(|found| found.status != new.status);
@@ -77,6 +103,7 @@ pub(super) fn decide(of: &Arc<Object<Installation>>, offer: Offer, works: &[&Wor
     (!conditions.is_empty()).then(|| Update {
         of: Arc::clone(of),
         hand_out: hand_out.map(<[_]>::to_vec),
+        occasion,
         references,
         conditions,
     })
@@ -93,15 +120,16 @@ fn configured(has_configs: bool) -> ConditionView {
 }
 
 /// The entries after a hand-out.
-fn handed(old: &Installation, wanted: &[Config]) -> Vec<Reference> {
+fn handed(old: &Installation, wanted: &[Config], is_undo: bool) -> Vec<Reference> {
     // What remains would count as applied, and the removal would run through all clusters without a wait.
+    // So would a config that is handed back to a cluster on which its successor never got that far.
     let only_removes = wanted.len() < old.references.len() && has_each(old, wanted);
     let entry = |config: &Config| {
         let kept = old.references.iter().find(|reference| reference.is_for(config) && !only_removes);
         Reference {
             kind: config.kind.clone(),
             desired_config: Some(config.referent.clone()),
-            last_applied_config: kept.and_then(|kept| kept.last_applied_config.clone()),
+            last_applied_config: kept.filter(|_| !is_undo).and_then(|kept| kept.last_applied_config.clone()),
         }
     };
     wanted.iter().map(entry).collect()
@@ -141,7 +169,7 @@ impl Update {
             (Some(new), Ok(old)) if new.len() == old.references.len() && has_each(old, new) => {
                 format!("its configs get the order of the spec, and agents use the first: {}", describe(new))
             }
-            (Some(new), _) => format!("it is its turn for {}", describe(new)),
+            (Some(new), _) => format!("{} {}", self.occasion, describe(new)),
             (None, _) => {
                 let says = |(new, _): &(ConditionView, _)| {
                     format!("{} is {}: {}", new.r#type, new.status, new.message)

@@ -20,5 +20,6 @@ mod scene;
 mod shards;
 mod slow;
 mod stale;
+mod steering;
 mod unreliable;
 mod upgrade;

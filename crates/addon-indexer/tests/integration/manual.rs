@@ -19,6 +19,9 @@ fn flags_are_pinned_and_listed() -> Result<()> {
         "placement",
         "explain",
         "rollout",
+        "pause",
+        "resume",
+        "undo",
         "handover",
         "completions",
     ] {

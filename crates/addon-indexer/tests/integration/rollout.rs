@@ -42,21 +42,21 @@ impl Scene {
         Ok(scene)
     }
 
-    fn installation(&self, letter: char) -> Result<Value> {
+    pub(crate) fn installation(&self, letter: char) -> Result<Value> {
         HUB.object(ocm::INSTALLATION, &self.key(letter))
     }
 
-    fn given(&self, hash: &str) -> Result<String> {
+    pub(crate) fn given(&self, hash: &str) -> Result<String> {
         let all = HUB.list_where(ocm::INSTALLATION, &format!("fieldSelector=metadata.name={}", self.name))?;
         let given = all.iter().filter(|found| ocm::config_hash(found, "desiredConfig") == hash);
         Ok(given.filter_map(|found| found["metadata"]["namespace"].as_str()?.chars().last()).collect())
     }
 
-    fn expect_given(&self, hash: &str, letters: &str) -> Result<()> {
+    pub(crate) fn expect_given(&self, hash: &str, letters: &str) -> Result<()> {
         eventually_eq("just these clusters have the config", &letters, || self.given(hash))
     }
 
-    fn expect_message(&self, counts: &str) -> Result<()> {
+    pub(crate) fn expect_message(&self, counts: &str) -> Result<()> {
         eventually(&format!("the placement's condition says {counts}"), || {
             let addon = HUB.object(ocm::ADDON, self.name)?;
             let message = addon["status"]["installProgressions"][0]["conditions"][0]["message"].as_str();
@@ -107,8 +107,7 @@ fn a_config_goes_out_one_cluster_at_a_time_halts_and_completes() -> Result<()> {
     assert_eq!(service.count("hubside_addon_rollout_clusters", &[("state", "timedOut")])?, 1);
 
     let report = get(&service, "/v1/addons/paced/rollout")?;
-    let counts =
-        json!({ "done": 1, "soaking": 0, "underWay": 0, "timedOut": 1, "waiting": 1, "notInstalled": 0 });
+    let counts = json!({ "done": 1, "soaking": 0, "underWay": 0, "timedOut": 1, "waiting": 1, "notInstalled": 0, "offline": 0, "skipped": 0 });
     assert_eq!(report["placements"][0]["counts"], counts);
     assert_eq!(
         serde_json::from_str::<Value>(&stdout(&mut command(&["rollout", "paced", "-o", "json"]))?)?,

@@ -42,7 +42,7 @@ struct Follower<V, F> {
 impl<V: AnyView> Cache<V> {
     /// Follows the hub, unless it refuses the label selector. `on_change` runs after the store has changed
     /// and is unlocked.
-    pub(crate) fn follow(
+    pub fn follow(
         &self,
         client: Client,
         ready: Requirement,

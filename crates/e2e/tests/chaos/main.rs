@@ -43,6 +43,11 @@ fn rollouts() -> Result<()> {
 }
 
 #[test]
+fn steering() -> Result<()> {
+    scenario::run("steering", rollouts::steering::run).map(drop)
+}
+
+#[test]
 fn full_etcd() -> Result<()> {
     scenario::run("full-etcd", taints::full_etcd).map(drop)
 }

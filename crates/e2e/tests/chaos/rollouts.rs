@@ -1,5 +1,7 @@
 //! A config goes out through a window of two while leaders die, watches lag and others write status too.
 
+pub(super) mod steering;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     thread::sleep,
@@ -38,10 +40,12 @@ const CHANCE: Duration = Duration::from_secs(3);
 const ADDONS: &str = "addon.open-cluster-management.io";
 /// The long grace period keeps the installations of the clusters that have not joined yet.
 const ROLLOUT: Controller = Controller {
-    flags: &["--rollout", "--removal-grace=1h"],
+    flags: &["--removal-grace=1h", "--health-soak=2s"],
     watches: &[ocm::DECISION, ocm::PLACEMENT, ocm::ADDON, ocm::INSTALLATION, ocm::CLUSTER, ocm::WORK],
     grants: &[
         (ADDONS, "managedclusteraddons", &["create", "patch", "delete"]),
+        (ADDONS, "clustermanagementaddons", &["patch"]),
+        ("events.k8s.io", "events", &["create"]),
         (ADDONS, "clustermanagementaddons/finalizers", &["update"]),
         (ADDONS, "managedclusteraddons/status", &["patch"]),
         (ADDONS, "clustermanagementaddons/status", &["patch"]),
@@ -58,22 +62,9 @@ struct Run<'a> {
 }
 
 pub(super) fn run(context: &Context) -> Result<()> {
-    let (hub, clusters, mut rng) = (context.hub, context.cluster_names(8), context.rng());
-    hub.install_crds(&[Crds::definition(ocm::WORK, "Namespaced", &["v1"])])?;
-    hub.list(ocm::WORK)?.iter().try_for_each(|work| hub.delete(ocm::WORK, &key(work)))?;
+    let (hub, mut rng) = (context.hub, context.rng());
     let start = hub.revision()?;
-    hub.create(&ocm::placement(PLACEMENT))?;
-    hub.create(&ocm::decision(PLACEMENT, 0, &clusters[3..]))?;
-    hub.create(&ocm::ADDON.named(NAME).with(ocm::rollout(
-        "main",
-        PLACEMENT,
-        &ocm::progressive(WINDOW, "1h"),
-    )))?;
-    for cluster in &clusters {
-        hub.create(&ocm::cluster(cluster, "True"))?;
-        hub.create(&ocm::installation(cluster, NAME))?;
-    }
-    let run = Run { hub, pair: Pair::start(&ROLLOUT, context)?, clusters, stuck: Mutex::default() };
+    let run = Run::start(&ROLLOUT, context, 3)?;
     let mut reporter = rng.fork();
     let tasks: Vec<Task> = vec![
         (Duration::from_millis(300), Box::new(|| drop(run.deploy()))),
@@ -90,7 +81,26 @@ pub(super) fn run(context: &Context) -> Result<()> {
     })
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    /// Eight clusters have the add-on. The placement selects those from the `first` on.
+    fn start(controller: &'static Controller, context: &'a Context, first: usize) -> Result<Self> {
+        let (hub, clusters) = (context.hub, context.cluster_names(8));
+        hub.install_crds(&[Crds::definition(ocm::WORK, "Namespaced", &["v1"])])?;
+        hub.list(ocm::WORK)?.iter().try_for_each(|work| hub.delete(ocm::WORK, &key(work)))?;
+        hub.create(&ocm::placement(PLACEMENT))?;
+        hub.create(&ocm::decision(PLACEMENT, 0, &clusters[first..]))?;
+        hub.create(&ocm::ADDON.named(NAME).with(ocm::rollout(
+            "main",
+            PLACEMENT,
+            &ocm::progressive(WINDOW, "1h"),
+        )))?;
+        for cluster in &clusters {
+            hub.create(&ocm::cluster(cluster, "True"))?;
+            hub.create(&ocm::installation(cluster, NAME))?;
+        }
+        Ok(Self { hub, pair: Pair::start(controller, context)?, clusters, stuck: Mutex::default() })
+    }
+
     fn under_random_faults(&self, hash: &str, rng: &mut Rng) -> Result<()> {
         self.pair.wait_for_leader()?;
         self.hub.publish_hash(NAME, hash)?;

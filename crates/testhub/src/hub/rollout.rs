@@ -54,6 +54,16 @@ impl Hub {
         })
     }
 
+    /// Sets an installation's `Available`, as its agent would.
+    pub fn report_health(&self, installation: &str, available: &str) -> Result<()> {
+        self.edit_status(INSTALLATION, installation, |status| {
+            let mut conditions = status["conditions"].as_array().cloned().unwrap_or_default();
+            conditions.retain(|condition| condition["type"] != "Available");
+            conditions.push(condition("Available", available));
+            status["conditions"] = conditions.into();
+        })
+    }
+
     /// Moves an installation's clock a day back, so that its deadline or soak time is over.
     pub fn backdate(&self, installation: &str) -> Result<()> {
         self.edit_status(INSTALLATION, installation, |status| {

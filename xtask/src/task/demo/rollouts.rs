@@ -9,44 +9,59 @@ const ADDON: &str = "mesh";
 const PLACEMENT: &str = "default/everywhere";
 const CLUSTERS: [&str; 3] = ["east", "north", "west"];
 
-pub(super) fn show(Stage { hub, addon_indexer, .. }: &Stage) -> Result<()> {
-    let installation = |cluster| hub.object(ocm::INSTALLATION, &format!("{cluster}/{ADDON}"));
-    let handed_to = |cluster| {
-        eventually(&format!("{cluster} is handed the config"), || {
-            Ok(Some(installation(cluster)?).filter(|found| ocm::config_hash(found, "desiredConfig") == "v2"))
+pub(super) fn show(Stage { hub, addon_indexer, binaries, .. }: &Stage) -> Result<()> {
+    let key = |cluster: &str| format!("{cluster}/{ADDON}");
+    let has = |cluster: &str, hash: &str| -> Result<bool> {
+        Ok(ocm::config_hash(&hub.object(ocm::INSTALLATION, &key(cluster))?, "desiredConfig") == hash)
+    };
+    let starts = |cluster: &str, hash: &str, available: &str| -> Result<()> {
+        eventually(&format!("{cluster} is handed {hash}"), || has(cluster, hash))?;
+        hub.report_health(&key(cluster), available)?;
+        hub.deploy(&hub.object(ocm::INSTALLATION, &key(cluster))?, true)
+    };
+    let reason_for = |state: &str| {
+        eventually(&format!("the rollout is {state}"), || {
+            let report = addon_indexer.http().get(&format!("/v1/addons/{ADDON}/rollout"))?.json()?;
+            Ok(report["placements"][0]["reason"]
+                .as_str()
+                .filter(|_| report["state"] == state)
+                .map(str::to_owned))
         })
     };
-    let lacks =
-        |cluster| Ok::<_, anyhow::Error>(ocm::config_hash(&installation(cluster)?, "desiredConfig") != "v2");
+    let spec = |config, deadline| ocm::rollout(config, PLACEMENT, &ocm::progressive(1, deadline));
 
-    action(&format!("The add-on {ADDON} gets a new config, for east, north and west, one at a time."));
+    action(&format!("The add-on {ADDON} goes out to east, north and west, one at a time."));
     hub.create(&ocm::CLUSTER.named("north"))?;
     hub.create(&ocm::placement(PLACEMENT))?;
     hub.create(&ocm::decision(PLACEMENT, 1, &CLUSTERS))?;
     for cluster in CLUSTERS {
         hub.create(&ocm::installation(cluster, ADDON))?;
     }
-    hub.create(&ocm::ADDON.named(ADDON).with(ocm::rollout(
-        "mesh-v2",
-        PLACEMENT,
-        &ocm::progressive(1, "None"),
-    )))?;
-    hub.publish_hash(ADDON, "v2")?;
-    let east = handed_to("east")?;
-    ensure!(lacks("north")? && lacks("west")?, "more than one cluster got the config at once");
-    hub.deploy(&east, true)?;
-    let north = handed_to("north")?;
-    seen("east got it first, and north once east had applied it");
-
-    action("On north it fails, and the deadline passes.");
-    hub.deploy(&north, false)?;
-    hub.patch(ocm::ADDON, ADDON, &ocm::rollout("mesh-v2", PLACEMENT, &ocm::progressive(1, "2s")))?;
-    let reason = eventually("the rollout halts", || {
-        let report = addon_indexer.http().get(&format!("/v1/addons/{ADDON}/rollout"))?.json()?;
-        let reason = report["placements"][0]["reason"].as_str().map(str::to_owned);
-        Ok(reason.filter(|reason| report["state"] == "halted" && reason.contains("not ready")))
+    hub.create(&ocm::ADDON.named(ADDON).with(spec("mesh-v1", "None")))?;
+    hub.publish_hash(ADDON, "v1")?;
+    CLUSTERS.into_iter().try_for_each(|cluster| starts(cluster, "v1", "True"))?;
+    eventually("its config is known to be good", || {
+        let status = hub.object(ocm::ADDON, ADDON)?["status"].take();
+        Ok(status["installProgressions"][0]["configReferences"][0]["lastKnownGoodConfig"]["specHash"] == "v1")
     })?;
-    ensure!(lacks("west")?, "west got the config although the rollout has halted");
-    seen(&format!("west is spared, as the rollout halts: {reason}"));
+    seen("each agent stayed healthy through its soak, so the config is known to be good");
+
+    action("It gets a new config. On east the manifests apply, but the agent crashes.");
+    hub.patch(ocm::ADDON, ADDON, &spec("mesh-v2", "None"))?;
+    hub.publish_hash(ADDON, "v2")?;
+    starts("east", "v2", "False")?;
+    eventually("the crash shows", || Ok(reason_for("progressing")?.contains("the agent is not available")))?;
+    hub.patch(ocm::ADDON, ADDON, &spec("mesh-v2", "2s"))?;
+    let reason = reason_for("halted")?;
+    ensure!(has("north", "v1")? && has("west", "v1")?, "the config went on although the agent is down");
+    seen(&format!("north and west are spared, as the rollout halts: {reason}"));
+
+    action(&format!("addon-indexer undo {ADDON}"));
+    hub.patch(ocm::ADDON, ADDON, &spec("mesh-v2", "None"))?;
+    let undo = hub.command(binaries.path("addon-indexer")).args(["undo", ADDON]).output()?;
+    ensure!(undo.status.success(), "undo failed: {}", String::from_utf8_lossy(&undo.stderr));
+    starts("east", "v1", "True")?;
+    eventually("east has recovered", || Ok(reason_for("undone")?.ends_with("until the configs change")))?;
+    seen(&format!("east is healthy again: {}", reason_for("undone")?));
     Ok(())
 }

@@ -39,8 +39,7 @@ pub(crate) struct ConfigReport {
 impl Snapshot<'_> {
     /// `None` if there is nothing to say: the cluster has no configs, and is to get none.
     pub(crate) fn cluster(&self, cluster: &SmolStr) -> Option<ClusterReport> {
-        let installation = self.fleet.installations.get(&self.rollout.key(cluster));
-        let installation = installation.and_then(|installation| installation.view.as_ref().ok());
+        let installation = self.installation(cluster);
         let references = installation.map_or(&[][..], |installation| &installation.references);
         let member = self.rollout.members.get(cluster);
         let placement = member.map(|member| &self.rollout.placements[member.placement]);
@@ -49,7 +48,7 @@ impl Snapshot<'_> {
                 configs::wanted(&placement.configs, installation).into_owned()
             }
             (Some(placement), None) => placement.configs.clone(),
-            (None, _) => references.iter().filter_map(desired).collect(),
+            (None, _) => references.iter().filter_map(Reference::desired).collect(),
         };
         let report = |config: Config| {
             let entry = references.iter().find(|reference| reference.desires(&config));
@@ -84,19 +83,26 @@ impl Snapshot<'_> {
     }
 
     fn cluster_reason(&self, cluster: &SmolStr, member: &Member) -> String {
-        let (cause, left) = (self.cause(cluster), member.due.map(|due| self.time_until(due)));
+        let (cause, left) = (self.cause(cluster), member.standing.due.map(|due| self.time_until(due)));
         match (member.entry.state, left) {
             (ClusterState::Done, _) => "it has applied its configs".to_owned(),
             (ClusterState::Soaking, Some(left)) => {
                 format!("it has applied its configs, and soaks for another {left}")
             }
             (ClusterState::Soaking, None) => format!("it soaks once it has recovered: {cause}"),
+            (ClusterState::UnderWay, Some(left)) if member.standing.trouble.is_some() => {
+                format!("it has {left} left to get healthy: {cause}")
+            }
             (ClusterState::UnderWay, Some(left)) => {
                 format!("it has {left} left to apply its configs: {cause}")
             }
             (ClusterState::UnderWay, None) => format!("it is applying its configs: {cause}"),
             (ClusterState::TimedOut, _) => {
-                format!("it has not applied its configs within the deadline: {cause}")
+                format!("it has not got through within the deadline: {cause}")
+            }
+            (ClusterState::Offline, _) => "it is offline, and is passed over until it returns".to_owned(),
+            (ClusterState::Skipped, _) => {
+                "it is skipped or deleted, and holds up no other cluster".to_owned()
             }
             (ClusterState::NotInstalled, _) => "it gets its configs once the add-on is installed".to_owned(),
             (ClusterState::Waiting, _) if self.rollout.is_admitted(cluster) => "it is its turn".to_owned(),
@@ -110,8 +116,4 @@ impl Snapshot<'_> {
             }
         }
     }
-}
-
-fn desired(reference: &Reference) -> Option<Config> {
-    Some(Config { kind: reference.kind.clone(), referent: reference.desired_config.clone()? })
 }

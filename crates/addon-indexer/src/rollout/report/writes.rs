@@ -23,8 +23,9 @@ pub(crate) struct PendingWrite {
 
 /// The status writes that `--rollout` would make now if the add-on were ours, whatever its lifecycle says.
 pub(crate) fn pending_writes(fleet: &Fleet, addon: &SmolStr, now: Timestamp) -> Vec<PendingWrite> {
-    let list = |Snapshot { rollout, addon, fleet, .. }: &Snapshot| {
-        let own = addon_status::decide(addon, rollout, now).map(|update| PendingWrite {
+    let list = |snapshot: &Snapshot| {
+        let Snapshot { rollout, addon, fleet, .. } = snapshot;
+        let own = addon_status::decide(snapshot, false).map(|update| PendingWrite {
             cluster: None,
             action: ADDON_STATUS,
             reason: update.reason(),

@@ -137,7 +137,7 @@ fn a_timeout_frees_no_place_while_its_completion_is_unseen() {
 }
 
 #[test]
-fn a_halt_also_stops_a_new_cluster_and_a_fix_gets_a_new_deadline() {
+fn a_cluster_that_joins_a_halt_gets_the_known_good_config_and_a_fix_gets_a_new_deadline() {
     let mut hub = Hub::steady(&["cd"], &ocm::progressive(2, "1h"));
     hub.publish("2");
     hub.finish("d");
@@ -145,10 +145,10 @@ fn a_halt_also_stops_a_new_cluster_and_a_fix_gets_a_new_deadline() {
     hub.install("a");
     hub.decide("ns/p", 0, "acd");
     hub.settle();
-    assert_eq!(
-        (hub.given("2").as_str(), &hub.condition("a", "Configured")["status"]),
-        ("cd", &json!("False"))
-    );
+    assert_eq!([hub.given("1"), hub.given("2")], ["a", "cd"]);
+    assert_eq!(hub.condition("a", "Configured")["status"], "True", "or its agent is not rendered");
+    hub.finish("a");
+    assert_eq!(hub.condition("a", "Configured")["status"], "False");
     assert_eq!(
         hub.verdict(),
         "halted: c (mca and work configs mismatch) timed out, and maxFailures allows 0"
