@@ -56,14 +56,18 @@ fn one_connection_too_many_is_closed_and_the_others_are_served() -> Result<()> {
     let service = Process::spawn(HUB.command(BINARY).args(arguments))?;
     service.wait_for_log("ready")?;
 
-    let is_served = |mut client: &TcpStream| {
-        client.write_all(b"GET /healthz HTTP/1.1\r\n\r\n").and_then(|()| client.read_exact(&mut [0])).is_ok()
-    };
+    let request = b"GET /healthz HTTP/1.1\r\n\r\n";
+    let is_served =
+        |mut client: &TcpStream| client.write_all(request).and_then(|()| client.read_exact(&mut [0])).is_ok();
     let mut crowd = Vec::new();
     for number in 1..=1001 {
         let client = TcpStream::connect(("127.0.0.1", port))?;
         assert_eq!(is_served(&client), number <= 1000, "connection {number}");
         crowd.push(client);
+        // On a slow machine the first would be closed as idle, and make room.
+        if number % 100 == 0 {
+            crowd.iter().try_for_each(|mut client| client.write_all(request))?;
+        }
     }
     assert!(service.peak_rss_mib()? < 128.0);
     drop(crowd);
