@@ -45,8 +45,12 @@ fn a_leaving_cluster_keeps_its_works_until_its_namespace_goes() -> Result<()> {
     }
     for (more, kind) in [(0..0, "MemberCluster"), (0..500, "InternalMemberCluster")] {
         hub.create_many(more.map(|number| MEMBER_CLUSTER.named(&format!("m{number}"))))?;
-        let rendered =
-            output(WATCHER.template()?.env("KUBECONFIG", hub.kubeconfig()).arg("--dry-run=server"))?;
+        let rendered = output(
+            WATCHER
+                .template()?
+                .env("KUBECONFIG", hub.kubeconfig())
+                .args(["--dry-run=server", "--set=fullnameOverride=other"]),
+        )?;
         let chosen =
             only(&objects(&rendered)?, "ValidatingAdmissionPolicy")?["spec"]["paramKind"]["kind"].clone();
         ensure!(chosen == kind, "`auto` chooses {chosen}, and not {kind}");
