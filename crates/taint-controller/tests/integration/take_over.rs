@@ -105,12 +105,12 @@ impl Release {
 fn refusals(writer: &Api, name: &str) -> [Option<u16>; 3] {
     let new = json!({"key": UNREACHABLE, "effect": "NoSelect", "timeAdded": seconds_ago(0)});
     let unknown = condition(ocm::AVAILABLE, "Unknown").with(json!({"lastTransitionTime": seconds_ago(0)}));
-    let writes = [
+    let patches = [
         ("", json!({"spec": {"taints": [{"key": "gpu", "effect": "NoSelect"}, new]}})),
         ("/status", json!({"status": {"conditions": [unknown]}})),
         ("", json!({"spec": {"taints": null}})),
     ];
-    writes.map(|(part, patch)| {
+    patches.map(|(part, patch)| {
         let written =
             writer.request("PATCH", &format!("{}{part}?dryRun=All", ocm::CLUSTER.path(name)), &patch);
         written.err().map(|error| ApiError::status_of(&error).unwrap_or_default())
