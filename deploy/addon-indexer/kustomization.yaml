@@ -4,6 +4,8 @@ kind: Kustomization
 namespace: hubside
 resources:
   - manifests.yaml
+configurations:
+  - policy-fields.yaml
 images:
   - name: hubside-addon-indexer
     newTag: "0.2.0"

@@ -30,7 +30,7 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     /// Install and remove add-ons, keep their owners and annotations, and answer queries
-    Run(RunArgs),
+    Run(Box<RunArgs>),
     /// Show who manages each add-on, its installations, any hold, and its rollout
     Status(QueryArgs),
     /// Show an add-on's held removals and why they are held, and let them go

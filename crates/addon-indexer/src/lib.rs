@@ -108,7 +108,7 @@ const PROGRAM: Program = Program { name: env!("CARGO_PKG_NAME"), version: env!("
 /// Does what the command line says.
 pub fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
-        Command::Run(args) => hubside_core::cli::block_on_batched(control(args)),
+        Command::Run(args) => hubside_core::cli::block_on_batched(control(*args)),
         Command::Status(args) => hubside_core::cli::block_on(command::status::run(&args)),
         Command::Approve(args) => hubside_core::cli::block_on(command::approve::run(&args)),
         Command::Handover(args) => command::handover::run(&args),

@@ -131,8 +131,8 @@ impl RemovalRecord {
     }
 }
 
-/// Lets up to `removals` go, of the one hold that began at `since`. It names its hold because a GitOps
-/// tool may put it back after we have taken it off.
+/// Lets up to `removals` go, of the one hold that began at `since`. It names its hold because a sync
+/// from Git may put it back after we have taken it off.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Approval {
     pub(crate) removals: usize,

@@ -171,8 +171,8 @@ pub(crate) fn decide(fleet: &Fleet, pair: &Key, followed: &[SmolStr]) -> Plan {
             match annotations_to_start_with(cluster) {
                 Ok(annotations) => {
                     let owners = Some(vec![owner::reference(&pair.name, &addon.uid, fleet.hub.versions)]);
-                    let copied = if copies { annotations } else { &[] };
-                    let annotations = annotations::decide(copied, &[], &[]);
+                    let source = if copies { annotations } else { &[] };
+                    let annotations = annotations::decide(source, &[], &[]);
                     plan.write = Some(Write::Create(Metadata { owners, annotations }));
                 }
                 Err(obstacle) => plan.obstacle = Some(obstacle),

@@ -199,13 +199,13 @@ impl Removals {
         let holds_all = causes.iter().any(|cause| cause.reason.holds_all());
         let released = self.set_held(holds_all, !causes.is_empty(), now);
 
-        let held = self.waiting.values().filter(|removal| removal.permit == Permit::Held).count();
-        let hold = (held > 0)
-            .then(|| Hold::new(since.unwrap_or(started), held, situation.lifecycle.clone(), causes));
+        let count = self.waiting.values().filter(|removal| removal.permit == Permit::Held).count();
+        let hold = (count > 0)
+            .then(|| Hold::new(since.unwrap_or(started), count, situation.lifecycle.clone(), causes));
         let change = match hold {
             Some(hold) if situation.approval.is_some_and(|approval| approval.covers(hold.approval)) => {
                 self.approve(holds_all, now);
-                Some(HoldChange::Approved(held))
+                Some(HoldChange::Approved(count))
             }
             Some(hold) => {
                 let is_news = before.is_none_or(|before| !before.reasons().eq(hold.reasons()));

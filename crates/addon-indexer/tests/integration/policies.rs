@@ -30,9 +30,9 @@ fn install(scene: &Scene) -> Result<()> {
 
 /// Why the hub would refuse these annotations, or nothing.
 fn objection(api: &Api, kind: Kind, key: &str, annotations: &Value) -> Result<String> {
-    let patch = json!({ "metadata": { "annotations": annotations } }).to_string();
+    let body = json!({ "metadata": { "annotations": annotations } }).to_string();
     let path = format!("{}?dryRun=All", kind.path(key));
-    let reply = api.http().send("PATCH", &path, "application/merge-patch+json", patch.as_bytes())?;
+    let reply = api.http().send("PATCH", &path, "application/merge-patch+json", body.as_bytes())?;
     Ok(if reply.status == 200 { String::new() } else { reply.body })
 }
 

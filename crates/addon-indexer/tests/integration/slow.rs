@@ -24,15 +24,14 @@ fn a_rollout_on_a_slow_hub_lets_go_of_a_cluster_that_has_left() -> Result<()> {
 
 #[test]
 fn refused_renewals_of_the_lease_do_not_keep_a_removal_back() -> Result<()> {
-    let flags = ["--leader-elect", "--leader-elect-retry-period=100ms", "--removal-grace=2s"];
+    let flags = ["--leader-elect", "--leader-elect-retry-period=100ms", "--removal-grace=5s"];
     let (scene, _service) = Scene::rolled_out("busy", "ab", &flags)?;
     scene.choose("a")?;
     eventually("b has lost the add-on", || {
-        let renewals = || Calls::to("leases").writes();
-        let before = scene.proxy.calls(&renewals()).len();
-        scene.proxy.inject(renewals().times(1), Fault::Status(429));
-        eventually("the Lease is renewed again", || Ok(scene.proxy.calls(&renewals()).len() > before + 3))?;
-        Ok(scene.installed()? == "a")
+        scene.proxy.inject(Calls::to("leases").writes().times(1), Fault::Status(429));
+        // The next refusal comes before a whole grace period has passed.
+        std::thread::sleep(Duration::from_secs(3));
+        Ok(scene.deletes() > 0)
     })
 }
 

@@ -1,7 +1,7 @@
 //! `deploy/`: each chart with its defaults, and the alerts as a rule file.
 
 use anyhow::{Result, ensure};
-use hubside_e2e::chart::{CHARTS, Chart, INTERPRETER, TAINT, objects, only};
+use hubside_e2e::chart::{ADDON, CHARTS, Chart, INTERPRETER, TAINT, objects, only};
 use hubside_e2e::program::output;
 use serde_json::json;
 
@@ -18,6 +18,7 @@ namespace:
   - kind: ValidatingAdmissionPolicyBinding
     path: spec/paramRef/namespace
 ";
+const WITH_POLICY_FIELDS: [Chart; 2] = [TAINT, ADDON];
 const ABOUT_HELM: [&str; 3] = ["# Source: ", "app.kubernetes.io/managed-by: ", "helm.sh/chart: "];
 
 pub(super) fn files() -> Result<Vec<File>> {
@@ -32,7 +33,9 @@ pub(super) fn files() -> Result<Vec<File>> {
         files.push((format!("deploy/{}/kustomization.yaml", chart.name), kustomization(chart)?));
         groups.extend(chart.alerts()?);
     }
-    files.push((format!("deploy/{}/policy-fields.yaml", TAINT.name), format!("{NOTICE}{POLICY_FIELDS}")));
+    for chart in WITH_POLICY_FIELDS {
+        files.push((format!("deploy/{}/policy-fields.yaml", chart.name), format!("{NOTICE}{POLICY_FIELDS}")));
+    }
     let rules = serde_saphyr::to_string(&json!({ "groups": groups }))?;
     files.push(("deploy/prometheus/rules.yaml".into(), format!("{NOTICE}{rules}")));
     Ok(files)
@@ -48,7 +51,8 @@ fn manifests(chart: Chart, flags: &[&str]) -> Result<String> {
 }
 
 fn kustomization(chart: Chart) -> Result<String> {
-    let fields = if chart == TAINT { "configurations:\n  - policy-fields.yaml\n" } else { "" };
+    let fields =
+        if WITH_POLICY_FIELDS.contains(&chart) { "configurations:\n  - policy-fields.yaml\n" } else { "" };
     Ok(format!(
         "{NOTICE}\
 apiVersion: kustomize.config.k8s.io/v1beta1

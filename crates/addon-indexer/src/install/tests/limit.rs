@@ -179,7 +179,7 @@ fn a_hold_shows_early_and_its_approval_ends_the_grace_period_and_clears_the_coun
 
     leader.set([4], PLAIN);
     assert_eq!(leader.run_after(grace), 5, "nothing counts against the next");
-    leader.run_after(WINDOW - SECOND * 60);
+    leader.run_after(Duration::from_mins(9));
     leader.set([5], PLAIN);
     leader.run_after(GRACE);
     assert_eq!(leader.run_after(grace), 6, "the last one left the window before this one was due");

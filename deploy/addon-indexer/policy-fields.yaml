@@ -1,0 +1,4 @@
+# Generated from charts/ by `cargo xtask generate`.
+namespace:
+  - kind: ValidatingAdmissionPolicyBinding
+    path: spec/paramRef/namespace
