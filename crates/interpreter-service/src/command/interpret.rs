@@ -59,6 +59,13 @@ fn execute(operation: Operation, customizations: Customizations, args: &Interpre
             warn(&format!("{origin}: skipped: not a {}", CRD.name));
         }
     }
+    let [api_version, kind] =
+        ["apiVersion", "kind"].map(|member| object[member].as_str().unwrap_or_default());
+    let is_defined =
+        evaluator.custom.pairs().any(|(pair, _)| pair.api_version == api_version && pair.kind == kind);
+    if !args.crd_file.is_empty() && !is_defined {
+        warn(&format!("--crd-file holds no CRD of {api_version} {kind}"));
+    }
     evaluator.run(&Input {
         operation,
         object: &object,

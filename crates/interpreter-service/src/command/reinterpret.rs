@@ -185,7 +185,7 @@ async fn touch_binding(diff: &mut Diff, target: &Target<'_>) -> Result<()> {
         let spec = &binding.view.as_ref().map_err(|cause| anyhow::anyhow!("{cause}"))?.spec;
         let set =
             |path: &str, value: Value| json!({"op": "add", "path": format!("/spec/{path}"), "value": value});
-        let noted = &spec.resource.resource_version;
+        let noted = &spec.resource.revision;
         let respelled = noted.strip_prefix('0').map_or_else(|| format!("0{noted}"), str::to_owned);
         let mut steps = vec![set("resource/resourceVersion", respelled.into())];
         for operation in

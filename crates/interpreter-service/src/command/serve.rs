@@ -93,7 +93,7 @@ pub(crate) fn run(args: &ServeArgs) -> Result<()> {
                 keeper.leave().await;
             }
         };
-        admin.serve(work).await?;
+        admin.serve(Box::pin(work)).await?;
         outcome.context("serving the webhook")
     })
 }

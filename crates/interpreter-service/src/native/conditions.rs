@@ -15,7 +15,7 @@ const MAX_TYPES: usize = 256;
 
 /// Whether a condition of this type reports trouble when it is true. Kubernetes has only convention for that.
 fn is_trouble(name: &str) -> bool {
-    const ENDINGS: [&str; 12] = [
+    const ENDINGS: [&str; 13] = [
         "Stalled",
         "Reconciling",
         "Degraded",
@@ -28,6 +28,7 @@ fn is_trouble(name: &str) -> bool {
         "Pressure",
         "Target",
         "Fallback",
+        "InProgress",
     ];
     ENDINGS.iter().any(|ending| name.ends_with(ending))
         || name.starts_with("Invalid")

@@ -81,7 +81,8 @@ pub(crate) struct Resource {
     namespace: String,
     name: String,
     pub(crate) uid: SmolStr,
-    pub(crate) resource_version: SmolStr,
+    #[serde(rename = "resourceVersion")]
+    pub(crate) revision: SmolStr,
 }
 
 impl Resource {

@@ -223,7 +223,7 @@ impl Keeper {
     }
 
     async fn write_configuration(&self, registered: &Registered, agreed: &Offer) -> Result<()> {
-        let authorities = Vec::from_iter(agreed.authorities.iter().cloned());
+        let authorities: Vec<_> = agreed.authorities.iter().cloned().collect();
         let mut wanted =
             manifest::configuration(&self.settings.name, &agreed.endpoint, &agreed.plan.claims, &authorities);
         wanted["metadata"]["annotations"] = manifest::annotations(&agreed.scripted);

@@ -71,7 +71,7 @@ pub(crate) fn rules(claims: &BTreeSet<Pair>) -> Value {
         let operations: Vec<_> = pairs.iter().map(|pair| pair.operation).collect();
         json!({"apiGroups": [group], "apiVersions": [version], "kinds": [pairs[0].kind], "operations": operations})
     };
-    Vec::from_iter(claims).chunk_by(is_same_kind).map(rule).collect()
+    Vec::from_iter(claims).chunk_by(|a, b| a.kind() == b.kind()).map(rule).collect()
 }
 
 /// The configuration's annotations.
@@ -99,9 +99,5 @@ pub(crate) fn customizations(name: &str, stored: &BTreeMap<Pair, String>) -> Vec
             "spec": {"target": {"apiVersion": first.api_version, "kind": first.kind}, "customizations": scripts},
         })
     };
-    Vec::from_iter(stored.keys()).chunk_by(is_same_kind).map(customization).collect()
-}
-
-fn is_same_kind(a: &&Pair, b: &&Pair) -> bool {
-    (&a.api_version, &a.kind) == (&b.api_version, &b.kind)
+    stored.keys().collect::<Vec<_>>().chunk_by(|a, b| a.kind() == b.kind()).map(customization).collect()
 }

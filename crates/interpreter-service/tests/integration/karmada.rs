@@ -59,7 +59,7 @@ impl Karmada {
     }
 
     /// Starts a replica, and does not wait until it is ready.
-    pub(crate) fn replica(&self, authority: &Authority, script: &str, fixes: &str) -> Replica {
+    pub(crate) fn replica(&self, authority: &Authority, script: &str, chosen: &str) -> Replica {
         let files = Scratch::new().unwrap();
         issue(&files, authority);
         fs::create_dir(files.path().join("scripts")).unwrap();
@@ -69,7 +69,7 @@ impl Karmada {
             &flag("kubeconfig", self.kubeconfig.clone()),
             &flag("ca-file", files.path().join("ca.crt")),
             &flag("customizations", files.path().join("scripts")),
-            &format!("--fixes={fixes}"),
+            &format!("--fixes={chosen}"),
             "--url=https://interpreter.example.com",
             "--reload-interval=300ms",
         ];

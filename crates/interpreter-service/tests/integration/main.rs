@@ -11,6 +11,7 @@ mod fixes;
 mod interpret;
 mod karmada;
 mod manual;
+mod old_hub;
 mod properties;
 mod recorded;
 mod refusals;

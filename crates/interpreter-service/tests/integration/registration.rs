@@ -89,6 +89,7 @@ fn a_rollback_waits_until_the_scripts_claim_is_removed(
     assert!(karmada.run(&[remove[0], remove[1], "--force"]).unwrap_err().contains("would claim it again"));
 
     let old = karmada.replica(authority, "", "all");
+    old.webhook.wait_for_log("relies on a script that this replica lacks").unwrap();
     let why = || {
         Ok(old
             .webhook
@@ -97,7 +98,7 @@ fn a_rollback_waits_until_the_scripts_claim_is_removed(
             .body
             .contains("the script for example.com/v1/Pool/InterpretReplica"))
     };
-    eventually("it says why it is unready", || Ok(why().unwrap_or_else(|_: anyhow::Error| false))).unwrap();
+    eventually("it says why it is unready", why).unwrap();
     // A mounted folder is rolled back under the running replica too.
     fs::remove_file(new.files.path().join("scripts/all.json")).unwrap();
     new.webhook.wait_for_log("a script has left the folder").unwrap();

@@ -129,6 +129,16 @@ fn a_runaway_fails_its_own_call_and_nothing_of_an_object_is_logged() {
 }
 
 #[test]
+fn a_script_that_cannot_be_stopped_still_fails_its_request_at_the_limit() {
+    let lines = "x = s + 0\n".repeat(20_000);
+    let body = format!("local s, x = '1' for i = 1, 23 do s = s .. s end\n{lines}");
+    let (_folder, webhook) = start_with_scripts(&[("Slow", &body)], &[]);
+    let response = webhook.ask(&count_of("Slow"));
+    assert_eq!(response["status"]["message"], "slow: the script did not finish within 1s");
+    webhook.kill();
+}
+
+#[test]
 fn while_every_worker_is_stuck_the_rest_is_served_and_the_backlog_is_bounded() {
     let arguments = ["--lua-workers=1", "--lua-backlog=1", "--lua-timeout=30s"];
     let (_folder, webhook) = start_with_scripts(&[("Loop", "while true do end")], &arguments);

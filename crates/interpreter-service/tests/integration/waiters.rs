@@ -1,7 +1,7 @@
 //! For any history of the members, divided or duplicated, `kubectl rollout status` ends on the hub exactly
 //! when it ends in every member. One API server holds all three, each in a namespace.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, thread};
 
 use fastrand::Rng;
 use hubside_testhub::{Hub, Kind, With, objects::key, tools};
@@ -157,14 +157,18 @@ fn verdicts(hub: &Hub, namespace: &str, workloads: &[Workload]) -> Vec<bool> {
 fn rollout_status_on_the_hub_is_that_of_all_members() {
     let (hub, webhook) = (Hub::start().unwrap(), Webhook::start(&["--fixes=all"]));
     let mut workloads: Vec<_> = (0..SEEDS).map(|seed| Workload::new(&hub, seed)).collect();
-    let mut seen = BTreeSet::new();
+    let (mut seen, mut wrong_for_helm) = (BTreeSet::new(), Vec::new());
     for step in 0..STEPS {
         for workload in &mut workloads {
             workload.step(&hub, step);
             workload.aggregate(&hub, &webhook);
         }
-        let [on_hub, east, west] =
-            ["hub", MEMBERS[0], MEMBERS[1]].map(|namespace| verdicts(&hub, namespace, &workloads));
+        let [on_hub, east, west] = thread::scope(|scope| {
+            let (hub, workloads) = (&hub, &workloads);
+            let asked = ["hub", MEMBERS[0], MEMBERS[1]]
+                .map(|namespace| scope.spawn(move || verdicts(hub, namespace, workloads)));
+            asked.map(|asked| asked.join().unwrap())
+        });
         for (at, workload @ Workload { name, template, copies, .. }) in workloads.iter().enumerate() {
             let want = east[at] && west[at] && workload.has_reached_all();
             let [east, west] = copies.each_ref().map(|(copy, _)| &copy["status"]);
@@ -177,14 +181,11 @@ fn rollout_status_on_the_hub_is_that_of_all_members() {
 
             // Helm also waits until no pod is surplus.
             let is_exact = |object: &Value| object["status"]["replicas"] == object["spec"]["replicas"];
-            if want {
-                assert_eq!(
-                    is_exact(template),
-                    copies.iter().all(|(copy, _)| is_exact(copy)),
-                    "{name}, step {step}"
-                );
+            if want && is_exact(template) != copies.iter().all(|(copy, _)| is_exact(copy)) {
+                wrong_for_helm.push(format!("{name}, step {step}"));
             }
         }
     }
+    assert_eq!(wrong_for_helm, [""; 0]);
     assert_eq!(seen.len(), 12, "each kind, divided and duplicated, must both end and wait: {seen:?}");
 }

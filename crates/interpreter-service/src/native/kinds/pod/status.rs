@@ -67,7 +67,9 @@ pub(super) fn aggregate(request: &Request<'_>) -> Outcome {
     let mut status = Status::copy_of(&shown);
     status.set("phase", &PHASES[rank])?;
     status.set_or_omit("conditions", &conditions::worst(&members, 0)?)?;
-    MEMBERS_ONLY.into_iter().for_each(|name| status.remove(name));
+    for name in MEMBERS_ONLY {
+        status.remove(name);
+    }
     // The class cannot change, and the member's differs if its admission added requests.
     if let Some(class) = own.get("qosClass") {
         status.set("qosClass", &class)?;
