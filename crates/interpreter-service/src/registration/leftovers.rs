@@ -51,7 +51,9 @@ fn removal(api_version: &str, kind: &str) -> Option<Value> {
     let is_built_in = registry::listed(api_version, kind, AggregateStatus, Fixes::default()).is_some();
     match kind {
         "Deployment" | "HorizontalPodAutoscaler" if is_built_in => Some(json!({"conditions": null})),
-        "StatefulSet" if is_built_in => Some(json!({"currentRevision": null, "updateRevision": null})),
+        "StatefulSet" if is_built_in => {
+            Some(json!({"currentRevision": null, "updateRevision": null, "observedGeneration": null}))
+        }
         _ if (is_built_in && kind != "PodDisruptionBudget") || bundled::has(api_version, kind) => None,
         _ => Some(json!({"conditions": null, "observedGeneration": null})),
     }

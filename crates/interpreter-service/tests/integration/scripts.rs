@@ -182,16 +182,26 @@ fn a_looping_script_leaves_a_worker_and_the_backlog_to_other_kinds() {
 #[test]
 fn replies_that_nobody_reads_count_against_the_budget_for_bodies() {
     let huge = "local s = 'x' for i = 1, 24 do s = s .. s end return 1, { priorityClassName = s }";
-    let arguments = ["--max-body-bytes=100000", "--lua-timeout=30s", "--lua-memory-mib=128"];
+    let arguments = [
+        "--max-body-bytes=100000",
+        "--lua-timeout=30s",
+        "--lua-memory-mib=128",
+        "--idle-timeout=1h",
+        "--read-timeout=1h",
+    ];
     let (_folder, webhook) = start_with_scripts(&[("Huge", huge)], &arguments);
     let question = body(&count_of("Huge"));
     let mut unread = Vec::new();
-    let statuses = [(); 5].map(|()| {
-        let (mut connection, mut start) = (webhook.connect().unwrap(), [0; 12]);
+    let mut ask = || {
+        let (mut connection, mut start) = (webhook.connect().unwrap(), [0; 150]);
         begin(&mut connection, question.len(), &question);
         connection.read_exact(&mut start).unwrap();
         unread.push(connection);
-        String::from_utf8_lossy(&start[9..]).into_owned()
-    });
+        String::from_utf8_lossy(&start).into_owned()
+    };
+    // On a starved machine the script may run out of time, and that reply is too small to count.
+    let counts = |head: &String| head.contains("content-length: 1677") || &head[9..12] != "200";
+    let statuses: Vec<_> =
+        (0..20).map(|_| ask()).filter(counts).take(5).map(|head| head[9..12].to_owned()).collect();
     assert_eq!(statuses, ["200", "200", "200", "200", "503"]);
 }
