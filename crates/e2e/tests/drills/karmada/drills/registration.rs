@@ -151,13 +151,16 @@ fn reinterpret(hub: &Karmada, outcome: &mut Outcome) -> Result<()> {
         hub.binding(&meshed)
             .is_some_and(|it| it["spec"]["replicaRequirements"]["resourceRequest"]["cpu"] == "1500m")
     };
-    ensure!(!counts_sidecar(), "Karmada counts the sidecar by itself");
 
     hub.install()?;
+    sleep(WATCH / 5);
+    ensure!(!counts_sidecar(), "the Deployment is not stuck");
+    let asked = Instant::now();
     if hub.side.is_ours() {
         hub.run(&["reinterpret", "--namespace=reinterpret", "--yes"])?;
     }
-    outcome.recovered(time_until(LIMIT, || Ok(counts_sidecar() && has_been(hub, &report, "Failed"))));
+    let freed = time_until(LIMIT, || Ok(counts_sidecar() && has_been(hub, &report, "Failed")));
+    outcome.recovered(freed.map(|_| asked.elapsed()));
     sleep(WATCH);
 
     outcome

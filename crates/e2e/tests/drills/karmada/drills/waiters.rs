@@ -105,28 +105,52 @@ fn helm_pod(hub: &Karmada, outcome: &mut Outcome) -> Result<()> {
     waits_until(outcome, &helm, || hub.east.reports(&server, &running))
 }
 
-pub(crate) const HELM_JOB: Drill<Karmada> =
-    Drill { name: "karmada-helm-job", incident: "Helm waits for a suspended Job", story: helm_job };
+pub(crate) const HELM_JOB: Drill<Karmada> = Drill {
+    name: "karmada-helm-job",
+    incident: "Helm and kubectl wait for a suspended Job",
+    story: helm_job,
+};
 
+/// Helm 4.2 waits on any cluster until a Job has started. So the node, with its real Job controller, sets the standard.
 fn helm_job(hub: &Karmada, outcome: &mut Outcome) -> Result<()> {
     let batch = job("helm-job/batch", json!({ "suspend": true }));
-    let helm = helm_install(hub, &batch, only("east"))?;
+    hub.node().ensure_namespace("helm-job")?;
+    let on_node = Process::spawn(hub.node().command("helm")?.args(install_arguments(hub, &batch)?))?;
+    let on_hub = helm_install(hub, &batch, only("east"))?;
+    let kubectl = hub.waiter(&["wait", "--for=condition=Suspended"], &batch)?;
+
     let suspended = condition("Suspended", "True").with(json!({ "reason": "JobSuspended" }));
-    waits_until(outcome, &helm, || hub.east.reports(&batch, &json!({ "conditions": [suspended] })))
+    waits_until(outcome, &kubectl, || hub.east.reports(&batch, &json!({ "conditions": [suspended] })))?;
+
+    sleep(WATCH);
+    let verdict = |helm: &Process| match helm.exit_status() {
+        Some(status) => format!("ends with {status}"),
+        None => "still waits".to_owned(),
+    };
+    let (on_hub, on_node) = (verdict(&on_hub), verdict(&on_node));
+    outcome.note(format!("Helm {on_hub} on the hub, and {on_node} on a plain cluster"));
+    outcome.expect(on_hub == on_node, "Helm does as on a plain cluster");
+    Ok(())
 }
 
-/// Starts `helm install --wait` with a chart of this one object, and waits until the members have it.
+/// Starts `helm install --wait`, and waits until the members have `object`.
 fn helm_install(hub: &Karmada, object: &Value, spec: Value) -> Result<Process> {
     hub.create(&policy("PropagationPolicy", object, spec))?;
+    let helm = Process::spawn(&mut hub.command("helm", &install_arguments(hub, object)?)?)?;
+    hub.applied(object).map_err(|error| error.context(helm.log_tail()))?;
+    Ok(helm)
+}
+
+/// Helm's arguments for a new chart of this one object.
+fn install_arguments(hub: &Karmada, object: &Value) -> Result<Vec<String>> {
     let chart = Scratch::new()?;
     chart.write("Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")?;
     fs::create_dir(chart.path().join("templates"))?;
     chart.write("templates/app.yaml", format!("{object:#}"))?;
-    let arguments =
-        ["install", "app", "--wait", "--timeout=20m", "-n", text(&object["metadata"]["namespace"])];
-    let helm = Process::spawn(hub.command("helm", &arguments)?.arg(hub.node().share(chart.path())?))?;
-    hub.applied(object).map_err(|error| error.context(helm.log_tail()))?;
-    Ok(helm)
+    let (chart, namespace) = (hub.node().share(chart.path())?, text(&object["metadata"]["namespace"]));
+    Ok(["install", "app", &chart.to_string_lossy(), "--wait", "--timeout=20m", "-n", namespace]
+        .map(str::to_owned)
+        .into())
 }
 
 /// `waiter` must go on until the members `recover`, and then end with success.
