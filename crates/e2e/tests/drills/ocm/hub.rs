@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 
 use anyhow::{Context, Result};
 use hubside_e2e::chart::{ADDON, Chart, TAINT};
-use hubside_e2e::drill::{Hub, Mirror, Side, Upstream, wait};
+use hubside_e2e::drill::{Hub, Mirror, Outcome, Side, Upstream, wait};
 use hubside_e2e::{Binaries, Node};
 use hubside_testhub::tls::Authority;
 use hubside_testhub::{Kind, Process, With, ocm};
@@ -85,6 +85,13 @@ impl Ocm {
 pub(crate) struct Ended {
     pub(crate) code: Option<i32>,
     pub(crate) printed: String,
+}
+
+impl Ended {
+    /// Promises this exit code, and shows what was printed if there was another.
+    pub(crate) fn expect(&self, outcome: &mut Outcome, code: i32, promise: &str) {
+        outcome.expect(self.code == Some(code), &format!("{promise}. It printed:\n{}", self.printed));
+    }
 }
 
 impl Deref for Ocm {

@@ -55,7 +55,7 @@ fn crash(hub: &Ocm, outcome: &mut Outcome, name: &str, image: &str) -> Result<()
     outcome.falsely_reported(hub.is_known_good(name, image).into(), CALLED_GOOD);
 
     if hub.is_ours {
-        outcome.expect(hub.run(ADDON, &["undo", name])?.code == Some(0), "undo succeeds");
+        hub.run(ADDON, &["undo", name])?.expect(outcome, 0, "undo succeeds");
     } else {
         hub.roll_out(name, OLD, &progressive(5))?;
     }

@@ -76,11 +76,8 @@ fn without_us(
     outcome.falsely_reported(1 - hub.count(dying, is_tainted), "dead clusters left untainted");
 
     if hub.is_ours {
-        outcome.expect(
-            hub.run(TAINT, &["status"])?.code == Some(1),
-            "status says that the fleet is not protected",
-        );
-        outcome.expect(hub.run(TAINT, &["clear-holds"])?.code == Some(0), "clear-holds succeeds");
+        hub.run(TAINT, &["status"])?.expect(outcome, 1, "status says that the fleet is not protected");
+        hub.run(TAINT, &["clear-holds"])?.expect(outcome, 0, "clear-holds succeeds");
     }
     time_until(SLACK, || Ok(hub.are_healthy(silent)));
     outcome.falsely_reported(
@@ -113,8 +110,7 @@ fn back_and_again(hub: &Ocm, outcome: &mut Outcome) -> Result<()> {
         let is_refused =
             take_over(false).is_err_and(|error| error.root_cause().to_string().contains("takeOver.force"));
         outcome.expect(is_refused, "going back is refused while the brake holds");
-        outcome
-            .expect(hub.run(TAINT, &["status"])?.code == Some(0), "status says that the fleet is protected");
+        hub.run(TAINT, &["status"])?.expect(outcome, 0, "status says that the fleet is protected");
     }
     outcome.recovered(hub.bring_back(&fleet, || hub.chosen("again").len() == 5));
     outcome.lost(hub.dropped_since(start, "again", &fleet), "clusters of a decision");
