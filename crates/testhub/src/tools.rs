@@ -42,6 +42,11 @@ impl Tool {
     pub fn path(self) -> Result<PathBuf> {
         Sources::of_this_process().provide(self)
     }
+
+    /// The pinned executable, even if another of its name is on `PATH`.
+    pub fn pinned_path(self) -> Result<PathBuf> {
+        Sources::of_this_process().install(self)
+    }
 }
 
 /// An executable in `KUBEBUILDER_ASSETS` or on `PATH`.
@@ -78,10 +83,11 @@ impl Sources {
         }
     }
 
-    fn provide(&self, Tool { program, package }: Tool) -> Result<PathBuf> {
-        if let Some(found) = self.find(program) {
-            return Ok(found);
-        }
+    fn provide(&self, tool: Tool) -> Result<PathBuf> {
+        self.find(tool.program).map_or_else(|| self.install(tool), Ok)
+    }
+
+    fn install(&self, Tool { program, package }: Tool) -> Result<PathBuf> {
         let installed = if let Some(micromamba) = self.find("micromamba") {
             let create = |prefix: &Path| self.conda_create(&micromamba, prefix, package);
             self.install_once(&package.replace('=', "-"), create).map(|prefix| prefix.join("bin"))

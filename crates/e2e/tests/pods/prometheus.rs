@@ -88,7 +88,7 @@ fn start(node: &Node) -> Result<(Process, Http)> {
     config["scrape_configs"][0]["kubernetes_sd_configs"][0]["kubeconfig_file"] =
         json!(node.folder().join("etc/kubeconfig"));
     let process = Process::spawn(
-        node.command(PROMETHEUS.path()?)?
+        node.command(PROMETHEUS.pinned_path()?)?
             .args([
                 "--web.listen-address=127.0.0.1:9090",
                 "--storage.tsdb.path=/tmp/prometheus",
