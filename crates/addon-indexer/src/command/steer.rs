@@ -41,7 +41,9 @@ pub(crate) async fn run(
                 written => drop(written.context("cannot annotate the add-on")?),
             }
         }
-        BTreeSet::from_iter(&plan.warnings).into_iter().for_each(|warning| cli::warn(warning));
+        for warning in BTreeSet::from_iter(&plan.warnings) {
+            cli::warn(warning);
+        }
         if !plan.rows.is_empty() {
             cli::print(&(Table::new(["CLUSTER", "STATE", "EFFECT"], plan.rows).render()? + "\n"))?;
         }

@@ -3,14 +3,10 @@
 use std::{collections::BTreeSet, thread::sleep, time::Duration};
 
 use anyhow::{Result, ensure};
-use hubside_testhub::{
-    Stored,
-    objects::{condition, key},
-    ocm,
-};
+use hubside_testhub::{Stored, objects::key, ocm};
 use serde_json::Value;
 
-use super::{CHANCE, HEALTH, NAME, PLACEMENT, ROLLOUT, Run, WINDOW, health, is_under_way};
+use super::{CHANCE, NAME, PLACEMENT, ROLLOUT, Run, WINDOW, health, is_under_way};
 use crate::{
     controllers::Controller,
     model::{items, text},
@@ -22,6 +18,7 @@ use crate::{
 const GATED: Controller = Controller { flags: &["--removal-grace=1h", "--health-soak=1h"], ..ROLLOUT };
 /// The hash whose agent crashes, once the old pod's `Available` has let the installation complete.
 const CRASHING: &str = "3";
+const LONG_AGO: &str = "2024-01-01T00:00:00Z";
 
 pub(crate) fn run(context: &Context) -> Result<()> {
     let start = context.hub.revision()?;
@@ -104,7 +101,6 @@ impl Run<'_> {
 
     /// Returns the clusters that get the hash first. Their agents wait.
     fn fill_window(&self, hash: &str) -> Result<Vec<String>> {
-        // A cluster that still soaks after an undo needs no agent, as the new hash makes it wait.
         self.stuck.lock().extend(self.clusters.iter().cloned());
         self.hub.publish_hash(NAME, hash)?;
         within_bound(BOUND, "the window is full", || {
@@ -155,7 +151,7 @@ impl Run<'_> {
         let mut soaked = installation.clone();
         let conditions = soaked["status"]["conditions"].as_array_mut().into_iter().flatten();
         for found in conditions.filter(|found| found["type"] == "Progressing") {
-            found["lastTransitionTime"] = condition(HEALTH, "")["lastTransitionTime"].take();
+            found["lastTransitionTime"] = LONG_AGO.into();
         }
         if soaked != *installation {
             self.hub.request(
