@@ -124,6 +124,9 @@ impl Rollout {
 
     /// Lets the deadlines and soak times that are due run out.
     pub(super) fn tick(&mut self, fleet: &Fleet, now: Now) {
+        for placement in &mut self.placements {
+            placement.pacer.regroups_until.take_if(|until| *until <= now.instant);
+        }
         let timers = self.placements.iter().flat_map(|placement| {
             placement
                 .timers
@@ -134,10 +137,13 @@ impl Rollout {
         self.refresh_each(timers.collect::<Vec<_>>(), fleet, now);
     }
 
-    /// How long until the next deadline or soak time runs out.
+    /// How long until the next deadline, soak time or regrouping runs out.
     pub(super) fn next_timer(&self, now: Now) -> Option<Duration> {
-        let (due, _) = self.placements.iter().filter_map(|placement| placement.timers.first()).min()?;
-        Some(due.duration_since(now.time).try_into().unwrap_or_default())
+        let timers = self.placements.iter().filter_map(|placement| placement.timers.first());
+        let timers =
+            timers.map(|(due, _)| Duration::try_from(due.duration_since(now.time)).unwrap_or_default());
+        let regroupings = self.placements.iter().filter_map(|placement| placement.pacer.regroups_until);
+        timers.chain(regroupings.map(|until| until.saturating_duration_since(now.instant))).min()
     }
 
     /// Follows a change to these clusters' installations, works or `ManagedCluster`s.
@@ -188,7 +194,12 @@ impl Rollout {
                 | ClusterState::NotInstalled
                 | ClusterState::Skipped => false,
             };
-            let stage = if standing.goes_first { Stage::First } else { placement.stage_of(cluster) };
+            let stage = placement.stage_of(cluster);
+            // Once a lost cluster has left its group, other clusters may get that group's index.
+            let holds_up_all = placement.lost.contains_key(cluster)
+                && standing.state == ClusterState::UnderWay
+                && stage != Stage::Rest;
+            let stage = if standing.goes_first || holds_up_all { Stage::First } else { stage };
             Member { placement: index, entry: Entry { stage, state: standing.state, keeps_place }, standing }
         });
         if !is_unseen && !member.as_ref().is_some_and(|member| member.entry.keeps_place) {

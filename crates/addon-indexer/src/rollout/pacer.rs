@@ -1,7 +1,10 @@
 //! Decides whose turn it is under one placement's strategy. It is told of one cluster at a time and keeps
 //! counts, so that a change costs the same in a fleet of any size.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use serde::Serialize;
 use smol_str::SmolStr;
@@ -118,6 +121,8 @@ pub(super) struct Pacer {
     /// With an error nothing is handed out.
     pub(super) strategy: Result<Strategy, String>,
     is_paused: bool,
+    /// Until when the decision groups are not to be trusted.
+    pub(super) regroups_until: Option<Instant>,
     pub(super) selected: usize,
     pub(super) counts: Counts,
     stages: BTreeMap<Stage, Clusters>,
@@ -132,6 +137,7 @@ impl Pacer {
         Self {
             strategy,
             is_paused,
+            regroups_until: None,
             selected: 0,
             counts: Counts::default(),
             stages: BTreeMap::new(),
@@ -197,7 +203,10 @@ impl Pacer {
     /// Fills the free places, and takes back those that are no longer free. Call it after any change.
     /// `changed` gets each cluster whose turn has come or gone.
     pub(super) fn admit(&mut self, changed: &mut BTreeSet<SmolStr>) {
-        let runs = self.strategy.is_ok() && self.halt().is_none() && !self.is_paused;
+        let runs = self.strategy.is_ok()
+            && self.halt().is_none()
+            && !self.is_paused
+            && self.regroups_until.is_none();
         // Nothing keeps a failed cluster from going back.
         let open = self.current_stage().filter(|stage| runs || **stage == Stage::First).cloned();
         if let Some(closed) = self.open.take().filter(|before| Some(before) != open.as_ref()) {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use hubside_core::object::Key;
@@ -21,6 +21,10 @@ use crate::{
         strategy::{Stage, Strategy, Type},
     },
 };
+
+/// How long nothing is handed out after a cluster has moved to an earlier group. When a group empties, OCM moves
+/// the next one into its decision, and only then changes the labels. Until then those clusters look like canaries.
+pub(super) const REGROUPING: Duration = Duration::from_secs(15);
 
 /// A `Manual` add-on has one of these too, which hands the defaults to all its installations at once.
 #[derive(Debug)]
@@ -64,6 +68,7 @@ impl PlacementRollout {
             self.set_group(cluster, Some(group.clone()));
         }
         self.departed.clone_from(&earlier.departed);
+        self.pacer.regroups_until = earlier.pacer.regroups_until;
         if self.terms.desired == earlier.terms.desired {
             self.lost.extend(earlier.lost.clone());
         }
@@ -104,6 +109,10 @@ impl PlacementRollout {
         let mut changed = Vec::new();
         for (cluster, group) in decided {
             if self.selected.get(cluster) != Some(&group) {
+                if self.group_of(cluster).is_some_and(|old| self.stage(Some(&group)) < self.stage(Some(old)))
+                {
+                    self.pacer.regroups_until = Some(now + REGROUPING);
+                }
                 self.set_group(cluster, Some(group));
                 changed.push(cluster.clone());
             }

@@ -44,7 +44,7 @@ enum Mandatory {
 /// Clusters that must pass before the next such set starts. Stages sort in the order in which they go.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) enum Stage {
-    /// The failed clusters during an undo, and otherwise the lost ones whose group is not known.
+    /// The failed clusters during an undo, and otherwise lost ones, which no later group may overtake.
     First,
     Mandatory(Group),
     /// Under `ProgressivePerGroup`.

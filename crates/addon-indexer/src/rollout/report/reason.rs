@@ -108,6 +108,8 @@ impl Snapshot<'_> {
             }
         } else if !absent.is_empty() {
             format!("the add-on to be installed on {}", names(&absent))
+        } else if self.rollout.placements[index].pacer.regroups_until.is_some() {
+            "the decision groups to settle".to_owned()
         } else if stage.is_none() {
             "the clusters that are offline or skipped".to_owned()
         } else {

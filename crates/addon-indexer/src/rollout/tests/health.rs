@@ -136,6 +136,38 @@ fn severed(is_seen: bool) -> Hub {
     hub
 }
 
+#[test]
+fn the_clusters_that_move_into_a_lost_clusters_decision_do_not_follow_it() {
+    let by_index = strategy("Progressive", json!({ "mandatoryDecisionGroups": [{ "groupIndex": 0 }] }));
+    for strategy in [canary_first(), by_index, strategy("ProgressivePerGroup", json!({}))] {
+        let mut hub = Hub::healthy(&["canary:c", "ab"], &strategy);
+        hub.publish("2");
+        hub.connect("c", "Unknown");
+        for (index, group) in [(0, "canary:ab"), (1, ""), (0, "ab")] {
+            hub.decide("ns/p", index, group);
+            hub.pass(MINUTE);
+            hub.fail_over();
+        }
+        hub.pass(HOUR);
+        assert_eq!(hub.given("2"), "c", "{strategy}");
+    }
+}
+
+#[test]
+fn the_window_holds_while_an_emptied_canary_decision_awaits_its_new_labels() {
+    let mut hub = Hub::healthy(&["canary:d", "abc"], &canary_first());
+    hub.connect("d", "Unknown");
+    hub.publish("2");
+    for (index, group) in [(0, "canary:abc"), (1, ""), (0, "abc")] {
+        hub.decide("ns/p", index, group);
+        hub.pass(GRACE / 2);
+        assert_eq!(hub.given("2"), "a");
+    }
+    hub.finish("a");
+    hub.pass(SOAK);
+    assert_eq!(hub.given("2"), "ab");
+}
+
 fn uninstall(hub: &mut Hub, cluster: &str) {
     hub.installations.remove(cluster);
     hub.stores.works.delete(&Key::new(cluster, "addon-mesh-deploy-0"));

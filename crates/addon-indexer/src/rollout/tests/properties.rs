@@ -4,7 +4,10 @@ use fastrand::Rng;
 use hubside_testhub::ocm;
 use serde_json::json;
 
-use crate::rollout::tests::{GRACE, HOUR, Hub, clusters, strategy};
+use crate::rollout::{
+    placement::REGROUPING,
+    tests::{GRACE, HOUR, Hub, clusters, strategy},
+};
 
 const FLEET: &str = "abcdefgh";
 
@@ -40,7 +43,7 @@ fn following_changes_gives_what_a_restart_would() {
         }
         hub.lags = false;
         hub.catch_up();
-        hub.pass(GRACE);
+        hub.pass(GRACE.max(REGROUPING));
         let (followed, restarted) = (hub.rollout.take().unwrap(), hub.restarted());
         assert_eq!(followed.members, restarted.members, "seed {seed}");
         assert_eq!(followed.placements[0].pacer.counts, restarted.placements[0].pacer.counts, "seed {seed}");
