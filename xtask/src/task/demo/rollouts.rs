@@ -31,7 +31,10 @@ pub(super) fn show(Stage { hub, addon_indexer, binaries, .. }: &Stage) -> Result
     let spec = |config, deadline| ocm::rollout(config, PLACEMENT, &ocm::progressive(1, deadline));
 
     action(&format!("The add-on {ADDON} goes out to east, north and west, one at a time."));
-    hub.create(&ocm::CLUSTER.named("north"))?;
+    hub.ensure_namespace("north")?;
+    hub.create(&ocm::cluster("north", "True"))?;
+    // A rollout passes over a cluster that is offline, which a new one is for a moment.
+    eventually("north has no taint", || Ok(ocm::taint_keys(&hub.object(ocm::CLUSTER, "north")?).is_empty()))?;
     hub.create(&ocm::placement(PLACEMENT))?;
     hub.create(&ocm::decision(PLACEMENT, 1, &CLUSTERS))?;
     for cluster in CLUSTERS {
