@@ -103,7 +103,13 @@ fn mark_time(old: &Value, new: &Value) -> Result<Option<Timestamp>> {
     let is_mark =
         |condition: &&Value| condition["reason"] == MARK_REASON && available(old) != Some(condition);
     let Some(mark) = available(new).filter(is_mark) else { return Ok(None) };
-    Ok(Some(text(&mark["lastTransitionTime"]).parse::<Timestamp>()? + SignedDuration::from_secs(1)))
+    let decided: Timestamp = text(&mark["lastTransitionTime"]).parse()?;
+    // Where the replica's clock was stepped, only the hub's time of the write is known.
+    let writes =
+        items(&new["metadata"]["managedFields"]).filter_map(|entry| text(&entry["time"]).parse().ok());
+    let is_stepped =
+        |written: &Timestamp| written.duration_since(decided).abs() > SignedDuration::from_mins(5);
+    Ok(Some(writes.max().filter(is_stepped).unwrap_or(decided) + SignedDuration::from_secs(1)))
 }
 
 #[cfg(test)]

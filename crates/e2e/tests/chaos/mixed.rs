@@ -209,7 +209,9 @@ impl MixedRun<'_> {
 /// The alerts must end too: there is a leader, and its watches work.
 fn check_health(pair: &Pair) -> Result<()> {
     let leader = pair.leader().context("no replica leads")?;
-    let healthy = leader.service.count("hubside_watch_healthy", &[])?;
-    ensure!(usize::try_from(healthy)? == pair.controller.watches.len(), "a watch of the leader is failing");
+    for kind in pair.controller.watches {
+        let healthy = leader.service.count("hubside_watch_healthy", &[("kind", kind.name)])?;
+        ensure!(healthy == 1, "the leader's watch of {} is failing", kind.name);
+    }
     Ok(())
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use hubside_testhub::proxy::{Calls, Fault};
-use hubside_testhub::{Hub, Kind, Proxy, Service, Signal, workspace};
+use hubside_testhub::{Clock, Hub, Kind, Proxy, Service, Signal, workspace};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -18,6 +18,7 @@ use super::controllers::Controller;
 use super::scenario::Context;
 use super::wait::{BOUND, Task, with_background, within_bound};
 
+const STEP_CLOCKS_EVERY: Duration = Duration::from_secs(2);
 const RESTART_EVERY: Duration = Duration::from_millis(150);
 
 /// One process, behind a proxy of its own, so that every call has a known author.
@@ -26,6 +27,7 @@ pub(super) struct Replica {
     pub(super) proxy: Proxy,
     /// The hub's revision when it was paused past its lease.
     pub(super) paused_at: AtomicU64,
+    clock: Option<Clock>,
 }
 
 pub(super) struct Pair<'a> {
@@ -83,12 +85,13 @@ impl<'a> Pair<'a> {
         fs::write(proxy.kubeconfig(), kubeconfig.to_string())?;
 
         let mut command = proxy.command(self.context.binaries.path(self.controller.name));
-        if let Some(clock) = self.context.clock {
+        let clock = self.context.steps_clocks.then(Clock::new).transpose()?;
+        if let Some(clock) = &clock {
             clock.drive(&mut command);
         }
         let Controller { unprotected, flags, election, .. } = *self.controller;
         let service = Service::spawn(command.arg("run").args([unprotected, flags, election].concat()))?;
-        let replica = Arc::new(Replica { service, proxy, paused_at: AtomicU64::new(u64::MAX) });
+        let replica = Arc::new(Replica { service, proxy, paused_at: AtomicU64::new(u64::MAX), clock });
         state.all.push(Arc::clone(&replica));
         Ok(replica)
     }
@@ -103,7 +106,9 @@ impl<'a> Pair<'a> {
 
     /// Runs `work` while replicas that exit are restarted, and then checks the calls of every process.
     pub(super) fn run(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        let outcome = with_background(vec![self.restart_task()], work);
+        let mut rng = self.context.rng();
+        let step_clocks: Task = (STEP_CLOCKS_EVERY, Box::new(move || self.step_clocks(&mut rng)));
+        let outcome = with_background(vec![self.restart_task(), step_clocks], work);
         // A broken invariant comes first, as it may be why `work` failed.
         calls::check(self, self.context.counts).and(outcome).map_err(|error| self.with_logs(&error))
     }
@@ -130,6 +135,18 @@ impl<'a> Pair<'a> {
             }
         };
         (RESTART_EVERY, Box::new(restart))
+    }
+
+    /// A replica starts with the right time, as it could not tell a wrong one from agents that are late.
+    fn step_clocks(&self, rng: &mut fastrand::Rng) {
+        for replica in self.current() {
+            if let Some(clock) = &replica.clock
+                && replica.service.is_ready().unwrap_or(false)
+                && clock.set_offset([-600, 0, 600][rng.usize(..3)]).is_ok()
+            {
+                self.context.counts.checked("steps of a clock", 1);
+            }
+        }
     }
 
     fn restart_exited(&self) -> Result<()> {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context as _, Result, ensure};
 use fastrand::Rng;
 use hubside_e2e::Binaries;
-use hubside_testhub::{Clock, Crds, Hub, Kind, objects::key};
+use hubside_testhub::{Crds, Hub, Kind, objects::key};
 use serde_json::Value;
 
 use super::counts::Counts;
@@ -20,8 +20,8 @@ pub(super) struct Context<'a> {
     pub(super) hub: &'a Hub,
     pub(super) binaries: &'a Binaries,
     pub(super) counts: &'a Counts,
-    /// The replicas' wall clock, if it is not the machine's.
-    pub(super) clock: Option<&'a Clock>,
+    /// Whether each replica's wall clock keeps jumping once it is ready.
+    pub(super) steps_clocks: bool,
 }
 
 impl Context<'_> {
@@ -51,8 +51,14 @@ pub(super) fn run(scenario: &'static str, play: fn(&Context) -> Result<()>) -> R
     for seed in seeds()? {
         let start = Instant::now();
         let hub = used_hub.take().map_or_else(|| Hub::with_crds(&[Crds::Ocm, Crds::KubeFleet]), emptied)?;
-        match play(&Context { scenario, seed, hub: &hub, binaries: &binaries, counts: &counts, clock: None })
-        {
+        match play(&Context {
+            scenario,
+            seed,
+            hub: &hub,
+            binaries: &binaries,
+            counts: &counts,
+            steps_clocks: false,
+        }) {
             Ok(()) => {
                 println!("{scenario}: seed {seed} passed in {:.0?}", start.elapsed());
                 used_hub = Some(hub);

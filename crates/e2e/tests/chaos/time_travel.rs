@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use hubside_testhub::proxy::{Calls, Fault, Verb};
-use hubside_testhub::{Clock, With, ocm};
+use hubside_testhub::{With, ocm};
 use serde_json::json;
 
 use super::addons::Addon;
@@ -12,13 +12,13 @@ use super::controllers::{ADDON, Controller, TAINT};
 use super::replicas::Pair;
 use super::scenario::Context;
 use super::taint_protection;
-use super::wait::{BOUND, with_background, within_bound};
+use super::wait::{BOUND, within_bound};
 
 /// etcd goes back to before some removals, behind a balancer that stays silent meanwhile. In every second seed
 /// the revision has passed the old one before the controllers are let through again.
 pub(super) fn restore(context: &Context) -> Result<()> {
     const ADDONS: Controller =
-        Controller { flags: &["--lifecycle=restore", "--removal-grace=500ms", "--max-removals=20"], ..ADDON };
+        Controller { flags: &["--lifecycle=restore", "--removal-grace=500ms", "--rollout=false"], ..ADDON };
     const TAINTS: Controller =
         Controller { flags: &["--cluster-selector=scenario=restore", "--taint-after=0s"], ..TAINT };
     let (hub, mut rng) = (context.hub, context.rng());
@@ -75,7 +75,8 @@ pub(super) fn restore(context: &Context) -> Result<()> {
 
 /// The replicas start against an API server whose cache and watch of decisions lag.
 pub(super) fn stale_first_list(context: &Context) -> Result<()> {
-    const ADDONS: Controller = Controller { flags: &["--lifecycle=stale-first-list"], ..ADDON };
+    const ADDONS: Controller =
+        Controller { flags: &["--lifecycle=stale-first-list", "--rollout=false"], ..ADDON };
     let (addon, mut rng) = (Addon::create(context, 6)?, context.rng());
     addon.decide(0, &addon.clusters)?;
     let when_it_named_all = context.hub.revision()?;
@@ -99,13 +100,5 @@ pub(super) fn stale_first_list(context: &Context) -> Result<()> {
 
 /// The scenario `brake`, while the replicas' wall clock jumps by up to ten minutes either way.
 pub(super) fn clock_step(context: &Context) -> Result<()> {
-    let (clock, mut rng) = (Clock::new()?, context.rng());
-    let step = || {
-        if clock.set_offset([-600, 0, 600][rng.usize(..3)]).is_ok() {
-            context.counts.checked("steps of the clock", 1);
-        }
-    };
-    with_background(vec![(Duration::from_secs(3), Box::new(step))], || {
-        taint_protection::brake(&Context { scenario: "brake", clock: Some(&clock), ..*context })
-    })
+    taint_protection::brake(&Context { scenario: "brake", steps_clocks: true, ..*context })
 }
