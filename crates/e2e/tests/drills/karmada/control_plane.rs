@@ -77,11 +77,15 @@ impl ControlPlane {
         let render = |text: &str| {
             text.replace("karmada-webhook.karmada-system.svc:443", "127.0.0.1:8443")
                 .replace("{{caBundle}}", &self.server.authority)
-                // A busy machine must not look like a refusal.
-                .replace("timeoutSeconds: 3", "timeoutSeconds: 30")
         };
-        let configurations = upstream.manifests("webhook-configuration.yaml", render)?;
-        configurations.iter().try_for_each(|configuration| self.server.create(configuration).map(drop))
+        for mut configuration in upstream.manifests("webhook-configuration.yaml", render)? {
+            // A busy machine must not look like a refusal.
+            for webhook in configuration["webhooks"].as_array_mut().into_iter().flatten() {
+                webhook["timeoutSeconds"] = json!(30);
+            }
+            self.server.create(&configuration)?;
+        }
+        Ok(())
     }
 
     fn start_cluster_api(&mut self, node: &Node, upstream: &Upstream) -> Result<()> {
