@@ -1,2 +1,3 @@
 apiAuth: none
 maxRemovals: 0
+admissionPolicies: {enabled: false}

@@ -4,4 +4,4 @@ maxRemovals: 5%
 workers: 4
 removalWindow: 1m
 copyAnnotations: false
-admissionPolicies: {enabled: true, stockServiceAccount: addon-manager}
+admissionPolicies: {stockServiceAccount: addon-manager}

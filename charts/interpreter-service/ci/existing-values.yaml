@@ -5,3 +5,5 @@ certificate:
     -----BEGIN CERTIFICATE-----
     -----END CERTIFICATE-----
 customizations: {existingConfigMap: scripts}
+kubeconfig: {secretName: karmada}
+unregisterOnUninstall: false

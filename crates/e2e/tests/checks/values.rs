@@ -12,6 +12,9 @@ use hubside_testhub::tools::HELM;
 use hubside_testhub::{Scratch, With, command, docs};
 use serde_json::{Value, json};
 
+/// The webhook's chart always gives `--url`, as Karmada would look a Service up in its own API server.
+const WITHOUT_VALUE: [&str; 2] = ["--help", "--service"];
+
 /// Values, and what a chart makes of them.
 struct Sample {
     values: Value,
@@ -81,6 +84,7 @@ fn flags_are_set(chart: Chart, samples: &[Sample], binaries: &Binaries) -> Resul
         docs::help(binaries.path(chart.name), &items(args).map(text).collect::<Vec<_>>())?;
     }
     let help = docs::help(binaries.path(chart.name), &[subcommand])?;
-    let flags = help.lines().filter_map(docs::declared_flag).filter(|flag| flag != "--help");
+    let flags =
+        help.lines().filter_map(docs::declared_flag).filter(|flag| !WITHOUT_VALUE.contains(&flag.as_str()));
     docs::compare(&format!("charts/{}", chart.name), &set, &flags.collect())
 }
