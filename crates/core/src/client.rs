@@ -5,6 +5,7 @@ mod connection;
 mod discovery;
 mod history;
 mod kubeconfig;
+mod list;
 mod patch;
 mod transport;
 
@@ -14,15 +15,15 @@ pub(crate) use args::ClientArgs;
 pub use args::KubeconfigArgs;
 use bytes::Bytes;
 pub(crate) use history::{History, Reader};
-use http::Request;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use http::{Request, Response};
 use kube::{
     api::{DeleteParams, GetParams, ListParams, PatchParams, PostParams, Preconditions},
     client::Body,
     core::{DynamicObject, Resource},
 };
+use list::PageReader;
 pub use patch::Patch;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use transport::Transport;
 
@@ -31,11 +32,11 @@ use crate::{
     backoff::TokenBucket,
     label,
     leadership::Leadership,
-    object::{AnyView, Exists, Key, Kind, Object, View, or_default},
+    object::{AnyView, Exists, Key, Kind, Object, View},
 };
 
-/// A page of a list is held whole while it is read.
-pub(crate) const PAGE_SIZE: u32 = 100;
+/// Pages are read as they arrive, so their size costs us no memory.
+const PAGE_SIZE: u32 = 500;
 
 /// A service, as the API server and the log know it.
 #[derive(Clone, Copy, Debug)]
@@ -71,14 +72,6 @@ pub struct List<V> {
     pub objects: Vec<Object<V>>,
     /// No object's [`Object::revision`] is later, and every later write's is.
     pub revision: u64,
-}
-
-#[derive(Deserialize)]
-#[serde(bound = "V: AnyView")]
-struct Page<V> {
-    metadata: ListMeta,
-    #[serde(deserialize_with = "or_default")]
-    items: Vec<Object<V>>,
 }
 
 /// A connection to the hub. Its reads are current, never a lagging copy from the API server's cache.
@@ -118,7 +111,7 @@ impl Client {
         Ok(List { objects, revision })
     }
 
-    /// Hands `each` the objects that pass `filter`, page by page, and returns the [`List::revision`].
+    /// Hands `each` the objects that pass `filter` as they arrive, and returns the [`List::revision`].
     pub async fn list_each<V: AnyView>(
         &self,
         kind: Kind,
@@ -130,11 +123,12 @@ impl Client {
         let requests = requests(kind, &filter.namespace)?;
         let mut params = ListParams::default().labels(&filter.labels).fields(&filter.fields).limit(PAGE_SIZE);
         loop {
-            let Page { metadata, items } = match self.call(list(&requests, &params)?).await {
-                Ok(reply) => reply.parse()?,
-                Err(error) => return Err(self.explain(kind, error).await),
-            };
-            items.into_iter().for_each(&mut each);
+            let mut page = PageReader::default();
+            let read = |bytes: &[u8]| page.feed(bytes, &mut each).map_err(Error::Unreadable);
+            if let Err(error) = self.transport.stream(list(&requests, &params)?.map(Body::from), read).await {
+                return Err(self.explain(kind, error).await);
+            }
+            let metadata = page.finish(&mut each).map_err(Error::Unreadable)?;
             params.continue_token = metadata.continue_.filter(|next| !next.is_empty());
             if params.continue_token.is_none() {
                 return Ok(metadata.resource_version.and_then(|version| version.parse().ok()).unwrap_or(0));
@@ -186,20 +180,22 @@ impl Client {
 
     /// kube's client on the same connections, with the same deadline, rate limit and fence.
     pub fn kube(&self) -> kube::Client {
-        self.kube_with(|_| std::future::ready(Ok(())))
+        self.kube_with(|_| std::future::ready(Ok(None)))
     }
 
-    /// Like [`Self::kube`], but a request is sent only if `admit` lets it pass.
-    pub(crate) fn kube_with<F: Future<Output = Result<(), Error>> + Send + 'static>(
+    /// Like [`Self::kube`], but `intercept` may refuse a request, or answer it in place of the hub.
+    pub(crate) fn kube_with<F: Future<Output = Result<Option<Response<Body>>, Error>> + Send + 'static>(
         &self,
-        mut admit: impl FnMut(&Request<Body>) -> F + Send + 'static,
+        mut intercept: impl FnMut(&Request<Body>) -> F + Send + 'static,
     ) -> kube::Client {
         let transport = Arc::clone(&self.transport);
         let send = move |request: Request<Body>| {
-            let (admitted, transport) = (admit(&request), Arc::clone(&transport));
+            let (intercepted, transport) = (intercept(&request), Arc::clone(&transport));
             async move {
-                admitted.await?;
-                transport.send(request).await
+                match intercepted.await? {
+                    Some(answer) => Ok(answer),
+                    None => transport.send(request).await,
+                }
             }
         };
         kube::Client::new(tower::service_fn(send), self.namespace())
@@ -268,7 +264,7 @@ impl Reply {
 }
 
 /// kube checks a name, but would put a namespace such as `..` in the path.
-pub(crate) fn check_namespace(namespace: &str) -> Result<Option<&str>, Error> {
+fn check_namespace(namespace: &str) -> Result<Option<&str>, Error> {
     match namespace {
         "" => Ok(None),
         _ if label::is_domain(namespace) => Ok(Some(namespace)),

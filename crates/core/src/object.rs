@@ -9,7 +9,7 @@ use serde::{
     de::{self, DeserializeOwned, IgnoredAny},
 };
 use serde_json::value::RawValue;
-use single_pass::Readable;
+pub(crate) use single_pass::Readable;
 use smol_str::SmolStr;
 
 /// A kind of object, at one version of its API.

@@ -112,12 +112,18 @@ impl<V: AnyView, F: FnMut(&Change<V>)> Follower<V, F> {
         *self.cache.0.served.lock() = kind;
         let breaks_are_usual =
             self.last_break.take().is_some_and(|at| at.elapsed() < BREAKS_ARE_USUAL_WITHIN);
-        let mut events =
-            match watched::events(&self.client, kind, &self.cache.0.watch.filter, breaks_are_usual) {
-                Ok(events) => events,
+        let (client, filter) = (self.client.clone(), self.cache.0.watch.filter.clone());
+        self.begin_list();
+        let revision =
+            match client.list_each(kind, &filter, |object| self.update(|store| store.apply(object))).await {
+                Ok(revision) => revision,
                 Err(error) => return error,
             };
-        self.begin_list();
+        self.end_list();
+        self.cache.0.is_served.store(true, Ordering::Relaxed);
+        self.absent_since = None;
+        self.retry.watch_began(Instant::now());
+        let mut events = watched::events(&client, kind, &filter, revision, breaks_are_usual);
         loop {
             // kube would resume for ever, also from a version that the server no longer has, or not yet.
             match self.next(&mut events).await {
@@ -144,16 +150,9 @@ impl<V: AnyView, F: FnMut(&Change<V>)> Follower<V, F> {
 
     fn handle(&mut self, event: Event<Watched<V>>) {
         match event {
-            Event::Init => {}
-            Event::InitApply(Watched { object, .. }) | Event::Apply(Watched { object, .. }) => {
-                self.update(|store| store.share(object));
-            }
-            Event::InitDone => {
-                self.end_list();
-                self.cache.0.is_served.store(true, Ordering::Relaxed);
-                self.absent_since = None;
-                self.retry.watch_began(Instant::now());
-            }
+            // The watcher's own list is empty: see `watched::events`.
+            Event::Init | Event::InitApply(_) | Event::InitDone => {}
+            Event::Apply(Watched { object, .. }) => self.update(|store| store.share(object)),
             Event::Delete(Watched { object, .. }) => {
                 let dated = |change| Change { revision: object.revision(), ..change };
                 self.update(|store| store.delete(&object.key).map(dated).into_iter().collect());

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::BoxStream};
-use http::Request;
+use http::{Request, Response};
 use kube::{
     Api, Resource,
     client::Body,
@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    client::{self, Client, Error, Filter},
+    client::{Client, Error, Filter},
     object::{AnyView, Kind, Object},
 };
 
@@ -26,7 +26,8 @@ const PAUSE_AFTER_BREAK: Duration = Duration::from_millis(500);
 
 pub(super) type Events<V> = BoxStream<'static, watcher::Result<watcher::Event<Watched<V>>>>;
 
-/// Lists the objects of `kind` that pass `filter` as of now, and then watches them.
+/// Watches the objects of `kind` that pass `filter`, from `revision` on. The watcher can start only from a list of its
+/// own, so that is answered here, with no items and the revision of the list that we have read piece by piece.
 ///
 /// A watch that did not end on time may have ended in a restore of etcd, of which the hub gives no sign once its
 /// revision has passed the old one. So that is [`Error::WatchBroke`], unless `breaks_are_usual`: behind a proxy that
@@ -35,10 +36,12 @@ pub(super) fn events<V: AnyView>(
     client: &Client,
     kind: Kind,
     filter: &Filter,
+    revision: u64,
     mut breaks_are_usual: bool,
-) -> Result<Events<V>, Error> {
+) -> Events<V> {
     let (mut last_began, checking) = (None::<Instant>, Arc::new((client.clone(), filter.clone())));
     let kube = client.kube_with(move |request| {
+        let is_list = resumes_from(request).is_none();
         let broke_at = resumes_from(request).filter(|_| {
             let lasted = last_began.replace(Instant::now()).map(|began| began.elapsed());
             let on_time =
@@ -48,29 +51,32 @@ pub(super) fn events<V: AnyView>(
         });
         let checking = Arc::clone(&checking);
         async move {
-            let (Some(seen), (client, filter)) = (broke_at, &*checking) else { return Ok(()) };
+            if is_list {
+                let list = format!(r#"{{"metadata": {{"resourceVersion": "{revision}"}}, "items": []}}"#);
+                return Ok(Some(Response::new(list.into_bytes().into())));
+            }
+            let (Some(seen), (client, filter)) = (broke_at, &*checking) else { return Ok(None) };
             // The watcher itself never pauses, however fast its watches end.
             sleep(PAUSE_AFTER_BREAK).await;
             let revision = client.revision(kind, filter).await?;
             if revision < seen {
                 client.history().went_back(seen, revision);
             }
-            if breaks_are_usual && revision >= seen { Ok(()) } else { Err(Error::WatchBroke) }
+            if breaks_are_usual && revision >= seen { Ok(None) } else { Err(Error::WatchBroke) }
         }
     });
-    let api = match client::check_namespace(&filter.namespace)? {
-        None => Api::all_with(kube, &kind),
-        Some(namespace) => Api::namespaced_with(kube, namespace, &kind),
+    let api = match filter.namespace.as_str() {
+        "" => Api::all_with(kube, &kind),
+        namespace => Api::namespaced_with(kube, namespace, &kind),
     };
     let selector = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
     let config = watcher::Config {
         label_selector: selector(&filter.labels),
         field_selector: selector(&filter.fields),
         timeout: Some(WATCH_SECONDS),
-        page_size: Some(client::PAGE_SIZE),
         ..watcher::Config::default()
     };
-    Ok(watcher(api, config).boxed())
+    watcher(api, config).boxed()
 }
 
 /// The revision of a watch request. The watcher's lists name none.

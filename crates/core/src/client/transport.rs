@@ -7,6 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
+use http_body_util::BodyExt;
 use kube::client::Body;
 use parking_lot::Mutex;
 use prometheus::IntCounterVec;
@@ -15,7 +16,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::{Error, History, connection::Connection};
 use crate::{backoff::TokenBucket, leadership::Leadership, metrics};
 
-/// For a whole request with its retries, or for the headers of a watch.
+/// For a whole request with its retries, for the headers of a watch, or for each piece of a list.
 const DEADLINE: Duration = Duration::from_secs(15);
 
 static REQUESTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
@@ -46,6 +47,28 @@ impl Transport {
 
     /// A successful answer. Unless it is a watch, its body has arrived whole.
     pub(super) async fn send(&self, request: Request<Body>) -> Result<Response<Body>, Error> {
+        let is_watch = request.extensions().get::<&str>().is_some_and(is_watch);
+        self.accepted(request, is_watch).await
+    }
+
+    /// Hands `each` the body of a successful answer, piece by piece.
+    pub(super) async fn stream(
+        &self,
+        request: Request<Body>,
+        mut each: impl FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut body = self.accepted(request, true).await?.into_body();
+        while let Some(frame) =
+            self.within(Instant::now() + DEADLINE, async { body.frame().await.transpose() }).await?
+        {
+            frame.data_ref().map_or(Ok(()), |bytes| each(bytes))?;
+            // A long list must not keep the probes and the election waiting.
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    async fn accepted(&self, request: Request<Body>, is_streamed: bool) -> Result<Response<Body>, Error> {
         let (head, body) = request.into_parts();
         let request = Request::from_parts(head, body.collect_bytes().await?);
         if let Some(wait) = self.rate.as_ref().map(|rate| rate.lock().take(Instant::now().into_std())) {
@@ -55,7 +78,7 @@ impl Transport {
         loop {
             let sent = Instant::now();
             let (head, body) = self.attempt(&request, deadline).await?.into_parts();
-            if head.status.is_success() && request.extensions().get::<&str>().is_some_and(is_watch) {
+            if head.status.is_success() && is_streamed {
                 return Ok(Response::from_parts(head, body));
             }
             let body = self.within(deadline, body.collect_bytes()).await?;

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::{AnyView, Identity, Object};
 
 /// An object whose view parses. For any other, read an [`Object`], which is slower and says what is wrong.
-pub(super) struct Readable<V>(pub(super) Object<V>);
+pub(crate) struct Readable<V>(pub(crate) Object<V>);
 
 impl<'de, V: AnyView> Deserialize<'de> for Readable<V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
