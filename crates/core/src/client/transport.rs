@@ -48,7 +48,7 @@ impl Transport {
     /// A successful answer. Unless it is a watch, its body has arrived whole.
     pub(super) async fn send(&self, request: Request<Body>) -> Result<Response<Body>, Error> {
         let is_watch = request.extensions().get::<&str>().is_some_and(is_watch);
-        self.accepted(request, is_watch).await
+        Box::pin(self.accepted(request, is_watch)).await
     }
 
     /// Hands `each` the body of a successful answer, piece by piece.
@@ -57,7 +57,7 @@ impl Transport {
         request: Request<Body>,
         mut each: impl FnMut(&[u8]) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let mut body = self.accepted(request, true).await?.into_body();
+        let mut body = Box::pin(self.accepted(request, true)).await?.into_body();
         while let Some(frame) =
             self.within(Instant::now() + DEADLINE, async { body.frame().await.transpose() }).await?
         {
