@@ -46,7 +46,9 @@ pub(super) fn restore(context: &Context) -> Result<()> {
             addon.wait_for_installations(kept)?;
 
             let lost_future = hub.revision()?;
-            pairs.iter().for_each(|pair| pair.inject(&Calls::all(), Fault::Hang));
+            for pair in &pairs {
+                pair.inject(&Calls::all(), Fault::Hang);
+            }
             hub.restore(&snapshot)?;
             let restored_at = Instant::now();
             move_on_to(if context.seed.is_multiple_of(2) { lost_future + 1 } else { 0 })?;
