@@ -45,7 +45,7 @@ pub enum Next {
     Retry,
 }
 
-/// A shared handle to a queue of keys. Keys added before `Controller::work` wait for it.
+/// A shared handle to a queue of keys.
 #[derive(Clone, Debug)]
 pub struct Queue<K>(Arc<Shared<K>>);
 
