@@ -17,6 +17,8 @@ use crate::model::text;
 
 /// A backoff from 5 ms makes eight tries in a second, and changes to the object add some.
 const MOST_FAILURES_IN_A_SECOND: usize = 30;
+/// taint-controller writes it beside its election's Lease, to see whether the hub accepts writes.
+const PROBE_LEASE: &str = "hubside-taint-probe";
 
 pub(crate) fn check(pair: &Pair, counts: &Counts) -> Result<()> {
     let mut lease_writes = Vec::new();
@@ -36,7 +38,8 @@ pub(crate) fn check(pair: &Pair, counts: &Counts) -> Result<()> {
 }
 
 fn is_election(call: &Call) -> bool {
-    call.resource == "leases" && call.uri.contains("/namespaces/default/")
+    let is_probe = call.uri.contains(PROBE_LEASE) || call.body.contains(PROBE_LEASE);
+    call.resource == "leases" && call.uri.contains("/namespaces/default/") && !is_probe
 }
 
 /// Whether it is meant to change the fleet. taint-controller probes the hub by writing a Lease.
