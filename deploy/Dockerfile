@@ -1,5 +1,5 @@
 # One service's image. From the root of the checkout:
-#   docker build -f deploy/Dockerfile --build-arg SERVICE=taint-controller -t hubside-taint-controller:0.2.0 .
+#   docker build -f deploy/Dockerfile --build-arg SERVICE=taint-controller -t hubside-taint-controller:0.3.0 .
 # `cargo xtask image` makes the same layout without a daemon.
 
 ARG SERVICE

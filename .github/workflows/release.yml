@@ -1,4 +1,4 @@
-# A tag such as taint-controller-v0.2.0 publishes that service's binaries, image and chart, and nothing else.
+# A tag such as taint-controller-v0.3.0 publishes that service's binaries, image and chart, and nothing else.
 #
 # It needs the repository variables REGISTRY (a host) and REGISTRY_PATH (below it), and the secrets
 # REGISTRY_USER and REGISTRY_TOKEN.

@@ -2,4 +2,4 @@ apiVersion: v2
 name: library
 description: The templates that Hubside's charts share
 type: library
-version: 0.2.0
+version: 0.3.0

@@ -8,4 +8,4 @@ configurations:
   - policy-fields.yaml
 images:
   - name: hubside-addon-indexer
-    newTag: "0.2.0"
+    newTag: "0.3.0"

@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -29,7 +29,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -40,7 +40,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters, placements, placementdecisions]
@@ -59,6 +59,11 @@ rules:
   - apiGroups: [work.open-cluster-management.io]
     resources: [manifestworks]
     verbs: [list, watch]
+  # A soak ends with the cluster's next heartbeat.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [managed-cluster-lease]
+    verbs: [watch]
   - apiGroups: [addon.open-cluster-management.io]
     resources: [clustermanagementaddons/status, managedclusteraddons/status]
     verbs: [patch]
@@ -92,7 +97,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - nonResourceURLs:
     - /v1/addons
@@ -111,7 +116,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -131,7 +136,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -152,7 +157,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -172,7 +177,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside/job: addon-indexer
 spec:
   selector:
@@ -191,7 +196,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: 2
   revisionHistoryLimit: 10
@@ -211,7 +216,7 @@ spec:
         app.kubernetes.io/instance: addon-indexer
         app.kubernetes.io/name: addon-indexer
         app.kubernetes.io/part-of: hubside
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
         hubside/job: addon-indexer
     spec:
       serviceAccountName: "addon-indexer"
@@ -235,7 +240,7 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: addon-indexer
-          image: "hubside-addon-indexer:0.2.0"
+          image: "hubside-addon-indexer:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           args:
@@ -302,7 +307,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   failurePolicy: Ignore
   paramKind: {apiVersion: apps/v1, kind: Deployment}
@@ -338,7 +343,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/keep: "true"
   annotations:
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -363,7 +368,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     hubside.io/keeps-settings: hubside
 spec:
@@ -398,7 +403,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   policyName: "addon-indexer-hand-back-hubside"
   validationActions: [Deny]
@@ -416,7 +421,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/keep: "true"
   annotations:
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -437,7 +442,7 @@ metadata:
     app.kubernetes.io/instance: addon-indexer
     app.kubernetes.io/name: addon-indexer
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     hubside.io/keeps-settings: hubside
 spec:

@@ -6,4 +6,4 @@ resources:
   - manifests.yaml
 images:
   - name: hubside-interpreter-service
-    newTag: "0.2.0"
+    newTag: "0.3.0"

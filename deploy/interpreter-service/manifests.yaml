@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: interpreter-service
     app.kubernetes.io/name: interpreter-service
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -29,7 +29,7 @@ metadata:
     app.kubernetes.io/instance: interpreter-service
     app.kubernetes.io/name: interpreter-service
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: v1
 kind: Service
@@ -41,7 +41,7 @@ metadata:
     app.kubernetes.io/instance: interpreter-service
     app.kubernetes.io/name: interpreter-service
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside/job: interpreter-service
 spec:
   selector:
@@ -60,7 +60,7 @@ metadata:
     app.kubernetes.io/instance: interpreter-service
     app.kubernetes.io/name: interpreter-service
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   type: ClusterIP
   selector:
@@ -81,7 +81,7 @@ metadata:
     app.kubernetes.io/instance: interpreter-service
     app.kubernetes.io/name: interpreter-service
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: 2
   revisionHistoryLimit: 10
@@ -101,7 +101,7 @@ spec:
         app.kubernetes.io/instance: interpreter-service
         app.kubernetes.io/name: interpreter-service
         app.kubernetes.io/part-of: hubside
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
         hubside/job: interpreter-service
     spec:
       serviceAccountName: "interpreter-service"
@@ -129,7 +129,7 @@ spec:
           secretName: interpreter-service-tls
       containers:
         - name: interpreter-service
-          image: "hubside-interpreter-service:0.2.0"
+          image: "hubside-interpreter-service:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           args:

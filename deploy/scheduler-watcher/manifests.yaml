@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -29,7 +29,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -40,7 +40,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [cluster.kubernetes-fleet.io]
     resources: [memberclusters]
@@ -67,7 +67,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - nonResourceURLs:
     - /v1/claims
@@ -85,7 +85,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - nonResourceURLs:
     - /v1/changes
@@ -102,7 +102,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -122,7 +122,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -143,7 +143,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -163,7 +163,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside/job: scheduler-watcher
 spec:
   selector:
@@ -182,7 +182,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: 2
   revisionHistoryLimit: 10
@@ -202,7 +202,7 @@ spec:
         app.kubernetes.io/instance: scheduler-watcher
         app.kubernetes.io/name: scheduler-watcher
         app.kubernetes.io/part-of: hubside
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
         hubside/job: scheduler-watcher
     spec:
       serviceAccountName: "scheduler-watcher"
@@ -226,7 +226,7 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: scheduler-watcher
-          image: "hubside-scheduler-watcher:0.2.0"
+          image: "hubside-scheduler-watcher:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           args:
@@ -288,7 +288,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   failurePolicy: Fail
   paramKind:
@@ -319,7 +319,7 @@ metadata:
     app.kubernetes.io/instance: scheduler-watcher
     app.kubernetes.io/name: scheduler-watcher
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   policyName: "scheduler-watcher-keep-works-fleet-hubside"
   paramRef:

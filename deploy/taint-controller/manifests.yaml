@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -29,7 +29,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/keep: "true"
   annotations:
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -46,7 +46,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/keep: "true"
   annotations:
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -75,7 +75,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [managedclusters]
@@ -130,7 +130,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/keep: "true"
   annotations:
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -155,7 +155,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -175,7 +175,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -196,7 +196,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -216,7 +216,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside/job: taint-controller
 spec:
   selector:
@@ -235,7 +235,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: 2
   revisionHistoryLimit: 10
@@ -255,7 +255,7 @@ spec:
         app.kubernetes.io/instance: taint-controller
         app.kubernetes.io/name: taint-controller
         app.kubernetes.io/part-of: hubside
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
         hubside/job: taint-controller
     spec:
       serviceAccountName: "taint-controller"
@@ -279,7 +279,7 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: taint-controller
-          image: "hubside-taint-controller:0.2.0"
+          image: "hubside-taint-controller:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           args:
@@ -343,7 +343,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/take-over: "true"
   annotations:
     argocd.argoproj.io/sync-wave: "1"
@@ -401,7 +401,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/keep: "true"
   annotations:
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -426,7 +426,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/take-over: "true"
   annotations:
     argocd.argoproj.io/sync-wave: "1"
@@ -481,7 +481,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/keep: "true"
   annotations:
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -506,7 +506,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/take-over: "true"
   annotations:
     argocd.argoproj.io/sync-wave: "1"
@@ -529,7 +529,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/keep: "true"
   annotations:
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -550,7 +550,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/take-over: "true"
   annotations:
     argocd.argoproj.io/sync-wave: "1"
@@ -573,7 +573,7 @@ metadata:
     app.kubernetes.io/instance: taint-controller
     app.kubernetes.io/name: taint-controller
     app.kubernetes.io/part-of: hubside
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     hubside.io/keep: "true"
   annotations:
     argocd.argoproj.io/compare-options: IgnoreExtraneous

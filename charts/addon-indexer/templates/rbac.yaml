@@ -17,6 +17,11 @@
 - apiGroups: [work.open-cluster-management.io]
   resources: [manifestworks]
   verbs: [list, watch]
+# A soak ends with the cluster's next heartbeat.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [managed-cluster-lease]
+  verbs: [watch]
 {{- end }}
 {{- if not .Values.dryRun }}
 {{- if .Values.rollout }}

@@ -1,6 +1,7 @@
 //! Open Cluster Management's kinds and names, and the rules that both OCM services read them by.
 
 mod decision;
+pub mod lease;
 mod taint;
 
 pub use decision::Decision;

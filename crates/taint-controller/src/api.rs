@@ -3,6 +3,5 @@
 pub(crate) mod addon;
 pub(crate) mod cluster;
 pub(crate) mod install;
-pub(crate) mod lease;
 pub(crate) mod placement;
 pub(crate) mod taint;

@@ -19,6 +19,7 @@ use hubside_core::{
     events::Events,
     metrics::set_count,
     object::Key,
+    ocm::lease::{self, Lease},
     queue::Queue,
     uptime::Uptime,
     write::Writer,
@@ -32,10 +33,7 @@ use self::{
 };
 use crate::{
     WORKERS,
-    api::{
-        cluster::{Availability, Cluster},
-        lease::{self, Lease},
-    },
+    api::cluster::{Availability, Cluster},
     metrics::METRICS,
 };
 

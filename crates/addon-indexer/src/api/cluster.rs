@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use hubside_core::{
     intern::Pool,
     object::{Kind, View, or_default},
-    ocm::{self, NO_SELECT, OFFLINE_TAINTS, Taint},
+    ocm::{self, NO_SELECT, OFFLINE_TAINTS, Taint, lease},
 };
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
@@ -27,6 +27,7 @@ pub(crate) struct Cluster {
     pub(crate) is_offline: bool,
     /// Since when Available has not been True.
     pub(crate) offline_since: Option<Timestamp>,
+    pub(crate) lease_seconds: i32,
 }
 
 impl Cluster {
@@ -73,7 +74,9 @@ struct Metadata {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Spec {
+    lease_duration_seconds: Option<i32>,
     #[serde(default, deserialize_with = "or_default")]
     taints: Vec<Taint>,
 }
@@ -90,6 +93,7 @@ impl From<Whole> for Cluster {
             annotations: prefixed(metadata.annotations, &[]),
             is_offline: taints.iter().any(|taint| OFFLINE_TAINTS.contains(&taint.as_str())) || down.is_some(),
             offline_since: down.and_then(|down| down.since.parse().ok()),
+            lease_seconds: lease::seconds(spec.lease_duration_seconds),
             taints: TAINTS.share(taints),
         }
     }

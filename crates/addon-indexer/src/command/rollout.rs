@@ -10,7 +10,7 @@ use hubside_core::{
     label,
     manifest::{self, Document},
     object::{Key, Object, View},
-    ocm::{self, Decision},
+    ocm::{self, Decision, lease},
     source::{self, Source},
 };
 use k8s_openapi::jiff::Timestamp;
@@ -48,7 +48,7 @@ pub(super) fn named<V: View>(name: &str) -> Watch {
     Watch::of::<V>().filter(Filter { fields: format!("metadata.name={name}"), ..Filter::default() })
 }
 
-/// One add-on with its installations and works, and all placements, decisions and clusters.
+/// One add-on with its installations and works, and all placements, decisions, clusters and heartbeats.
 pub(super) async fn read(source: &Source, addon: &str) -> anyhow::Result<Stores> {
     // What is no object's name must not reach a selector.
     ensure!(label::is_domain(addon), "there is no add-on {addon:?}");
@@ -61,6 +61,10 @@ pub(super) async fn read(source: &Source, addon: &str) -> anyhow::Result<Stores>
     // Works may hold Secrets, so not every user may list them.
     if let Err(error) = query::load_works(&mut stores, source, addon).await {
         cli::warn(&format!("an edit in place will not be noticed: {error:#}"));
+    }
+    match source.list(&lease::watch()).await {
+        Ok(leases) => stores.leases.extend(leases),
+        Err(error) => cli::warn(&format!("a silent cluster may be shown as done: {error:#}")),
     }
     Ok(stores)
 }

@@ -7,7 +7,10 @@ use hubside_core::{
     client::{Client, Error},
     controller::Controller,
     object::Kind,
-    ocm::{self, Decision},
+    ocm::{
+        self, Decision,
+        lease::{self, Lease},
+    },
     source::Source,
 };
 use parking_lot::RwLock;
@@ -27,6 +30,7 @@ pub(crate) struct Caches {
     pub(crate) decisions: Cache<Decision>,
     pub(crate) clusters: Cache<Cluster>,
     works: Cache<Work>,
+    leases: Cache<Lease>,
     pub(crate) settings: Settings,
     selections: RwLock<Selections>,
     hub: RwLock<Hub>,
@@ -44,6 +48,7 @@ impl Caches {
             decisions: Cache::new(Watch::of::<Decision>(), stores.decisions),
             clusters: Cache::new(Watch::of::<Cluster>(), stores.clusters),
             works: Cache::new(Work::watch(ADDON_LABEL.to_owned()), stores.works),
+            leases: Cache::new(lease::watch(), stores.leases),
             settings,
             selections: RwLock::default(),
             hub: RwLock::new(stores.hub),
@@ -74,6 +79,8 @@ impl Caches {
         let notify = Arc::clone(&on_change);
         controller.watch(&self.clusters, move |change| notify(Event::Cluster(change)));
         if self.settings.rollout {
+            let notify = Arc::clone(&on_change);
+            controller.watch(&self.leases, move |change| notify(Event::Lease(change)));
             controller.watch(&self.works, move |change| on_change(Event::Work(change)));
         }
     }
@@ -111,6 +118,7 @@ impl Caches {
             decisions: &self.decisions.read(),
             clusters: &self.clusters.read(),
             works: &self.works.read(),
+            leases: &self.leases.read(),
             selections: Cow::Borrowed(&self.selections.read()),
             instances: slice::from_ref(&self.settings),
             hub: &self.hub.read(),

@@ -8,8 +8,12 @@ use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 use hubside_core::{
     cache::{Change, Index, Store},
     object::{Key, Object},
-    ocm::Decision,
+    ocm::{
+        Decision,
+        lease::{self, Lease},
+    },
 };
+use k8s_openapi::jiff::Timestamp;
 use smol_str::{SmolStr, ToSmolStr};
 
 use crate::{
@@ -48,6 +52,7 @@ pub(crate) enum Event<'a> {
     Decision(&'a Change<Decision>),
     Cluster(&'a Change<Cluster>),
     Work(&'a Change<Work>),
+    Lease(&'a Change<Lease>),
 }
 
 /// Whether the object has come, gone, begun to go, or changed in the `part` that a controller reads.
@@ -65,6 +70,7 @@ pub(crate) struct Stores {
     pub(crate) decisions: Store<Decision>,
     pub(crate) clusters: Store<Cluster>,
     pub(crate) works: Store<Work>,
+    pub(crate) leases: Store<Lease>,
     pub(crate) hub: Hub,
 }
 
@@ -77,6 +83,7 @@ impl Default for Stores {
             decisions: Store::default().with(DECISIONS_BY_PLACEMENT).with(UNREADABLE_BY_NAMESPACE),
             clusters: Store::default(),
             works: Store::default().with(WORKS_BY_HOSTED_INSTALLATION),
+            leases: Store::default(),
             hub: Hub::default(),
         }
     }
@@ -85,9 +92,20 @@ impl Default for Stores {
 impl Stores {
     /// Builds an index, so call it once for many questions.
     pub(crate) fn fleet<'a>(&'a self, instances: &'a [Settings]) -> Fleet<'a> {
-        let Self { addons, installations, placements, decisions, clusters, works, hub } = self;
+        let Self { addons, installations, placements, decisions, clusters, works, leases, hub } = self;
         let selections = Cow::Owned(Selections::new(addons, decisions));
-        Fleet { addons, installations, placements, decisions, clusters, works, selections, instances, hub }
+        Fleet {
+            addons,
+            installations,
+            placements,
+            decisions,
+            clusters,
+            works,
+            leases,
+            selections,
+            instances,
+            hub,
+        }
     }
 }
 
@@ -100,6 +118,8 @@ pub(crate) struct Fleet<'a> {
     pub(crate) clusters: &'a Store<Cluster>,
     /// Empty without `--rollout`.
     pub(crate) works: &'a Store<Work>,
+    /// The clusters' heartbeats. Empty without `--rollout`.
+    pub(crate) leases: &'a Store<Lease>,
     pub(crate) selections: Cow<'a, Selections>,
     /// A running service knows only itself, and a command all that it has found.
     pub(crate) instances: &'a [Settings],
@@ -128,6 +148,11 @@ impl Fleet<'_> {
 
     pub(crate) fn cluster(&self, name: &SmolStr) -> Option<&Object<Cluster>> {
         self.clusters.get(&Key::named(name.clone())).map(Arc::as_ref)
+    }
+
+    /// The cluster's last heartbeat, by its own clock.
+    pub(crate) fn renewal(&self, cluster: &str) -> Option<Timestamp> {
+        self.leases.get(&lease::key(cluster))?.view.as_ref().ok()?.spec.renew_time
     }
 
     pub(crate) fn installation(&self, pair: &Key) -> Option<&Object<Installation>> {

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::{
     api::{Cluster, Health, Installation, PROGRESSING, Reference},
@@ -15,6 +15,23 @@ use crate::{
 
 /// How long a cluster may be in trouble if the strategy has no `progressDeadline`.
 pub(super) const DEFAULT_DEADLINE: Duration = Duration::from_mins(10);
+/// OCM allows five lease periods of silence, and looks once in five.
+const PERIODS_TO_NOTICE: i64 = 10;
+
+/// A cluster's last renewal of its Lease.
+#[derive(Clone, Copy)]
+pub(super) struct Heartbeat {
+    at: Timestamp,
+    /// By then the hub has marked a cluster that fell silent. One that is still online only has a slow clock.
+    missed_by: Timestamp,
+}
+
+impl Heartbeat {
+    pub(super) fn new(at: Timestamp, cluster: &Cluster) -> Option<Self> {
+        let silence = SignedDuration::from_secs(PERIODS_TO_NOTICE * i64::from(cluster.lease_seconds));
+        Some(Self { at, missed_by: at.checked_add(silence).ok()? })
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Trouble {
@@ -51,6 +68,7 @@ pub(super) struct Gate<'a> {
     pub(super) installation: &'a Installation,
     /// Its cluster, if that is offline.
     pub(super) offline: Option<&'a Cluster>,
+    pub(super) heartbeat: Option<Heartbeat>,
     pub(super) deadline: Option<Duration>,
     pub(super) min_success_time: Option<Duration>,
     /// `None` if its agent's health does not count.
@@ -76,7 +94,19 @@ impl Gate<'_> {
         self.min_success_time.max(for_health).filter(|soak| !soak.is_zero())
     }
 
+    /// The hub calls a silent cluster online for minutes, so only a later heartbeat shows that it outlived its soak.
     fn soak_end(&self) -> Option<Timestamp> {
+        let end = self.timed_end()?;
+        let earlier = self.heartbeat.filter(|heartbeat| !self.is_known_good && heartbeat.at < end);
+        Some(earlier.map_or(end, |heartbeat| heartbeat.missed_by.max(end)))
+    }
+
+    /// Whether its soak time is over, and only a heartbeat is missing.
+    pub(super) fn awaits_heartbeat(&self) -> bool {
+        self.is_completed() && !self.has_soaked() && self.timed_end().is_some_and(|end| end <= self.now)
+    }
+
+    fn timed_end(&self) -> Option<Timestamp> {
         let Installation { progressing_since, configured_since, health, .. } = self.installation;
         // An agent that failed and recovered while no leader looked shows only in the time of its condition.
         let recovered = match *health {
@@ -137,7 +167,8 @@ impl Gate<'_> {
                 (if soaks_anew || is_held(installation) { Soaking } else { Done }, None)
             }
             (None, true) if self.has_soaked() => (Done, None),
-            (None, true) => (Soaking, self.soak_end()),
+            (None, true) if self.awaits_heartbeat() => (Soaking, self.soak_end()),
+            (None, true) => (Soaking, self.timed_end()),
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     index::fleet::Fleet,
     rollout::{
         configs,
-        gate::{self, DEFAULT_DEADLINE, Gate, Trouble},
+        gate::{self, DEFAULT_DEADLINE, Gate, Heartbeat, Trouble},
         pacer::ClusterState,
         placement::PlacementRollout,
         update::Offer,
@@ -22,16 +22,19 @@ pub(super) struct Site<'a> {
     installation: Option<&'a Installation>,
     /// The cluster, if it is offline.
     offline: Option<&'a Cluster>,
+    heartbeat: Option<Heartbeat>,
     is_deleted: bool,
 }
 
 impl<'a> Site<'a> {
     pub(super) fn new(name: &'a SmolStr, installation: Option<&'a Installation>, fleet: &'a Fleet) -> Self {
         let cluster = fleet.cluster(name);
+        let view = cluster.and_then(|cluster| cluster.view.as_ref().ok());
         Self {
             name,
             installation,
-            offline: cluster.and_then(|cluster| cluster.view.as_ref().ok()).filter(|view| view.is_offline),
+            offline: view.filter(|view| view.is_offline),
+            heartbeat: view.and_then(|view| Heartbeat::new(fleet.renewal(name)?, view)),
             // Files may hold no cluster at all.
             is_deleted: cluster.map_or(fleet.clusters.objects().len() > 0, |cluster| cluster.deleting),
         }
@@ -46,6 +49,7 @@ pub(super) struct Standing {
     /// What holds it back, or would after a hand-out.
     pub(super) trouble: Option<Trouble>,
     pub(super) has_soaked: bool,
+    pub(super) awaits_heartbeat: bool,
     /// Whether an undo takes it before the others.
     pub(super) goes_first: bool,
     /// Whether it was lost with its installation, and is back. It has had its turn, and only the configs can clear it.
@@ -59,6 +63,7 @@ impl PlacementRollout {
         Gate {
             installation,
             offline: site.offline,
+            heartbeat: site.heartbeat,
             deadline: strategy.and_then(|strategy| strategy.deadline),
             min_success_time: strategy.and_then(|strategy| strategy.soak),
             health_soak: self.terms.health_soak.filter(|_| has_configs),
@@ -127,6 +132,8 @@ impl PlacementRollout {
             due,
             trouble,
             has_soaked: !waits && gate.as_ref().is_some_and(Gate::has_soaked),
+            awaits_heartbeat: state == ClusterState::Soaking
+                && gate.as_ref().is_some_and(Gate::awaits_heartbeat),
             goes_first: self.terms.is_undone && state == Waiting && has_failed,
             tries_again: loss.is_some() && waits && !is_offline && !self.terms.is_paused,
         }

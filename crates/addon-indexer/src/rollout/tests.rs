@@ -150,6 +150,15 @@ impl Hub {
         self.refresh(cluster);
     }
 
+    /// Renews a cluster's Lease, by a clock that is `behind` ours.
+    fn renew(&mut self, cluster: &str, behind: Duration) {
+        let renewal = json!({ "spec": { "renewTime": format!("{:.6}", self.now.time - behind) } });
+        let lease = self.stamp(ocm::lease(cluster).with(renewal));
+        self.stores.leases.apply(Object::from_value(&lease).unwrap());
+        self.refresh(cluster);
+        self.settle();
+    }
+
     fn refresh(&mut self, cluster: &str) {
         self.with(|rollout, fleet, now| rollout.refresh_each([cluster.into()], fleet, now));
     }

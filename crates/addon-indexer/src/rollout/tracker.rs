@@ -114,7 +114,18 @@ impl Tracker {
             Event::Cluster(change) if differs(change, |view| (view.is_offline, view.offline_since)) => {
                 self.on_cluster(&change.key().name);
             }
+            Event::Lease(change) => self.on_heartbeat(&change.key().namespace),
             _ => {}
+        }
+    }
+
+    /// Only a soak waits for a heartbeat, and they are most of a hub's events.
+    fn on_heartbeat(&self, cluster: &SmolStr) {
+        let soaks = |Tracked { rollout, .. }: &Tracked| {
+            rollout.members.get(cluster).is_some_and(|member| member.entry.state == ClusterState::Soaking)
+        };
+        if self.tracked.lock().values().any(soaks) {
+            self.on_cluster(cluster);
         }
     }
 

@@ -23,6 +23,7 @@ static ROLLER: LazyLock<Account> = LazyLock::new(|| {
             &["patch"],
         ),
         rule(ocm::WORK.group(), &["manifestworks"], &["list", "watch"]),
+        rule("coordination.k8s.io", &["leases"], &["watch"]),
     ];
     HUB.account("roller", &[writer_rules(), rules.into()].concat()).unwrap()
 });

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use hubside_testhub::{
-    Proxy, With, eventually, ocm,
+    Kind, Proxy, With, eventually, ocm,
     proxy::{Calls, Verb},
 };
 use serde_json::json;
@@ -81,6 +81,28 @@ fn a_broken_agent_halts_a_rollout_which_is_undone_and_paused() -> Result<()> {
     assert!(stdout(&mut scene.command("resume"))?.contains("gets configmaps/default/fixed@3 in its turn"));
     scene.expect_given("3", "a")?;
     scene.expect_event("RolloutResumed", "no longer paused")
+}
+
+#[test]
+fn the_next_cluster_waits_for_a_heartbeat_after_the_soak() -> Result<()> {
+    let scene = Scene::with_config("heartbeat", "ab", "ab")?;
+    let service = scene.start(&["--rollout", "--health-soak=1s", "--leader-elect"])?;
+    "ab".chars().try_for_each(|letter| scene.start_agent(letter, "1", "True"))?;
+    scene.expect_message("2/2 completed")?;
+    let reason =
+        || Ok::<_, anyhow::Error>(get(&service, "/v1/addons/heartbeat/rollout")?["placements"][0].clone());
+    eventually("the config is known to be good", || Ok(reason()?["state"] == "completed"))?;
+
+    HUB.create(&ocm::lease(&scene.cluster('a')))?;
+    scene.publish("next", "2")?;
+    scene.start_agent('a', "2", "True")?;
+    let awaited = "waiting for the next heartbeat of heartbeat-a";
+    eventually("only the heartbeat is missing", || Ok(reason()?["reason"] == awaited))?;
+    assert!(stdout(&mut scene.command("rollout"))?.contains(awaited));
+    assert_eq!(scene.given("2")?, "a");
+
+    HUB.patch(Kind::LEASE, &ocm::lease_key(&scene.cluster('a')), &ocm::renewal())?;
+    scene.expect_given("2", "ab")
 }
 
 #[test]

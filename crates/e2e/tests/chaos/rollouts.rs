@@ -46,6 +46,7 @@ const ROLLOUT: Controller = Controller {
         (ADDONS, "managedclusteraddons", &["create", "patch", "delete"]),
         (ADDONS, "clustermanagementaddons", &["patch"]),
         ("events.k8s.io", "events", &["create"]),
+        ("coordination.k8s.io", "leases", &["list", "watch"]),
         (ADDONS, "clustermanagementaddons/finalizers", &["update"]),
         (ADDONS, "managedclusteraddons/status", &["patch"]),
         (ADDONS, "clustermanagementaddons/status", &["patch"]),

@@ -5,7 +5,7 @@ use hubside_core::{
     client::Filter,
     clock,
     object::{Kind, View, or_default},
-    ocm::{AVAILABLE, CLUSTER, CORDONED, Taint, UNHEALTHY},
+    ocm::{AVAILABLE, CLUSTER, CORDONED, Taint, UNHEALTHY, lease},
 };
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,6 @@ pub(crate) const CORDON_REASON: &str = "hubside.io/cordon-reason";
 pub(crate) const BRAKE_RELEASED: &str = "hubside.io/brake-released";
 const ACCEPTED: &str = "HubAcceptedManagedCluster";
 const FIRST_TAINT_WITHIN: SignedDuration = SignedDuration::from_secs(20);
-const DEFAULT_LEASE_SECONDS: i32 = 60;
 
 /// The clusters that match the label `selector`, or all.
 pub(crate) fn filter(selector: Option<&str>) -> Filter {
@@ -158,7 +157,6 @@ impl From<WholeCluster> for Cluster {
             changed: condition.last_transition_time,
             index,
         });
-        let lease_seconds = spec.lease_duration_seconds.filter(|seconds| *seconds != 0);
         let has_first_taint = spec.taints.iter().any(|StoredTaint { fields, .. }| {
             let times =
                 (metadata.creation_timestamp, fields.time_added, available.and_then(|found| found.changed));
@@ -172,7 +170,7 @@ impl From<WholeCluster> for Cluster {
             is_shut_out: spec.hub_accepts_client != Some(true),
             has_first_taint,
             was_accepted: find(ACCEPTED).is_some(),
-            lease_seconds: lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS),
+            lease_seconds: lease::seconds(spec.lease_duration_seconds),
             taints: spec.taints,
             annotations: metadata.annotations,
         }

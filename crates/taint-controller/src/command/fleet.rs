@@ -2,15 +2,12 @@
 
 use std::collections::HashMap;
 
-use hubside_core::{object::Object, source::Source};
+use hubside_core::{object::Object, ocm::lease, source::Source};
 use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 
 use crate::{
-    api::{
-        cluster::{self, Cluster},
-        lease,
-    },
+    api::cluster::{self, Cluster},
     leases::heartbeats::Heartbeat,
 };
 

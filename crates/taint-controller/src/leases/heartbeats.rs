@@ -5,12 +5,13 @@ use std::collections::{HashMap, HashSet};
 use hubside_core::{
     clock::{self, after},
     object::Object,
+    ocm::lease::Lease,
 };
 use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 use tokio::time::Instant;
 
-use crate::api::{cluster::Cluster, lease::Lease};
+use crate::api::cluster::Cluster;
 
 /// Lease durations without a heartbeat after which a Lease has expired.
 pub(super) const DURATIONS_TO_EXPIRE: i32 = 5;

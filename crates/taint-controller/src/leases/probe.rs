@@ -13,6 +13,7 @@ use hubside_core::{
     controller::Controller,
     leader::Leadership,
     object::{Exists, Kind, Object},
+    ocm::lease,
     uptime::{Proof, Resumed},
 };
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
@@ -20,7 +21,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::{Monitor, decide::is_late};
-use crate::{api::lease, metrics::METRICS};
+use crate::metrics::METRICS;
 
 const LEASE: &str = "hubside-taint-probe";
 

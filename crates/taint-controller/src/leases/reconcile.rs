@@ -8,6 +8,7 @@ use hubside_core::{
     events::Event,
     object::{Key, Object},
     ocm::CLUSTER,
+    ocm::lease,
     queue::Next,
     write::{Outcome, Why},
 };
@@ -20,10 +21,7 @@ use super::{
     heartbeats::DirectRead,
     writes,
 };
-use crate::{
-    api::{cluster::Cluster, lease},
-    metrics::METRICS,
-};
+use crate::{api::cluster::Cluster, metrics::METRICS};
 
 pub(super) const MARK: &str = "mark";
 pub(super) const CREATE_LEASE: &str = "create_lease";

@@ -4,6 +4,7 @@ use hubside_core::{
     client::Patch,
     object::{Kind, Object},
     ocm::AVAILABLE,
+    ocm::lease,
 };
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, Time},
@@ -11,7 +12,7 @@ use k8s_openapi::{
 };
 use serde_json::{Value, json};
 
-use crate::api::{cluster::Cluster, lease};
+use crate::api::cluster::Cluster;
 
 pub(super) const MARK_REASON: &str = "ManagedClusterLeaseUpdateStopped";
 

@@ -12,7 +12,7 @@ use hubside_core::{
     cli::{self, Output, escape, format_duration},
     client::Client,
     object::View,
-    ocm::Decision,
+    ocm::{Decision, lease},
     source::Source,
 };
 use tokio::{task::JoinSet, time::sleep};
@@ -68,6 +68,7 @@ async fn watch(
     let placements = followers.start(Cache::new(Watch::of::<Placement>(), empty.placements));
     let decisions = followers.start(Cache::new(Watch::of::<Decision>(), empty.decisions));
     let clusters = followers.start(Cache::new(Watch::of::<Cluster>(), empty.clusters));
+    let leases = followers.start(Cache::new(lease::watch().if_allowed(), empty.leases));
     let mut works = Cache::new(Work::watch(format!("{ADDON_LABEL}={addon}")).if_allowed(), empty.works);
     if hubside_core::label::is_value(addon) {
         works = followers.start(works);
@@ -82,6 +83,7 @@ async fn watch(
                 decisions: &decisions.read(),
                 clusters: &clusters.read(),
                 works: &works.read(),
+                leases: &leases.read(),
                 selections: Cow::default(),
                 instances: &instances.settings,
                 hub: &empty.hub,

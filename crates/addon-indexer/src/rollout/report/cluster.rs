@@ -86,6 +86,9 @@ impl Snapshot<'_> {
         let (cause, left) = (self.cause(cluster), member.standing.due.map(|due| self.time_until(due)));
         match (member.entry.state, left) {
             (ClusterState::Done, _) => "it has applied its configs".to_owned(),
+            (ClusterState::Soaking, _) if member.standing.awaits_heartbeat => {
+                "it has soaked, and is done with the cluster's next heartbeat".to_owned()
+            }
             (ClusterState::Soaking, Some(left)) => {
                 format!("it has applied its configs, and soaks for another {left}")
             }

@@ -101,9 +101,12 @@ impl Snapshot<'_> {
         } else if !next.is_empty() {
             format!("the configs to be handed to {}", names(&next))
         } else if let Some(first) = soaking.first() {
-            match soaking.iter().filter_map(|cluster| self.rollout.members.get(*cluster)?.standing.due).min()
-            {
+            let standings = soaking.iter().filter_map(|cluster| self.rollout.members.get(*cluster));
+            let (silent, timed): (Vec<_>, Vec<_>) =
+                standings.map(|member| &member.standing).partition(|standing| standing.awaits_heartbeat);
+            match timed.iter().filter_map(|standing| standing.due).min() {
                 Some(due) => format!("{} to soak, until {due:.0}", names(&soaking)),
+                None if !silent.is_empty() => format!("the next heartbeat of {}", names(&soaking)),
                 None => format!("{} to recover and soak ({})", names(&soaking), self.cause(first)),
             }
         } else if !absent.is_empty() {

@@ -121,6 +121,57 @@ fn an_agent_that_was_down_gets_its_fix_and_an_addon_may_opt_out() {
     assert_eq!(hub.given("2"), "ab");
 }
 
+/// The first cluster has a healthy agent through its soak, and has sent no heartbeat since that began.
+fn silent() -> Hub {
+    let mut hub = Hub::healthy(&["ab"], &ocm::progressive(1, "5m"));
+    hub.publish("2");
+    hub.finish("a");
+    hub.renew("a", Duration::ZERO);
+    hub.pass(SOAK);
+    hub.fail_over();
+    assert_eq!(hub.verdict(), "progressing: waiting for the next heartbeat of a");
+    assert_eq!(hub.given("2"), "a");
+    hub
+}
+
+#[test]
+fn a_soak_ends_with_the_next_heartbeat() {
+    let mut hub = silent();
+    hub.renew("a", Duration::ZERO);
+    assert_eq!(hub.given("2"), "ab");
+}
+
+#[test]
+fn a_cluster_that_falls_silent_in_its_soak_fails_when_the_hub_notices() {
+    for is_seen in [true, false] {
+        let mut hub = silent();
+        hub.pass(5 * MINUTE);
+        let since = json!({ "lastTransitionTime": format!("{:.0}", hub.now.time) });
+        let status = json!({ "conditions": [condition(ocm::AVAILABLE, "Unknown").with(since)] });
+        let marked = hub.stamp(ocm::cluster("a", "Unknown").with(json!({ "status": status })));
+        hub.stores.clusters.apply(Object::from_value(&marked).unwrap());
+        if is_seen {
+            hub.refresh("a");
+        } else {
+            hub.now.time += HOUR;
+            hub.fail_over();
+        }
+        hub.settle();
+        hub.pass(5 * MINUTE);
+        assert!(hub.verdict().starts_with("halted: a (the cluster is offline)"), "{}", hub.verdict());
+        assert_eq!(hub.given("2"), "a");
+    }
+}
+
+#[test]
+fn a_slow_clock_holds_a_cluster_no_longer_than_the_hub_takes_to_notice_silence() {
+    let mut hub = silent();
+    hub.renew("a", 5 * MINUTE);
+    assert_eq!(hub.given("2"), "a");
+    hub.renew("a", 24 * HOUR);
+    assert_eq!(hub.given("2"), "ab");
+}
+
 /// The canary, c, is cut off by the config and dropped by the placement.
 fn severed(is_seen: bool) -> Hub {
     let mut hub = Hub::healthy(&["canary:c", "ab"], &canary_first());

@@ -30,6 +30,9 @@ pub(crate) const CRASHING: &str = "crashing";
 pub(crate) const CRASHING_LATE: &str = "crashing-late";
 /// One that cuts its cluster off from the hub.
 pub(crate) const SEVERING: &str = "severing";
+/// Like [`SEVERING`], but only once its pod has been ready for [`HEALTHY_START`].
+pub(crate) const SEVERING_LATE: &str = "severing-late";
+const HEALTHY_START: Duration = Duration::from_secs(15);
 const OLD_POD: Duration = Duration::from_secs(20);
 
 /// The clusters that reach the hub, and when each last renewed its Lease.
@@ -139,6 +142,9 @@ impl Work {
         }
         let generation = format!("{} {}", metadata["uid"], metadata["generation"]);
         let (arrived, reported) = self.seen.entry(generation).or_insert((Instant::now(), None));
+        if image(work) == SEVERING_LATE && arrived.elapsed() >= APPLYING + HEALTHY_START {
+            self.connected.lock().remove(cluster);
+        }
         let is_ready = match image(work) {
             CRASHING => false,
             CRASHING_LATE => arrived.elapsed() < APPLYING + OLD_POD,

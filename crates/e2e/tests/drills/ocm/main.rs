@@ -35,7 +35,13 @@ fn main() -> ExitCode {
                 removals::REPLACED,
                 removals::HELM_VALUES,
             ],
-            &[rollouts::CRASH, rollouts::LATE_CRASH, rollouts::CANARY_CUT_OFF, rollouts::JOIN],
+            &[
+                rollouts::CRASH,
+                rollouts::LATE_CRASH,
+                rollouts::CANARY_CUT_OFF,
+                rollouts::CANARY_CUT_OFF_LATE,
+                rollouts::JOIN,
+            ],
         ],
     ])
 }

@@ -9,7 +9,7 @@ use hubside_e2e::drill::{Drill, Outcome, PATIENCE, time_until, wait};
 use hubside_testhub::{With, ocm};
 use serde_json::{Value, json};
 
-use crate::agents::{CRASHING, CRASHING_LATE, NEW, OLD, SEVERING};
+use crate::agents::{CRASHING, CRASHING_LATE, NEW, OLD, SEVERING, SEVERING_LATE};
 use crate::fleet::{SILENCE, SLACK, TAINT_AFTER, placement};
 use crate::hub::Ocm;
 
@@ -71,28 +71,34 @@ fn crash(hub: &Ocm, outcome: &mut Outcome, name: &str, image: &str) -> Result<()
 pub(crate) const CANARY_CUT_OFF: Drill<Ocm> = Drill {
     name: "ocm-rollout-severs",
     incident: "A config that cuts its cluster off goes to 10 clusters, after a canary",
-    story: canary_cut_off,
+    story: |hub, outcome| canary_cut_off(hub, outcome, "firewall", SEVERING),
 };
 
-fn canary_cut_off(hub: &Ocm, outcome: &mut Outcome) -> Result<()> {
-    let fleet = hub.fragile_fleet("severed", 10)?;
+pub(crate) const CANARY_CUT_OFF_LATE: Drill<Ocm> = Drill {
+    name: "ocm-rollout-late-severs",
+    incident: "The same, but its agent is healthy for 15 s first",
+    story: |hub, outcome| canary_cut_off(hub, outcome, "late-firewall", SEVERING_LATE),
+};
+
+fn canary_cut_off(hub: &Ocm, outcome: &mut Outcome, name: &str, image: &str) -> Result<()> {
+    let fleet = hub.fragile_fleet(name, 10)?;
     let canary = json!({ "groupName": "canary", "groupClusterSelector": { "labelSelector": { "matchLabels": { "name": fleet[0] } } } });
     let groups =
         json!({ "spec": { "decisionStrategy": { "groupStrategy": { "decisionGroups": [canary] } } } });
-    hub.create(&placement("firewall", &fleet).with(groups))?;
-    hub.install_template_addon("firewall", &fleet)?;
+    hub.create(&placement(name, &fleet).with(groups))?;
+    hub.install_template_addon(name, &fleet)?;
 
     let canary_first = json!({ "progressive": { "mandatoryDecisionGroups": [{ "groupName": "canary" }] } });
-    hub.roll_out("firewall", SEVERING, &progressive(3).with(canary_first))?;
-    wait("the canary leaves the placement", || Ok(!hub.chosen("firewall").contains(&fleet[0])))?;
+    hub.roll_out(name, image, &progressive(3).with(canary_first))?;
+    wait("the canary leaves the placement", || Ok(!hub.chosen(name).contains(&fleet[0])))?;
     // Each wave that is dropped from the placement makes room for the next.
-    let reached = || hub.reached("firewall", SEVERING);
+    let reached = || hub.reached(name, image);
     time_until(2 * (SILENCE + TAINT_AFTER), || Ok(reached().len() == 10));
     if hub.is_ours {
-        watch(hub, outcome, "firewall", SEVERING)?;
+        watch(hub, outcome, name, image)?;
     }
 
-    outcome.falsely_reported(hub.is_known_good("firewall", SEVERING).into(), CALLED_GOOD);
+    outcome.falsely_reported(hub.is_known_good(name, image).into(), CALLED_GOOD);
     outcome.expect_no_harm();
     outcome.lost(fleet.iter().filter(|cluster| !hub.agents.is_connected(cluster)).count(), "clusters");
     outcome.expect(reached().iter().eq(&fleet[..1]), "it reaches only the canary");
