@@ -1,6 +1,7 @@
 //! Reads an object's identity and its view in one pass over the JSON.
 //!
-//! The view drives the parser through a [`Tap`], which copies the identity's fields as they go by.
+//! The view drives the parser through a [`Tap`], which copies the identity's fields as they go by. Two passes
+//! would take addon-indexer 0.89 CPU-seconds, not 0.53, to start on 5,000 installations and add an add-on.
 
 use std::fmt;
 
