@@ -11,6 +11,9 @@
 //! Both give a cluster that has left its placement the same `grace` period, have the hub `confirm` the caches
 //! before a write that could do harm, and wait for the watch to show what they have `sent`.
 
+// These macros panic once the reader has gone.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod api;
 mod cli;
 /// One file for each subcommand but `run`.

@@ -12,7 +12,7 @@ use std::{
 use clap::{Arg, ArgAction, Command, Parser, builder::BoolishValueParser};
 pub use clap_complete::Shell;
 pub use duration::{duration, format_duration, positive_duration};
-pub use output::{Output, Table, escape, print, warn};
+pub use output::{Output, Table, confirm, escape, note, print, warn};
 pub use runtime::{block_on, block_on_batched};
 
 use crate::logging::FlushOnExit;
@@ -30,7 +30,7 @@ pub fn main<C: Parser, T: Termination>(run: impl FnOnce(C) -> anyhow::Result<T>)
             if tracing::dispatcher::has_been_set() {
                 tracing::error!(error = format!("{error:#}"), "exiting");
             } else {
-                eprintln!("error: {}", escape(&format!("{error:#}")));
+                note(&format!("error: {error:#}"));
             }
             ExitCode::FAILURE
         }

@@ -74,6 +74,9 @@
 //! }
 //! ```
 
+// These macros panic once the reader has gone.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 pub mod admin;
 mod auth;
 pub mod backoff;

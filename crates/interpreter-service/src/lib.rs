@@ -6,6 +6,9 @@
 //! `webhook` reads a request and gives it to a script in `lua`, or else to a handler in `native`.
 //! Each folder depends only on those before it: `api`, `native`, `lua`, `answers`, `registration`, `webhook`, `command`.
 
+// These macros panic once the reader has gone.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod answers;
 /// Karmada's requests and answers, as plain values.
 mod api {

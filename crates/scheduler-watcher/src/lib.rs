@@ -6,6 +6,9 @@
 //! what comes after it. `wake` turns updates into a stream and a queue, which `routes` serves. `command` answers
 //! questions.
 
+// These macros panic once the reader has gone.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod api;
 mod cli;
 mod follow;

@@ -3,6 +3,9 @@
 //! `taints` watches `ManagedCluster`s and patches their `spec.taints`. `leases` watches each cluster's heartbeat
 //! Lease, creates a missing one, and marks a silent cluster Unknown. `install` keeps our side of the take-over.
 
+// These macros panic once the reader has gone.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod api;
 mod cli;
 mod command {

@@ -1,7 +1,5 @@
 //! `approve ADDON`: shows what is held and why, asks, and sets the annotation.
 
-use std::io;
-
 use anyhow::{Context, bail, ensure};
 use hubside_core::{
     cli::{self, Table, escape},
@@ -36,18 +34,11 @@ pub(crate) async fn run(args: &ApproveArgs) -> anyhow::Result<()> {
         causes.concat()
     ))?;
     let question = format!("Remove {name} from {} of its clusters now?", hold.removals);
-    ensure!(args.yes || is_agreed(&question)?, "nothing was approved");
+    ensure!(args.yes || cli::confirm(&question)?, "nothing was approved");
     // The approval names its hold and its count, so it covers nothing that has been held since.
     let patch =
         Patch::merge(addon, json!({ "metadata": { "annotations": { APPROVAL_ANNOTATION: hold.approval } } }));
     let kind = client.discover(Addon::KIND, Addon::FALLBACK.as_slice()).await?;
     client.patch(kind, &patch.any_version()).await.context("cannot annotate the add-on")?;
     cli::print(&format!("{name}: approved {} of its removals\n", hold.removals))
-}
-
-fn is_agreed(question: &str) -> anyhow::Result<bool> {
-    cli::print(&format!("{question} [y/N] "))?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).context("reading the answer")?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }

@@ -72,10 +72,22 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
+/// Writes one line to standard error. `eprintln!` would panic once its reader has gone, in the midst of our writes.
+pub fn note(text: &str) {
+    writeln!(io::stderr(), "{}", escape(text)).ok();
+}
+
 /// Writes one `warning:` line to standard error.
 pub fn warn(text: &str) {
-    // With standard error closed there is nobody to tell.
-    writeln!(io::stderr(), "warning: {}", escape(text)).ok();
+    note(&format!("warning: {text}"));
+}
+
+/// Asks on standard error, so that standard output stays fit for a parser. Only a yes counts.
+pub fn confirm(question: &str) -> anyhow::Result<bool> {
+    write!(io::stderr(), "{} [y/N] ", escape(question)).context("asking")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).context("reading the answer")?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use hubside_core::{
-    cli::{self, Output, Table, escape, warn},
+    cli::{self, Output, Table, warn},
     client::{Client, Error, Filter},
     object::{Key, Kind, Object},
 };
@@ -91,7 +91,7 @@ pub(crate) fn run(args: &DiffArgs) -> Result<()> {
         args.output.print(report, table)?;
     }
     report.warnings.iter().for_each(|warning| warn(warning));
-    eprintln!("{} of {} objects would change", report.differing, report.compared);
+    cli::note(&format!("{} of {} objects would change", report.differing, report.compared));
     diff.ensure_complete()?;
     ensure!(!args.exit_code || report.differing == 0, "there are differences");
     Ok(())
@@ -177,12 +177,12 @@ impl Diff {
             if !kind.namespaced && !self.filter.namespace.is_empty() {
                 continue;
             }
-            eprintln!("listing {}", kind.plural);
+            cli::note(&format!("listing {}", kind.plural));
             let mut count = 0;
             let add = |Object { key, view, deleting, .. }: Object<Binding>| {
                 count += 1;
                 if count % PROGRESS_STEP == 0 {
-                    eprintln!("listed {count} {}", kind.plural);
+                    cli::note(&format!("listed {count} {}", kind.plural));
                 }
                 match view {
                     Ok(binding) => {
@@ -212,14 +212,14 @@ impl Diff {
         name: &str,
         bindings: &BTreeMap<Key, Located>,
     ) -> Result<()> {
-        eprintln!("comparing {} objects of {} {}", bindings.len(), escape(api_version), escape(name));
+        cli::note(&format!("comparing {} objects of {api_version} {name}", bindings.len()));
         let kind = self.client.find_kind(api_version, name).await?.context("the hub does not serve it")?;
         let mut differing = Vec::new();
         let compare = |template: Object<Whole>| {
             let Some(located) = bindings.get(&template.key) else { return };
             self.report.compared += 1;
             if self.report.compared.is_multiple_of(PROGRESS_STEP) {
-                eprintln!("compared {} objects", self.report.compared);
+                cli::note(&format!("compared {} objects", self.report.compared));
             }
             if !self
                 .comparer
@@ -233,7 +233,7 @@ impl Diff {
 
         for (done, located) in differing.iter().enumerate() {
             if done > 0 && done.is_multiple_of(PROGRESS_STEP / 10) {
-                eprintln!("confirmed {done} of {} differences", differing.len());
+                cli::note(&format!("confirmed {done} of {} differences", differing.len()));
             }
             match self.confirm(kind, located).await {
                 Ok(findings) => {

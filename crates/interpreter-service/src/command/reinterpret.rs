@@ -3,7 +3,7 @@
 //! It writes to bindings and Works only. Karmada takes a write to a template for a user's change, which wakes a
 //! Lazy policy and can move the workload.
 
-use std::{collections::BTreeMap, io, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use hubside_core::{
@@ -102,7 +102,7 @@ pub(crate) fn run(args: &ReinterpretArgs) -> Result<()> {
         let findings = std::mem::take(&mut diff.report.differences);
         let targets = targets(&diff, &findings);
         if targets.is_empty() {
-            eprintln!("nothing to reinterpret among {} objects", diff.report.compared);
+            cli::note(&format!("nothing to reinterpret among {} objects", diff.report.compared));
             return diff.ensure_complete();
         }
         print(
@@ -121,7 +121,7 @@ pub(crate) fn run(args: &ReinterpretArgs) -> Result<()> {
                 failures += 1;
             }
             if (done + 1).is_multiple_of(PROGRESS_STEP) || done + 1 == targets.len() {
-                eprintln!("{what}: {} of {} objects", done + 1, targets.len());
+                cli::note(&format!("{what}: {} of {} objects", done + 1, targets.len()));
             }
         };
         for (done, target) in targets.iter().enumerate() {
@@ -132,7 +132,7 @@ pub(crate) fn run(args: &ReinterpretArgs) -> Result<()> {
             note(done, "Works", target, touch_works(&diff.client, target).await);
         }
         ensure!(failures == 0, "{failures} writes failed: see the warnings");
-        eprintln!("Karmada is asking again. `diff` shows what is left");
+        cli::note("Karmada is asking again. `diff` shows what is left");
         diff.ensure_complete()
     })
 }
@@ -160,10 +160,7 @@ fn targets<'a>(diff: &Diff, findings: &'a [Finding]) -> Vec<Target<'a>> {
 }
 
 fn confirm(objects: usize) -> Result<bool> {
-    print(&format!("Reinterpret {objects} object{}? [y/N] ", if objects == 1 { "" } else { "s" }))?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).context("reading the answer")?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    cli::confirm(&format!("Reinterpret {objects} object{}?", if objects == 1 { "" } else { "s" }))
 }
 
 async fn read_binding(client: &Client, target: &Target<'_>) -> Result<Option<Object<Binding>>> {

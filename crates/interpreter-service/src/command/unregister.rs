@@ -75,7 +75,7 @@ pub(crate) fn run(args: &UnregisterArgs) -> Result<()> {
         } else {
             withdraw(&client, args, &withdrawn).await?;
         }
-        eprintln!("removing our conditions from {count} objects");
+        cli::note(&format!("removing our conditions from {count} objects"));
         leftovers::remove(&client, &objects, |error| warn(&error)).await?;
         print(&format!(
             "withdrew {} claims, and removed our conditions from {count} objects\n",

@@ -67,7 +67,7 @@ impl Sandbox {
         ])?;
         if print == Print::StandardError {
             let print = |_: &Lua, line: LuaString| {
-                eprintln!("{}", hubside_core::cli::escape(&line.to_string_lossy().replace('\t', " ")));
+                hubside_core::cli::note(&line.to_string_lossy().replace('\t', " "));
                 Ok(())
             };
             exports.set("print", lua.create_function(print)?)?;

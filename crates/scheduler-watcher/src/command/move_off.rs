@@ -2,11 +2,11 @@
 
 mod eviction;
 
-use std::{collections::HashMap, io};
+use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 use hubside_core::{
-    cli::{Output, Table},
+    cli::{self, Output, Table},
     client::{Client, Filter},
     object::Key,
 };
@@ -48,7 +48,7 @@ pub(crate) async fn run(args: &MoveArgs) -> Result<()> {
     if args.output == Output::Table {
         args.output.print(&rows, |rows| table(rows))?;
     } else if acts {
-        eprint!("{}", table(&rows).render()?);
+        table(&rows).render()?.lines().for_each(cli::note);
     }
 
     if acts {
@@ -109,10 +109,7 @@ fn keep_unchanged(rows: &mut [Row], fresh: &[Row]) {
 }
 
 fn confirm(count: usize, cluster: &Name) -> Result<bool> {
-    eprint!("Evict {count} placement{} from {cluster}? [y/N] ", if count == 1 { "" } else { "s" });
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).context("reading the answer")?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    cli::confirm(&format!("Evict {count} placement{} from {cluster}?", if count == 1 { "" } else { "s" }))
 }
 
 fn table(rows: &[Row]) -> Table {

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use http_body_util::BodyExt;
-use hubside_core::cli::escape;
+use hubside_core::cli::{self, escape};
 use hyper::body::Incoming;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
@@ -32,7 +32,7 @@ enum Event {
 pub(crate) async fn run(args: &TailArgs) -> Result<()> {
     let mut body = connect(args).await?;
     loop {
-        eprintln!("following {}", args.server);
+        cli::note(&format!("following {}", args.server));
         let why = match follow(body).await {
             // Standard output was closed, as by `head`.
             Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {
@@ -40,13 +40,13 @@ pub(crate) async fn run(args: &TailArgs) -> Result<()> {
             }
             ended => ended?,
         };
-        eprintln!("{why:#}; changes are missed until it is back");
+        cli::note(&format!("{why:#}; changes are missed until it is back"));
         let mut pause = Duration::from_secs(1);
         body = loop {
             sleep(pause).await;
             match connect(args).await {
                 Ok(body) => break body,
-                Err(error) => eprintln!("{error:#}"),
+                Err(error) => cli::note(&format!("{error:#}")),
             }
             pause = (pause * 2).min(KEEP_ALIVE_INTERVAL);
         };

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, anyhow, ensure};
 use hubside_core::{
-    cli::{escape, print},
+    cli::{self, escape, print},
     client::{Client, Error, Patch},
     label,
     object::{Key, Object},
@@ -104,7 +104,7 @@ impl Batch {
     pub(super) fn finish(mut self) -> anyhow::Result<()> {
         let last = self.errors.pop();
         for error in &self.errors {
-            eprintln!("error: {}", escape(&format!("{error:#}")));
+            cli::note(&format!("error: {error:#}"));
         }
         last.map_or(Ok(()), Err)
     }

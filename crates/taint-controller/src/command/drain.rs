@@ -3,12 +3,12 @@
 mod addons;
 mod placements;
 
-use std::{collections::HashSet, io, time::Duration};
+use std::{collections::HashSet, time::Duration};
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use hubside_core::{
     cache::Watch,
-    cli::{Table, format_duration, print, warn},
+    cli::{self, Table, format_duration, print, warn},
     client::Error,
     clock::{self, after},
     object::{Key, Object},
@@ -122,10 +122,7 @@ async fn preview(
 }
 
 fn confirm(clusters: usize) -> anyhow::Result<bool> {
-    print(&format!("Drain {clusters} cluster{}? [y/N] ", if clusters == 1 { "" } else { "s" }))?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).context("reading the answer")?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    cli::confirm(&format!("Drain {clusters} cluster{}?", if clusters == 1 { "" } else { "s" }))
 }
 
 /// Waits for every placement that drops a cluster within the `timeout`. The others tolerate the taint.

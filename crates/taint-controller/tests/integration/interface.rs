@@ -44,3 +44,12 @@ fn metrics() -> Result<()> {
     assert_eq!(first["service"], "taint-controller");
     Ok(())
 }
+
+#[test]
+fn an_error_keeps_its_exit_code_when_nobody_reads_it() -> Result<()> {
+    let (reader, writer) = std::io::pipe()?;
+    drop(reader);
+    let ended = HUB.command(BINARY).args(["cordon", "no-such-cluster"]).stderr(writer).status()?;
+    assert_eq!(ended.code(), Some(1));
+    Ok(())
+}
