@@ -48,7 +48,8 @@ impl Caches {
             decisions: Cache::new(Watch::of::<Decision>(), stores.decisions),
             clusters: Cache::new(Watch::of::<Cluster>(), stores.clusters),
             works: Cache::new(Work::watch(ADDON_LABEL.to_owned()), stores.works),
-            leases: Cache::new(lease::watch(), stores.leases),
+            // Without the permission, a soak ends by the clock alone.
+            leases: Cache::new(lease::watch().if_allowed(), stores.leases),
             settings,
             selections: RwLock::default(),
             hub: RwLock::new(stores.hub),

@@ -34,6 +34,14 @@ impl Heartbeat {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Soak {
+    Unfinished,
+    /// Its time is over, and only a heartbeat is missing.
+    AwaitsHeartbeat,
+    Over,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Trouble {
     Offline,
     Unavailable,
@@ -85,7 +93,7 @@ impl Gate<'_> {
     }
 
     /// Whether it has been `Completed` for its whole soak.
-    pub(super) fn has_soaked(&self) -> bool {
+    fn has_soaked(&self) -> bool {
         self.is_completed() && (self.soak().is_none() || self.soak_end().is_some_and(|end| end <= self.now))
     }
 
@@ -101,9 +109,14 @@ impl Gate<'_> {
         Some(earlier.map_or(end, |heartbeat| heartbeat.missed_by.max(end)))
     }
 
-    /// Whether its soak time is over, and only a heartbeat is missing.
-    pub(super) fn awaits_heartbeat(&self) -> bool {
-        self.is_completed() && !self.has_soaked() && self.timed_end().is_some_and(|end| end <= self.now)
+    pub(super) fn soak_phase(&self) -> Soak {
+        if self.has_soaked() {
+            Soak::Over
+        } else if self.is_completed() && self.timed_end().is_some_and(|end| end <= self.now) {
+            Soak::AwaitsHeartbeat
+        } else {
+            Soak::Unfinished
+        }
     }
 
     fn timed_end(&self) -> Option<Timestamp> {
@@ -167,7 +180,7 @@ impl Gate<'_> {
                 (if soaks_anew || is_held(installation) { Soaking } else { Done }, None)
             }
             (None, true) if self.has_soaked() => (Done, None),
-            (None, true) if self.awaits_heartbeat() => (Soaking, self.soak_end()),
+            (None, true) if self.soak_phase() == Soak::AwaitsHeartbeat => (Soaking, self.soak_end()),
             (None, true) => (Soaking, self.timed_end()),
         }
     }

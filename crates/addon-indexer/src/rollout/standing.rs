@@ -8,7 +8,7 @@ use crate::{
     index::fleet::Fleet,
     rollout::{
         configs,
-        gate::{self, DEFAULT_DEADLINE, Gate, Heartbeat, Trouble},
+        gate::{self, DEFAULT_DEADLINE, Gate, Heartbeat, Soak, Trouble},
         pacer::ClusterState,
         placement::PlacementRollout,
         update::Offer,
@@ -48,8 +48,7 @@ pub(super) struct Standing {
     pub(super) due: Option<Timestamp>,
     /// What holds it back, or would after a hand-out.
     pub(super) trouble: Option<Trouble>,
-    pub(super) has_soaked: bool,
-    pub(super) awaits_heartbeat: bool,
+    pub(super) soak: Soak,
     /// Whether an undo takes it before the others.
     pub(super) goes_first: bool,
     /// Whether it was lost with its installation, and is back. It has had its turn, and only the configs can clear it.
@@ -131,9 +130,7 @@ impl PlacementRollout {
             state,
             due,
             trouble,
-            has_soaked: !waits && gate.as_ref().is_some_and(Gate::has_soaked),
-            awaits_heartbeat: state == ClusterState::Soaking
-                && gate.as_ref().is_some_and(Gate::awaits_heartbeat),
+            soak: gate.as_ref().filter(|_| !waits).map_or(Soak::Unfinished, Gate::soak_phase),
             goes_first: self.terms.is_undone && state == Waiting && has_failed,
             tries_again: loss.is_some() && waits && !is_offline && !self.terms.is_paused,
         }

@@ -90,7 +90,8 @@ pub(super) fn decide(
     // The deadline counts from a hand-out and the soak from completion, also if the status stays the same.
     let restarts_timers = references != *old.references || old.progressing_since.is_none();
     // The time of `Configured` is that of the first try at a soak, by which an agent that keeps crashing fails.
-    let relapses = standing.is_some_and(|standing| standing.has_soaked) && progressing.reason != COMPLETED;
+    let relapses =
+        standing.is_some_and(|standing| standing.soak == gate::Soak::Over) && progressing.reason != COMPLETED;
     let is_first_try = offered.is_some() && (restarts_timers || relapses);
     let configured = configured.map(|condition| (condition, is_first_try));
     let wanted = configured.into_iter().chain([(progressing, restarts_timers)]);

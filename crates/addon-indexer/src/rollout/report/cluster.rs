@@ -9,6 +9,7 @@ use crate::{
     rollout::{
         addon::Member,
         configs,
+        gate::Soak,
         pacer::ClusterState,
         report::{Phase, Snapshot},
     },
@@ -86,7 +87,7 @@ impl Snapshot<'_> {
         let (cause, left) = (self.cause(cluster), member.standing.due.map(|due| self.time_until(due)));
         match (member.entry.state, left) {
             (ClusterState::Done, _) => "it has applied its configs".to_owned(),
-            (ClusterState::Soaking, _) if member.standing.awaits_heartbeat => {
+            (ClusterState::Soaking, _) if member.standing.soak == Soak::AwaitsHeartbeat => {
                 "it has soaked, and is done with the cluster's next heartbeat".to_owned()
             }
             (ClusterState::Soaking, Some(left)) => {

@@ -10,7 +10,7 @@ use crate::{
     api::{Config, PROGRESSING, Reference},
     rollout::{
         addon::Member,
-        gate::Trouble,
+        gate::{Soak, Trouble},
         pacer::{ClusterState, Halt},
         progress,
         report::{Phase, STALLED_AFTER, Snapshot},
@@ -102,8 +102,9 @@ impl Snapshot<'_> {
             format!("the configs to be handed to {}", names(&next))
         } else if let Some(first) = soaking.first() {
             let standings = soaking.iter().filter_map(|cluster| self.rollout.members.get(*cluster));
-            let (silent, timed): (Vec<_>, Vec<_>) =
-                standings.map(|member| &member.standing).partition(|standing| standing.awaits_heartbeat);
+            let (silent, timed): (Vec<_>, Vec<_>) = standings
+                .map(|member| &member.standing)
+                .partition(|standing| standing.soak == Soak::AwaitsHeartbeat);
             match timed.iter().filter_map(|standing| standing.due).min() {
                 Some(due) => format!("{} to soak, until {due:.0}", names(&soaking)),
                 None if !silent.is_empty() => format!("the next heartbeat of {}", names(&soaking)),
