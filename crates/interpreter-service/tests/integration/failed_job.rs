@@ -65,6 +65,15 @@ fn a_job_that_failed_in_one_member_always_finishes() {
     let job = write(&aggregate(&job, &[&failed, &Value::Null])).unwrap();
     assert_eq!(conditions(&job), [""; 0]);
 
+    // It would also delete one whose start the hub has yet to hear of. Only a suspended share is known not to run.
+    let job = create("another-is-new");
+    assert_eq!(conditions(&aggregate(&job, &[&failed, &json!({})])), [""; 0]);
+    let waiting = json!({"conditions": [holds("Suspended")]});
+    assert_eq!(
+        conditions(&write(&aggregate(&job, &[&failed, &waiting])).unwrap()),
+        ["FailureTarget", "Failed"]
+    );
+
     let label = json!({"metadata": {"labels": {"hubside.io/rerun-on-failure": "true"}}});
     let job = write(&aggregate(&create("is-rerun").with(label.clone()), &[&failed])).unwrap();
     let job = write(&aggregate(&job.with(label.clone()), &[&failed, &complete])).unwrap().with(label);

@@ -36,8 +36,11 @@ impl<'a> Report<'a> {
     fn of(member: &'a Member<Fields<'_>>, have_all_started: bool) -> Result<Self, Error> {
         let conditions: Vec<Condition> = member.read("conditions")?;
         let (active, start, end) = (member.read("active")?, member.read("startTime")?, end(&conditions));
+        let suspended = conditions.iter().find(|condition| condition.r#type == SUSPENDED).cloned();
         let has_started = if member.status.is_some() {
-            Option::is_some(&start)
+            // A share starts as soon as it exists, and its first status may be from just before.
+            !suspended.as_ref().is_some_and(Condition::is_true)
+                || Option::is_some(&start)
                 || active > 0
                 || member.read::<i32>("succeeded")? > 0
                 || member.read::<i32>("failed")? > 0
@@ -53,7 +56,7 @@ impl<'a> Report<'a> {
             start,
             completion: member.read("completionTime")?,
             end,
-            suspended: conditions.iter().find(|condition| condition.r#type == SUSPENDED).cloned(),
+            suspended,
             has_met_success_criteria: true_conditions(&conditions).any(|name| name == SUCCESS_CRITERIA_MET),
             is_running: has_started && end.is_none(),
         })
