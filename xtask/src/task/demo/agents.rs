@@ -11,6 +11,8 @@ use serde_json::json;
 
 pub(super) const RENEWAL: Duration = Duration::from_millis(500);
 const CLUSTERS: [&str; 2] = ["east", "west"];
+/// It joins later, and taint-controller makes its Lease.
+const JOINING: &str = "north";
 pub(super) const MEMBERS: [&str; 2] = ["member-1", "member-2"];
 
 /// KubeFleet's agents report less often.
@@ -49,7 +51,7 @@ impl Agents {
 
 /// Failures are ignored: with `--keep`, the user may have deleted a cluster.
 fn report(hub: &Api, round: u64, east_is_silent: bool) {
-    for name in CLUSTERS.into_iter().filter(|name| !(east_is_silent && *name == "east")) {
+    for name in CLUSTERS.into_iter().chain([JOINING]).filter(|name| !(east_is_silent && *name == "east")) {
         let _ = hub.patch(Kind::LEASE, &ocm::lease_key(name), &ocm::renewal());
     }
     if round.is_multiple_of(RENEWALS_PER_HEARTBEAT) {
