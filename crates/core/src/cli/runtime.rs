@@ -11,20 +11,20 @@ use tokio::runtime::Builder;
 
 use crate::backoff::TokenBucket;
 
-/// Under steady load the thread wakes once in this long.
-const BATCH_INTERVAL: Duration = Duration::from_millis(10);
+/// Under steady load the thread wakes once in this long. A worker then makes at most one request in that time.
+const BATCH_INTERVAL: Duration = Duration::from_millis(30);
 /// The wake-ups that are never delayed, so that single changes are handled at once.
-const PROMPT_WAKE_UPS: u32 = 200;
+const PROMPT_WAKE_UPS: u32 = 50;
 
 /// Runs `work` on a runtime with one thread.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     run(&mut Builder::new_current_thread(), work)
 }
 
-/// Like [`block_on`], but under steady load it lets events gather for up to 10 ms, and handles them together.
+/// Like [`block_on`], but under steady load it lets events gather for up to 30 ms, and handles them together.
 ///
-/// On a busy node each wake-up finds the processor's caches cold, which costs more than the event itself. Without
-/// it, addon-indexer takes 0.24 CPU-seconds, not 0.17, for 500 status reports and 500 new installations.
+/// On a busy node each wake-up finds the processor's caches cold, which costs more than the event itself. So
+/// 2,000 heartbeats take taint-controller 0.12 CPU-seconds with 10 ms, 0.07 with 25 ms, and 0.06 with 50 ms.
 ///
 /// It does not suit a service whose callers wait for one answer before they ask the next.
 pub fn block_on_batched<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
