@@ -179,9 +179,11 @@ impl Gate<'_> {
                     self.min_success_time.is_some() || (self.soak().is_some() && !self.is_known_good);
                 (if soaks_anew || is_held(installation) { Soaking } else { Done }, None)
             }
-            (None, true) if self.has_soaked() => (Done, None),
-            (None, true) if self.soak_phase() == Soak::AwaitsHeartbeat => (Soaking, self.soak_end()),
-            (None, true) => (Soaking, self.timed_end()),
+            (None, true) => match self.soak_phase() {
+                Soak::Over => (Done, None),
+                Soak::AwaitsHeartbeat => (Soaking, self.soak_end()),
+                Soak::Unfinished => (Soaking, self.timed_end()),
+            },
         }
     }
 }

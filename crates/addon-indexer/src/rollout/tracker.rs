@@ -112,7 +112,7 @@ impl Tracker {
                 );
             }
             Event::Cluster(change) if differs(change, |view| (view.is_offline, view.offline_since)) => {
-                self.on_cluster(&change.key().name);
+                self.on_cluster(&change.key().name, self.names());
             }
             Event::Lease(change) => self.on_heartbeat(&change.key().namespace),
             _ => {}
@@ -121,16 +121,18 @@ impl Tracker {
 
     /// Only a soak waits for a heartbeat, and they are most of a hub's events.
     fn on_heartbeat(&self, cluster: &SmolStr) {
-        let soaks = |Tracked { rollout, .. }: &Tracked| {
+        let soaks = |rollout: &&Rollout| {
             rollout.members.get(cluster).is_some_and(|member| member.entry.state == ClusterState::Soaking)
         };
-        if self.tracked.lock().values().any(soaks) {
-            self.on_cluster(cluster);
-        }
+        let all = self.tracked.lock();
+        let rollouts = all.values().map(|tracked| &tracked.rollout);
+        let soaking = rollouts.filter(soaks).map(|rollout| rollout.addon.clone()).collect();
+        drop(all);
+        self.on_cluster(cluster, soaking);
     }
 
-    fn on_cluster(&self, cluster: &SmolStr) {
-        for addon in self.names() {
+    fn on_cluster(&self, cluster: &SmolStr, addons: Vec<SmolStr>) {
+        for addon in addons {
             self.with(&addon, |Tracked { rollout, .. }, fleet, now| {
                 if rollout.members.contains_key(cluster)
                     || fleet.installation(&rollout.key(cluster)).is_some()

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use hubside_core::{
-    cli::{self, Table, escape, print, warn},
+    cli::{self, Table, print, warn},
     client::{Client, Filter, Patch},
     object::{Key, Kind, Object, View},
 };
@@ -154,7 +154,7 @@ fn targets<'a>(diff: &Diff, findings: &'a [Finding]) -> Vec<Target<'a>> {
         }
     }
     for ((pair, obstacle), count) in skipped {
-        warn(&format!("{count} differences in {} are left, because {obstacle}", escape(&pair.to_string())));
+        warn(&format!("{count} differences in {pair} are left, because {obstacle}"));
     }
     targets.into_values().collect()
 }

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use hubside_core::{
-    cli::{self, escape, print, warn},
+    cli::{self, print, warn},
     client::{Client, Patch},
 };
 use serde_json::json;
@@ -111,7 +111,7 @@ fn check_dependents(
     ensure!(
         relying.is_empty() || is_forced,
         "objects rely on scripts that Karmada does not have: {}. Store the scripts in Karmada first, or give --force",
-        escape(&relying.join("; "))
+        relying.join("; ")
     );
     Ok(())
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 pub(super) const RENEWAL: Duration = Duration::from_millis(500);
 const CLUSTERS: [&str; 2] = ["east", "west"];
 /// It joins later, and taint-controller makes its Lease.
-const JOINING: &str = "north";
+pub(super) const JOINING: &str = "north";
 pub(super) const MEMBERS: [&str; 2] = ["member-1", "member-2"];
 
 /// KubeFleet's agents report less often.

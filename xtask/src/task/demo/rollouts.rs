@@ -3,11 +3,12 @@
 use anyhow::{Result, ensure};
 use hubside_testhub::{With, eventually, ocm};
 
+use super::agents::JOINING;
 use super::{Stage, action, seen};
 
 const ADDON: &str = "mesh";
 const PLACEMENT: &str = "default/everywhere";
-const CLUSTERS: [&str; 3] = ["east", "north", "west"];
+const CLUSTERS: [&str; 3] = ["east", JOINING, "west"];
 
 pub(super) fn show(Stage { hub, addon_indexer, binaries, .. }: &Stage) -> Result<()> {
     let key = |cluster: &str| format!("{cluster}/{ADDON}");
@@ -31,10 +32,10 @@ pub(super) fn show(Stage { hub, addon_indexer, binaries, .. }: &Stage) -> Result
     let spec = |config, deadline| ocm::rollout(config, PLACEMENT, &ocm::progressive(1, deadline));
 
     action(&format!("The add-on {ADDON} goes out to east, north and west, one at a time."));
-    hub.ensure_namespace("north")?;
-    hub.create(&ocm::cluster("north", "True"))?;
+    hub.ensure_namespace(JOINING)?;
+    hub.create(&ocm::cluster(JOINING, "True"))?;
     // A rollout passes over a cluster that is offline, which a new one is for a moment.
-    eventually("north has no taint", || Ok(ocm::taint_keys(&hub.object(ocm::CLUSTER, "north")?).is_empty()))?;
+    eventually("north has no taint", || Ok(ocm::taint_keys(&hub.object(ocm::CLUSTER, JOINING)?).is_empty()))?;
     hub.create(&ocm::placement(PLACEMENT))?;
     hub.create(&ocm::decision(PLACEMENT, 1, &CLUSTERS))?;
     for cluster in CLUSTERS {
@@ -56,7 +57,7 @@ pub(super) fn show(Stage { hub, addon_indexer, binaries, .. }: &Stage) -> Result
     eventually("the crash shows", || Ok(reason_for("progressing")?.contains("the agent is not available")))?;
     hub.patch(ocm::ADDON, ADDON, &spec("mesh-v2", "2s"))?;
     let reason = reason_for("halted")?;
-    ensure!(has("north", "v1")? && has("west", "v1")?, "the config went on although the agent is down");
+    ensure!(has(JOINING, "v1")? && has("west", "v1")?, "the config went on although the agent is down");
     seen(&format!("north and west are spared, as the rollout halts: {reason}"));
 
     action(&format!("addon-indexer undo {ADDON}"));

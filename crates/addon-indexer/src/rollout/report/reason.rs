@@ -102,12 +102,13 @@ impl Snapshot<'_> {
             format!("the configs to be handed to {}", names(&next))
         } else if let Some(first) = soaking.first() {
             let standings = soaking.iter().filter_map(|cluster| self.rollout.members.get(*cluster));
-            let (silent, timed): (Vec<_>, Vec<_>) = standings
-                .map(|member| &member.standing)
-                .partition(|standing| standing.soak == Soak::AwaitsHeartbeat);
-            match timed.iter().filter_map(|standing| standing.due).min() {
+            let mut standings = standings.map(|member| &member.standing);
+            let timed = standings.clone().filter(|standing| standing.soak != Soak::AwaitsHeartbeat);
+            match timed.filter_map(|standing| standing.due).min() {
                 Some(due) => format!("{} to soak, until {due:.0}", names(&soaking)),
-                None if !silent.is_empty() => format!("the next heartbeat of {}", names(&soaking)),
+                None if standings.any(|standing| standing.soak == Soak::AwaitsHeartbeat) => {
+                    format!("the next heartbeat of {}", names(&soaking))
+                }
                 None => format!("{} to recover and soak ({})", names(&soaking), self.cause(first)),
             }
         } else if !absent.is_empty() {
