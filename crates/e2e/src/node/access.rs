@@ -22,11 +22,7 @@ impl Node {
     pub fn command(&self, program: impl AsRef<Path>) -> Result<Command> {
         let program = program.as_ref();
         let is_name = program.file_name() == Some(program.as_os_str());
-        let mut command =
-            enter(self.folder(), if is_name { program.to_owned() } else { self.share(program)? });
-        // Over a WebSocket, `kubectl exec` may drop the first message, and then logs that among the pod's output.
-        command.env("KUBECTL_REMOTE_COMMAND_WEBSOCKETS", "false");
-        Ok(command)
+        Ok(enter(self.folder(), if is_name { program.to_owned() } else { self.share(program)? }))
     }
 
     /// What kubectl prints.

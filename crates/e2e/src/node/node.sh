@@ -199,6 +199,8 @@ as_node=(setpriv --reuid "$FIRST_ID" --regid "$FIRST_ID" --clear-groups)
 for program in "$@"; do ln -L "$program" "$WORK/bin/" 2>/dev/null || cp -L "$program" "$WORK/bin/"; done
 install "$0" "$WORK/bin/node.sh"
 environment=("PATH=$WORK/bin:$SYSTEM_PATH" "HOME=$WORK" "WORK=$WORK" "CONTAINERD_ADDRESS=$WORK/containerd.sock" GOGC=400)
+# Over a WebSocket, `kubectl exec` may drop the first message, and then logs that among the pod's output.
+environment+=(KUBECTL_REMOTE_COMMAND_WEBSOCKETS=false)
 
 (
   echo $BASHPID >"$cgroup/cgroup.procs"
