@@ -20,6 +20,10 @@ const EVENT: Kind =
     Kind { group: "events.k8s.io", version: "v1", name: "Event", plural: "events", namespaced: true };
 /// Events that may wait to be written. More are dropped.
 const BACKLOG: usize = 20_000;
+/// Events written at once. They are few, so that the work which they tell of gets the hub first.
+const AT_ONCE: usize = 2;
+/// After SIGTERM no work competes with the backlog, and the next leader waits for it.
+const AT_ONCE_WHEN_STOPPING: usize = 32;
 /// The API server refuses a longer note, or a longer name with our suffix.
 const NOTE_BYTES: usize = 1024;
 const NAME_BYTES: usize = 230;
@@ -95,6 +99,7 @@ impl Events {
         let ((backlog, mut receiver), (unwritten, mut left)) = (mpsc::channel(BACKLOG), watch::channel(0));
         let events = Self { backlog, unwritten: unwritten.clone(), leadership: controller.leadership() };
         let (client, program, writer) = (controller.client(), controller.program(), writer.clone());
+        let stopping = controller.stopping();
         controller.spawn(async move {
             let write = async |event: Event| {
                 let created = client.create(EVENT, event.namespace(), &event.body(program)).await;
@@ -103,7 +108,9 @@ impl Events {
                 }
                 unwritten.send_modify(|count| *count -= 1);
             };
-            stream::poll_fn(|context| receiver.poll_recv(context)).for_each_concurrent(2, write).await;
+            let mut waiting = stream::poll_fn(|context| receiver.poll_recv(context));
+            waiting.by_ref().take_until(stopping.cancelled()).for_each_concurrent(AT_ONCE, &write).await;
+            waiting.for_each_concurrent(AT_ONCE_WHEN_STOPPING, &write).await;
         });
         controller.after_work(async move { drop(left.wait_for(|count| *count == 0).await) });
         events

@@ -59,6 +59,25 @@ fn a_silent_cluster_gets_a_lease_a_mark_an_event_and_a_taint() -> Result<()> {
 }
 
 #[test]
+fn the_events_of_a_mass_outage_outlive_a_sigterm() -> Result<()> {
+    const DEAD: u64 = 40;
+    create_dead("backlog", DEAD)?;
+    let proxy = Proxy::start(&HUB)?;
+    // Two at a time, these would take 60 s, and a stopping service has 20.
+    proxy.inject(Calls::to("events"), Fault::Delay(Duration::from_secs(3)));
+    let service = start(proxy.command(BINARY), "backlog", &["--monitor-leases"])?;
+    for number in 0..DEAD {
+        expect_taints(&HUB, &format!("backlog-{number}"), &[UNREACHABLE])?;
+    }
+
+    assert!(service.terminate()?.success());
+    for number in 0..DEAD {
+        assert_eq!(events(&format!("backlog-{number}"))?, ["AvailableUnknown"], "cluster {number}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_stalled_watch_of_leases_marks_nothing_whether_or_not_the_hub_can_be_asked() -> Result<()> {
     HUB.create(&ocm::lease("stalled"))?;
     HUB.create(&cluster("stalled", "Unknown"))?;
